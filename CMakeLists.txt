@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.25)
+project(restride VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Slices, reverses and re-lays-out tensors, over gRPC or in process")
+
+option(RESTRIDE_BUILD_SERVICE "Build the server, the client and the command line, which need gRPC"
+  ${PROJECT_IS_TOP_LEVEL})
+option(RESTRIDE_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+set(RESTRIDE_SANITIZERS "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  # GCC 12 sees overlap in ordinary string concatenation.
+  add_compile_options(-Wall -Wextra -Wshadow $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(RESTRIDE_SANITIZERS)
+  add_compile_options(-fsanitize=${RESTRIDE_SANITIZERS} -fno-sanitize-recover=all
+    -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${RESTRIDE_SANITIZERS})
+endif()
+
+find_package(absl CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+add_subdirectory(lib)
+
+if(RESTRIDE_BUILD_SERVICE)
+  find_package(Protobuf REQUIRED)
+  find_package(gRPC CONFIG REQUIRED)
+  find_package(CLI11 CONFIG REQUIRED)
+  include(proto/generate.cmake)
+  add_subdirectory(lib/wire)
+  add_subdirectory(server)
+  add_subdirectory(client/cpp)
+  add_subdirectory(client/cli)
+endif()
+
+include(cmake/install.cmake)
+
+if(RESTRIDE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,149 @@
+// The operations, as plain data. docs/operations.md has the exact rules. A negative axis counts
+// from the end. Later releases may add members at the end of a struct and alternatives at the end
+// of Operation, so prefer designated initialisers.
+#ifndef RESTRIDE_OPS_H_
+#define RESTRIDE_OPS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "restride/dtype.h"
+#include "restride/format.h"
+#include "restride/shape.h"
+
+namespace restride {
+namespace ops {
+
+// NumPy's basic indexing, as Python writes it: "..., 16:240, ::-1, None, 0".
+struct SliceByIndex {
+  std::string expression;
+};
+
+// begin:end:step on one axis, clamped as in NumPy. An absent bound is open.
+struct AxisRange {
+  std::optional<int64_t> axis{};  // absent: the range's place in its list
+  std::optional<int64_t> begin{};
+  std::optional<int64_t> end{};
+  int64_t step = 1;
+
+  bool operator==(const AxisRange&) const = default;
+};
+
+// Axes without a range stay whole.
+struct SliceByBounds {
+  std::vector<AxisRange> ranges;
+};
+
+// One begin and one size for every axis. A size of -1 takes the rest; nothing is clamped.
+struct SliceBySize {
+  std::vector<int64_t> begin;
+  std::vector<int64_t> size;
+};
+
+// as_strided over the dense input. Strides and offset count elements.
+struct SliceByView {
+  Shape shape;
+  std::vector<int64_t> strides;
+  int64_t offset = 0;
+};
+
+struct Reverse {
+  std::vector<int64_t> axes{};  // empty: nothing changes
+  bool all_axes = false;        // in place of `axes`
+};
+
+// Reverses the first lengths[b] items along `seq_axis` for each index b of `batch_axis`.
+struct ReverseSequence {
+  std::vector<int64_t> lengths;
+  int64_t batch_axis;
+  int64_t seq_axis;
+};
+
+struct Transpose {
+  std::vector<int64_t> axes{};  // output axis i is input axis axes[i]; empty reverses their order
+};
+
+struct SwapAxes {
+  int64_t first;
+  int64_t second;
+};
+
+struct Reshape {
+  Shape shape;  // one extent may be -1
+};
+
+struct Squeeze {
+  std::vector<int64_t> axes{};  // empty: nothing changes
+  bool all_axes = false;        // in place of `axes`: every axis of extent 1
+};
+
+struct ExpandDims {
+  std::vector<int64_t> axes;  // places of the new axes in the output
+};
+
+struct Broadcast {
+  Shape shape;
+};
+
+enum class PadMode : uint8_t { kConstant = 1, kEdge, kReflect, kSymmetric, kWrap };
+
+struct PadWidth {
+  int64_t before = 0;
+  int64_t after = 0;
+};
+
+// The little-endian bytes of one element.
+struct RawElement {
+  std::string bytes;
+};
+
+// A value for the current dtype. Floating dtypes round it; the others need it to fit exactly.
+using Scalar = std::variant<int64_t, uint64_t, double, RawElement>;
+
+struct Pad {
+  std::vector<PadWidth> widths;  // one for each axis
+  PadMode mode = PadMode::kConstant;
+  std::optional<Scalar> constant{};  // for kConstant only; absent: zero
+};
+
+struct ToFormat {
+  Format format;
+  std::optional<int64_t> block_size{};  // elements in the innermost block; absent: the format's own
+};
+
+struct FromFormat {
+  Format format;
+  Shape shape;  // the logical shape, which is the output's
+  std::optional<int64_t> block_size{};
+};
+
+struct Cast {
+  Dtype dtype;
+  bool saturate = false;  // for float8 only: overflow gives the largest finite value
+};
+
+// (x - mean) / stddev. Each list has one value, or one for every index of `axis`.
+struct Normalize {
+  std::vector<double> mean;
+  std::vector<double> stddev;
+  std::optional<int64_t> axis{};
+};
+
+}  // namespace ops
+
+using Operation =
+    std::variant<ops::SliceByIndex, ops::SliceByBounds, ops::SliceBySize, ops::SliceByView,
+                 ops::Reverse, ops::ReverseSequence, ops::Transpose, ops::SwapAxes, ops::Reshape,
+                 ops::Squeeze, ops::ExpandDims, ops::Broadcast, ops::Pad, ops::ToFormat,
+                 ops::FromFormat, ops::Cast, ops::Normalize>;
+
+// The forward slice of a dense tensor of shape `base` that has exactly the elements of `view`,
+// with a range for every axis. Absent if the view is empty, has another rank, or is no such slice.
+std::optional<ops::SliceByBounds> RecognizeSlice(const Shape& base, const ops::SliceByView& view);
+
+}  // namespace restride
+
+#endif  // RESTRIDE_OPS_H_

@@ -1,0 +1,33 @@
+// Each operation checks its arguments and rewrites the plan, in a file of its own. Messages name
+// the field at fault; Compile adds the operation.
+#ifndef RESTRIDE_OPS_APPLY_H_
+#define RESTRIDE_OPS_APPLY_H_
+
+#include "absl/status/status.h"
+#include "plan/builder.h"
+#include "restride/ops.h"
+#include "tensor/errors.h"
+
+namespace restride::internal {
+
+absl::Status Apply(const ops::SliceByIndex& op, Builder& builder);
+absl::Status Apply(const ops::SliceByBounds& op, Builder& builder);
+absl::Status Apply(const ops::SliceBySize& op, Builder& builder);
+absl::Status Apply(const ops::SliceByView& op, Builder& builder);
+absl::Status Apply(const ops::Reverse& op, Builder& builder);
+absl::Status Apply(const ops::ReverseSequence& op, Builder& builder);
+absl::Status Apply(const ops::Transpose& op, Builder& builder);
+absl::Status Apply(const ops::SwapAxes& op, Builder& builder);
+absl::Status Apply(const ops::Reshape& op, Builder& builder);
+absl::Status Apply(const ops::Squeeze& op, Builder& builder);
+absl::Status Apply(const ops::ExpandDims& op, Builder& builder);
+absl::Status Apply(const ops::Broadcast& op, Builder& builder);
+absl::Status Apply(const ops::Pad& op, Builder& builder);
+absl::Status Apply(const ops::ToFormat& op, Builder& builder);
+absl::Status Apply(const ops::FromFormat& op, Builder& builder);
+absl::Status Apply(const ops::Cast& op, Builder& builder);
+absl::Status Apply(const ops::Normalize& op, Builder& builder);
+
+}  // namespace restride::internal
+
+#endif  // RESTRIDE_OPS_APPLY_H_

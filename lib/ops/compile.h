@@ -1,0 +1,27 @@
+#ifndef RESTRIDE_OPS_COMPILE_H_
+#define RESTRIDE_OPS_COMPILE_H_
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "files/stored_tensor.h"
+#include "plan/program.h"
+#include "restride/ops.h"
+
+namespace restride::internal {
+
+// Refuses a chain that is too long, before anything is spent on it.
+absl::Status CheckOperationCount(size_t count);
+
+// The program that reads a tensor's bytes as they are stored and applies `operations`.
+absl::StatusOr<Program> Compile(const StoredTensor& input, absl::Span<const Operation> operations);
+
+// The slice that the chain's last strided view amounts to, if it has one and that is a slice.
+// The chain is one that compiles.
+std::optional<ops::SliceByBounds> LastViewAsSlice(const TensorSpec& input,
+                                                  absl::Span<const Operation> operations);
+
+}  // namespace restride::internal
+
+#endif  // RESTRIDE_OPS_COMPILE_H_

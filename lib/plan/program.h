@@ -1,0 +1,71 @@
+// What a Plan is inside. Nothing here changes once the builder has finished.
+#ifndef RESTRIDE_PLAN_PROGRAM_H_
+#define RESTRIDE_PLAN_PROGRAM_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kernels/convert.h"
+#include "plan/piece.h"
+#include "restride/shape.h"
+#include "tensor/dtype_traits.h"
+#include "tensor/extents.h"
+
+namespace restride::internal {
+
+// The bytes of one element, of any dtype.
+using Element = std::array<std::byte, kMaxItemSize>;
+
+// A change of values, applied to each tile while it is in cache. One of the kernels is set.
+struct Step {
+  std::string description;
+  Dtype result;
+  ConvertKernel convert = nullptr;
+  NormalizeKernel normalize = nullptr;
+  // Elements of dtype `result`: one in each, or one for each channel.
+  std::vector<std::byte> mean{};
+  std::vector<std::byte> stddev{};
+  bool per_channel = false;
+};
+
+// A pad's constant. It skips the steps that came before the pad.
+struct Fill {
+  Element value;
+  size_t first_step;
+};
+
+// One pass over memory.
+struct Stage {
+  TensorSpec input;
+  TensorSpec output;
+  std::vector<Piece> pieces{};  // disjoint, and together they cover the output
+  std::vector<Step> steps{};
+  std::vector<Fill> fills{};
+  std::vector<int64_t> lengths{};  // by Coord::row; empty unless sequences are reversed
+  int64_t sequence_extent = 0;     // Coord::time is below this
+
+  int64_t ItemSizeBefore(size_t step) const {
+    return ItemSize(step == 0 ? input.dtype : steps[step - 1].result);
+  }
+  int64_t input_bytes() const { return ElementCount(input.shape) * ItemSize(input.dtype); }
+  int64_t output_bytes() const { return ElementCount(output.shape) * ItemSize(output.dtype); }
+};
+
+// Each stage reads the output of the one before it. There is at least one.
+struct Program {
+  std::vector<Stage> stages;
+
+  const TensorSpec& output() const { return stages.back().output; }
+  int64_t input_bytes() const { return stages.front().input_bytes(); }
+  int64_t output_bytes() const { return stages.back().output_bytes(); }
+};
+
+// For people to read. Under 100 KiB.
+std::string Describe(const Program& program);
+
+}  // namespace restride::internal
+
+#endif  // RESTRIDE_PLAN_PROGRAM_H_

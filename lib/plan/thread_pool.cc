@@ -1,0 +1,83 @@
+#include "restride/thread_pool.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace restride {
+
+class ThreadPool::Workers {
+ public:
+  explicit Workers(int count) {
+    for (int i = 0; i < count; ++i) threads_.emplace_back([this] { Work(); });
+  }
+
+  ~Workers() {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    work_arrived_.notify_all();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  int size() const { return static_cast<int>(threads_.size()); }
+
+  void Run(int64_t count, absl::FunctionRef<void(int64_t)> task) {
+    Job job{.task = task, .count = count};
+    std::unique_lock lock(mutex_);
+    open_jobs_.push_back(&job);
+    for (int64_t i = 1; i < std::min<int64_t>(count, size() + 1); ++i) work_arrived_.notify_one();
+    // The caller works on its own job only, so no job waits behind another.
+    while (job.started < count) RunNextTask(job, lock);
+    job.done.wait(lock, [&] { return job.finished == count; });
+  }
+
+ private:
+  struct Job {
+    absl::FunctionRef<void(int64_t)> task;
+    int64_t count;
+    int64_t started = 0;
+    int64_t finished = 0;
+    std::condition_variable done{};
+  };
+
+  void RunNextTask(Job& job, std::unique_lock<std::mutex>& lock) {
+    const int64_t index = job.started++;
+    if (job.started == job.count) std::erase(open_jobs_, &job);
+    lock.unlock();
+    job.task(index);
+    lock.lock();
+    if (++job.finished == job.count) job.done.notify_one();
+  }
+
+  void Work() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      work_arrived_.wait(lock, [this] { return stopping_ || !open_jobs_.empty(); });
+      if (open_jobs_.empty()) return;
+      RunNextTask(*open_jobs_.front(), lock);
+    }
+  }
+
+  std::mutex mutex_;  // guards the next three, and every Job
+  std::condition_variable work_arrived_;
+  std::deque<Job*> open_jobs_;  // those with tasks left to start; their callers own them
+  bool stopping_ = false;
+  std::vector<std::thread> threads_;
+};
+
+ThreadPool::ThreadPool(int threads) : workers_(std::make_unique<Workers>(threads - 1)) {}
+
+ThreadPool::~ThreadPool() = default;
+
+int ThreadPool::threads() const { return workers_->size() + 1; }
+
+void ThreadPool::ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
+  if (count > 0) workers_->Run(count, task);
+}
+
+}  // namespace restride

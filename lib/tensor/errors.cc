@@ -1,0 +1,88 @@
+#include "tensor/errors.h"
+
+#include "absl/strings/cord.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "restride/status.h"
+
+namespace restride {
+namespace {
+
+constexpr char kReasonPayload[] = "restride.v1/reason";
+
+}  // namespace
+
+std::string ErrorReason(const absl::Status& status) {
+  return std::string(status.GetPayload(kReasonPayload).value_or(absl::Cord()));
+}
+
+namespace internal {
+namespace {
+
+std::pair<absl::StatusCode, std::string_view> CodeAndName(Reason reason) {
+  using enum absl::StatusCode;
+  switch (reason) {
+    case Reason::kInvalidRequest:
+      return {kInvalidArgument, "INVALID_REQUEST"};
+    case Reason::kUnknownField:
+      return {kInvalidArgument, "UNKNOWN_FIELD"};
+    case Reason::kSizeMismatch:
+      return {kInvalidArgument, "SIZE_MISMATCH"};
+    case Reason::kLimitExceeded:
+      return {kResourceExhausted, "LIMIT_EXCEEDED"};
+    case Reason::kOverMemoryBudget:
+      return {kResourceExhausted, "OVER_MEMORY_BUDGET"};
+    case Reason::kOutOfMemory:
+      return {kResourceExhausted, "OUT_OF_MEMORY"};
+    case Reason::kBusy:
+      return {kUnavailable, "BUSY"};
+    case Reason::kDraining:
+      return {kUnavailable, "DRAINING"};
+    case Reason::kFileNotFound:
+      return {kNotFound, "FILE_NOT_FOUND"};
+    case Reason::kTensorNotFound:
+      return {kNotFound, "TENSOR_NOT_FOUND"};
+    case Reason::kOutsideDataRoot:
+      return {kPermissionDenied, "OUTSIDE_DATA_ROOT"};
+    case Reason::kNoDataRoot:
+      return {kFailedPrecondition, "NO_DATA_ROOT"};
+    case Reason::kFileUnreadable:
+      return {kFailedPrecondition, "FILE_UNREADABLE"};
+    case Reason::kFileUnwritable:
+      return {kFailedPrecondition, "FILE_UNWRITABLE"};
+    case Reason::kSourceChanged:
+      return {kFailedPrecondition, "SOURCE_CHANGED"};
+    case Reason::kBadToken:
+      return {kUnauthenticated, "BAD_TOKEN"};
+  }
+  __builtin_unreachable();
+}
+
+}  // namespace
+
+absl::Status MakeError(Reason reason, const std::string& message) {
+  const auto [code, name] = CodeAndName(reason);
+  return WithReason(absl::Status(code, message), name);
+}
+
+absl::Status WithReason(absl::Status status, std::string_view reason) {
+  if (!reason.empty()) status.SetPayload(kReasonPayload, absl::Cord(std::string(reason)));
+  return status;
+}
+
+absl::Status Annotate(const absl::Status& status, std::string_view context) {
+  if (status.ok()) return status;
+  return WithReason(
+      absl::Status(status.code(), absl::StrFormat("%s: %s", context, status.message())),
+      ErrorReason(status));
+}
+
+std::string Quoted(std::string_view text) {
+  constexpr size_t kMaxBytes = 160;
+  const std::string shown(text.substr(0, kMaxBytes));
+  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(shown), text.size() > kMaxBytes ? "..." : "",
+                      "\"");
+}
+
+}  // namespace internal
+}  // namespace restride
