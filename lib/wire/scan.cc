@@ -1,0 +1,107 @@
+#include "wire/scan.h"
+
+#include <string>
+
+#include "tensor/errors.h"
+
+namespace restride::wire {
+namespace {
+
+using google::protobuf::Descriptor;
+using google::protobuf::FieldDescriptor;
+using google::protobuf::io::CodedInputStream;
+using internal::Error;
+using internal::Reason;
+
+enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2 };
+
+// The contract has no recursive messages, so the recursion here is shallow.
+class Scanner {
+ public:
+  explicit Scanner(CodedInputStream& input) : input_(input) {}
+
+  absl::Status ScanFields(const Descriptor& type) {
+    if (++messages_ > kMaxNestedMessages) {
+      return Error(Reason::kLimitExceeded, "the request nests more than the limit of %d messages",
+                   kMaxNestedMessages);
+    }
+    while (input_.BytesUntilLimit() > 0) {
+      const uint32_t tag = input_.ReadTag();
+      if (tag == 0) return Malformed(type);
+      const FieldDescriptor* field = type.FindFieldByNumber(static_cast<int>(tag >> 3));
+      const uint32_t wire_type = tag & 7;
+      const bool packed = field != nullptr && field->is_packable() && wire_type == kDelimited;
+      if (field == nullptr || (wire_type != WireTypeOf(*field) && !packed)) {
+        return Error(Reason::kUnknownField,
+                     "%s has no field %d of wire type %d here; the client may be newer than this "
+                     "server",
+                     type.full_name(), tag >> 3, wire_type);
+      }
+      RETURN_IF_ERROR(wire_type == kDelimited ? ScanDelimited(*field) : ScanNumber(*field));
+    }
+    return absl::OkStatus();
+  }
+
+  int64_t numbers() const { return numbers_; }
+
+ private:
+  static WireType WireTypeOf(const FieldDescriptor& field) {
+    if (field.cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) return kFixed64;
+    const bool delimited = field.cpp_type() == FieldDescriptor::CPPTYPE_STRING ||
+                           field.cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE;
+    return delimited ? kDelimited : kVarint;
+  }
+
+  static absl::Status Malformed(const Descriptor& type) {
+    return internal::Invalid("the bytes are not a valid %s message", type.full_name());
+  }
+
+  absl::Status ScanNumber(const FieldDescriptor& field) {
+    ++numbers_;
+    uint64_t value = 0;
+    if (!(WireTypeOf(field) == kFixed64 ? input_.Skip(8) : input_.ReadVarint64(&value))) {
+      return Malformed(*field.containing_type());
+    }
+    const auto* const values = field.enum_type();
+    if (values != nullptr &&
+        (value > INT32_MAX || values->FindValueByNumber(static_cast<int>(value)) == nullptr)) {
+      return Error(Reason::kUnknownField,
+                   "%s is %d, which is no value of %s here; the client may be newer than this "
+                   "server",
+                   field.full_name(), static_cast<int64_t>(value), values->name());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ScanDelimited(const FieldDescriptor& field) {
+    int size = 0;
+    if (!input_.ReadVarintSizeAsInt(&size) || size > input_.BytesUntilLimit()) {
+      return Malformed(*field.containing_type());
+    }
+    const CodedInputStream::Limit outer = input_.PushLimit(size);
+    if (field.message_type() != nullptr) {
+      RETURN_IF_ERROR(ScanFields(*field.message_type()));
+    } else if (field.is_packable()) {
+      while (input_.BytesUntilLimit() > 0) RETURN_IF_ERROR(ScanNumber(field));
+    } else {
+      input_.Skip(size);
+    }
+    input_.PopLimit(outer);
+    return absl::OkStatus();
+  }
+
+  CodedInputStream& input_;
+  int64_t messages_ = 0;
+  int64_t numbers_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<int64_t> ScanRequest(CodedInputStream& input, int size, const Descriptor& type) {
+  input.PushLimit(size);
+  Scanner scanner(input);
+  RETURN_IF_ERROR(scanner.ScanFields(type));
+  return scanner.numbers();
+}
+
+}  // namespace restride::wire

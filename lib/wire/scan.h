@@ -1,0 +1,23 @@
+#ifndef RESTRIDE_WIRE_SCAN_H_
+#define RESTRIDE_WIRE_SCAN_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "google/protobuf/descriptor.h"
+#include "google/protobuf/io/coded_stream.h"
+
+namespace restride::wire {
+
+// Nested messages in one request. Two bytes on the wire can make one.
+inline constexpr int64_t kMaxNestedMessages = 65536;
+
+// Checks `size` bytes of an encoded request before anything is allocated for it, and returns how
+// many numbers it holds. Refuses unknown fields and enum values, which a parser would let through,
+// so that an older server never ignores part of a request.
+absl::StatusOr<int64_t> ScanRequest(google::protobuf::io::CodedInputStream& input, int size,
+                                    const google::protobuf::Descriptor& type);
+
+}  // namespace restride::wire
+
+#endif  // RESTRIDE_WIRE_SCAN_H_
