@@ -1,0 +1,24 @@
+find_package(OpenSSL REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+
+# The parts that need no gRPC, which is what lets their threads be tested under TSan.
+add_library(restride_server_core STATIC
+  admission.cc data_root.cc lane.cc listener.cc resource_limits.cc units.cc watchdog.cc)
+target_include_directories(restride_server_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(restride_server_core
+  PUBLIC restride_internal absl::time Threads::Threads
+  PRIVATE nlohmann_json::nlohmann_json)
+
+add_library(restride_server STATIC
+  call.cc job.cc log.cc metrics.cc query_methods.cc reflection.cc security.cc server.cc service.cc
+  source.cc tensor_methods.cc upload.cc)
+restride_add_protos(restride_server ${CMAKE_CURRENT_SOURCE_DIR}/proto
+  grpc/health/v1/health.proto restride/internal/reflection.proto)
+target_compile_definitions(restride_server PUBLIC RESTRIDE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(restride_server
+  PUBLIC restride_server_core restride_wire
+  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto prometheus-cpp::pull spdlog::spdlog)
+
+add_executable(restride-server main.cc)
+target_link_libraries(restride-server PRIVATE restride_server CLI11::CLI11)

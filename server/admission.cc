@@ -1,0 +1,58 @@
+#include "server/admission.h"
+
+#include <algorithm>
+
+#include "tensor/errors.h"
+
+namespace restride::server {
+
+using internal::Error;
+using internal::Reason;
+
+Admission::Admission(const Options& options)
+    : max_message_size_(options.max_message_size),
+      queue_timeout_(options.queue_timeout),
+      calls_(options.max_calls),
+      // Newest first: sizes are unknown here, and a small call behind a long queue of large ones
+      // would otherwise wait for them all.
+      reading_(std::clamp<int64_t>(options.memory_budget / 8 / options.max_message_size, 2, 64),
+               Lane::Order::kNewestFirst),
+      queued_requests_(options.memory_budget / 8),
+      small_(options.memory_budget / 16),
+      large_(options.memory_budget - small_.capacity()) {}
+
+absl::StatusOr<Permit> Admission::Enter() {
+  if (Permit permit = calls_.TryAcquire(1)) return permit;
+  return Error(Reason::kBusy, "the server is at its limit of %d calls (--max-calls); try again",
+               calls_.capacity());
+}
+
+absl::StatusOr<Permit> Admission::TakeReadingSlot(Cancelled cancelled) {
+  if (Permit permit = reading_.Acquire(1, queue_timeout_, cancelled)) return permit;
+  return Error(Reason::kBusy, "the server is busy reading other requests; try again");
+}
+
+Permit Admission::TryReserveForSlowReader() {
+  return large_.TryAcquire(max_message_size_, large_.capacity() / 2);
+}
+
+absl::StatusOr<Permit> Admission::Reserve(int64_t bytes, int64_t held_bytes, Permit& slot,
+                                          Cancelled cancelled) {
+  if (bytes > large_.capacity()) {
+    return Error(Reason::kOverMemoryBudget,
+                 "the call needs %d bytes of memory; one call may have %d of the budget of %d "
+                 "(--memory-budget)",
+                 bytes, large_.capacity(), large_.capacity() + small_.capacity());
+  }
+  Lane& lane = bytes <= std::min<int64_t>(small_.capacity() / 4, 4 << 20) ? small_ : large_;
+  const Permit in_queue = queued_requests_.TryAcquire(held_bytes);
+  slot.reset();
+  if (Permit permit =
+          lane.Acquire(bytes, in_queue ? queue_timeout_ : absl::ZeroDuration(), cancelled)) {
+    return permit;
+  }
+  return Error(Reason::kBusy, "the server has no room now for a call of %d bytes; try again",
+               bytes);
+}
+
+}  // namespace restride::server

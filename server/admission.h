@@ -1,0 +1,54 @@
+#ifndef RESTRIDE_SERVER_ADMISSION_H_
+#define RESTRIDE_SERVER_ADMISSION_H_
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "server/lane.h"
+#include "server/options.h"
+
+namespace restride::server {
+
+// Decides which calls may use memory. A call enters, reads its first message in a reading slot,
+// and then reserves all that it will need at once. Thread-safe.
+class Admission {
+ public:
+  using Cancelled = absl::FunctionRef<bool()>;
+
+  explicit Admission(const Options& options);
+
+  // UNAVAILABLE if too many calls are in flight.
+  absl::StatusOr<Permit> Enter();
+
+  // The right to read a message of unknown size. UNAVAILABLE after the queue timeout.
+  absl::StatusOr<Permit> TakeReadingSlot(Cancelled cancelled);
+  bool reading_slots_wanted() const { return reading_.waiting() > 0; }
+
+  // What a slow sender can hold in place of its slot. Null unless memory is plentiful.
+  Permit TryReserveForSlowReader();
+
+  // RESOURCE_EXHAUSTED if `bytes` can never fit, and UNAVAILABLE after the queue timeout. The call
+  // already holds `held_bytes` of them, in its request; too much of that in the queue and it is
+  // refused without a wait. `slot` is given up before any wait.
+  absl::StatusOr<Permit> Reserve(int64_t bytes, int64_t held_bytes, Permit& slot,
+                                 Cancelled cancelled);
+
+  int64_t calls() const { return calls_.used(); }
+  int64_t reserved_bytes() const { return small_.used() + large_.used(); }
+  int64_t waiting_bytes() const { return small_.waiting() + large_.waiting(); }
+
+ private:
+  const int64_t max_message_size_;
+  const absl::Duration queue_timeout_;
+  Lane calls_;
+  Lane reading_;
+  Lane queued_requests_;  // bytes
+  // The budget, in two parts, so that neither size of call can starve the other.
+  Lane small_;
+  Lane large_;
+};
+
+}  // namespace restride::server
+
+#endif  // RESTRIDE_SERVER_ADMISSION_H_

@@ -1,0 +1,123 @@
+#include "server/call.h"
+
+#include <chrono>
+#include <utility>
+
+#include "restride/v1/service.pb.h"
+#include "tensor/errors.h"
+
+namespace restride::server {
+namespace {
+
+using google::protobuf::Descriptor;
+
+// A number is one byte on the wire at least. Decoded, it is in the message (whose lists grow by
+// doubling), the operation and the plan.
+constexpr int64_t kBytesPerNumber = 32;
+constexpr int64_t kFreeToDecodeBytes = 1 << 20;
+
+// A last message up to this size travels with the status. gRPC sends those after the handler has
+// returned, out of the watchdog's sight, so it must fit the smallest flow-control window.
+constexpr int64_t kMaxCoalescedBytes = 32 << 10;
+
+}  // namespace
+
+Call::Call(Runtime& runtime, grpc::ServerContext& context, Stream& stream)
+    : runtime_(runtime),
+      context_(context),
+      stream_(stream),
+      watch_(runtime.watchdog, [&context] { context.TryCancel(); }) {}
+
+absl::StatusOr<std::optional<int64_t>> Call::Receive(const Descriptor& type, Permit* slot,
+                                                     grpc::ByteBuffer& message) {
+  watch_.BeginWait(slot);
+  const bool received = stream_.Read(&message);
+  const int64_t size = received ? static_cast<int64_t>(message.Length()) : 0;
+  watch_.EndWait(size);
+  if (!received) {
+    RETURN_IF_ERROR(CheckAlive());
+    return std::nullopt;
+  }
+  bytes_received_ += size;
+  if (size > runtime_.options.max_message_size) {
+    return internal::Error(internal::Reason::kLimitExceeded,
+                           "a message has %d bytes; the limit is %d (--max-message-size), so send "
+                           "a large tensor in chunks with TransformUpload",
+                           size, runtime_.options.max_message_size);
+  }
+  return wire::Scan(message, type);
+}
+
+absl::StatusOr<grpc::ByteBuffer> Call::ReadFirst(const Descriptor& type) {
+  const auto cancelled = [this] { return context_.IsCancelled(); };
+  ASSIGN_OR_RETURN(slot_, runtime_.admission.TakeReadingSlot(cancelled));
+  grpc::ByteBuffer message;
+  ASSIGN_OR_RETURN(const std::optional<int64_t> numbers, Receive(type, &slot_, message));
+  if (!numbers) return internal::Invalid("the call ended without a %s", type.name());
+  request_bytes_ = bytes_received_ + (*numbers * kBytesPerNumber);
+  if (*numbers * kBytesPerNumber > kFreeToDecodeBytes) {
+    // Too much for a slot to cover, so memory from the budget stands in for it.
+    ASSIGN_OR_RETURN(Permit memory,
+                     runtime_.admission.Reserve(request_bytes_, bytes_received_, slot_, cancelled));
+    slot_ = std::move(memory);
+  }
+  return message;
+}
+
+absl::Status Call::ReadRequest(google::protobuf::Message& request) {
+  ASSIGN_OR_RETURN(grpc::ByteBuffer message, ReadFirst(*request.GetDescriptor()));
+  return wire::Decode(message, request);
+}
+
+absl::StatusOr<wire::Chunk> Call::ReadUploadHeader(google::protobuf::Message& header) {
+  ASSIGN_OR_RETURN(grpc::ByteBuffer message, ReadFirst(*v1::TransformUploadRequest::descriptor()));
+  ASSIGN_OR_RETURN(wire::Chunk chunk, wire::Chunk::Split(message));
+  const std::optional<std::string> encoded = std::exchange(chunk.header(), std::nullopt);
+  if (!encoded) return internal::Invalid("header is absent; it must come before any data");
+  if (!header.ParseFromString(*encoded))
+    return internal::Invalid("header has text that is not UTF-8");
+  return chunk;
+}
+
+absl::StatusOr<std::optional<grpc::ByteBuffer>> Call::ReadNext(const Descriptor& type) {
+  grpc::ByteBuffer message;
+  ASSIGN_OR_RETURN(const std::optional<int64_t> numbers, Receive(type, nullptr, message));
+  if (!numbers) return std::nullopt;
+  return message;
+}
+
+absl::Status Call::Reserve(int64_t bytes) {
+  ASSIGN_OR_RETURN(memory_,
+                   runtime_.admission.Reserve(bytes + request_bytes_, request_bytes_, slot_,
+                                              [this] { return context_.IsCancelled(); }));
+  return absl::OkStatus();
+}
+
+absl::Status Call::Write(const grpc::ByteBuffer& message, bool last) {
+  slot_.reset();
+  const auto size = static_cast<int64_t>(message.Length());
+  grpc::WriteOptions options;
+  if (last && size <= kMaxCoalescedBytes && bytes_sent_ == 0) options.set_last_message();
+  watch_.BeginWait();
+  const bool sent = stream_.Write(message, options);
+  watch_.EndWait(size);
+  if (!sent) return Interruption();
+  bytes_sent_ += size;
+  return absl::OkStatus();
+}
+
+absl::Status Call::CheckAlive() const {
+  const bool over =
+      context_.IsCancelled() || std::chrono::system_clock::now() >= context_.deadline();
+  return over ? Interruption() : absl::OkStatus();
+}
+
+absl::Status Call::Interruption() const {
+  if (watch_.evicted()) return absl::CancelledError("evicted: the peer stalled (--stall-timeout)");
+  if (std::chrono::system_clock::now() >= context_.deadline()) {
+    return absl::DeadlineExceededError("the deadline passed");
+  }
+  return absl::CancelledError("the call was cancelled");
+}
+
+}  // namespace restride::server

@@ -1,0 +1,72 @@
+#ifndef RESTRIDE_SERVER_CALL_H_
+#define RESTRIDE_SERVER_CALL_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "google/protobuf/message.h"
+#include "grpcpp/server_context.h"
+#include "grpcpp/support/sync_stream.h"
+#include "server/runtime.h"
+#include "wire/frames.h"
+
+namespace restride::server {
+
+using Stream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
+
+// One RPC, on its own thread: its messages, its share of memory and its place under the watchdog.
+// A handler reads the request, reserves memory if it needs any, and writes.
+class Call {
+ public:
+  Call(Runtime& runtime, grpc::ServerContext& context, Stream& stream);
+
+  Runtime& runtime() const { return runtime_; }
+
+  // Both read the first message, in a reading slot that lasts until Reserve or the first write.
+  absl::Status ReadRequest(google::protobuf::Message& request);
+  absl::StatusOr<wire::Chunk> ReadUploadHeader(google::protobuf::Message& header);
+
+  // A later message, checked against `type`. Absent once the client has closed its side.
+  absl::StatusOr<std::optional<grpc::ByteBuffer>> ReadNext(
+      const google::protobuf::Descriptor& type);
+
+  // What the decoded request takes up.
+  int64_t request_bytes() const { return request_bytes_; }
+
+  // Holds `bytes`, and those of the request, until the call ends.
+  absl::Status Reserve(int64_t bytes);
+
+  void SendInitialMetadata() { stream_.SendInitialMetadata(); }
+  absl::Status Write(const grpc::ByteBuffer& message, bool last);
+  absl::Status Reply(const google::protobuf::Message& response) {
+    return Write(wire::Encode(response), true);
+  }
+
+  // Fails once the call has been cancelled or has passed its deadline.
+  absl::Status CheckAlive() const;
+
+  int64_t bytes_received() const { return bytes_received_; }
+  int64_t bytes_sent() const { return bytes_sent_; }
+
+ private:
+  // Returns how many numbers the message holds, or nothing at the end of the stream.
+  absl::StatusOr<std::optional<int64_t>> Receive(const google::protobuf::Descriptor& type,
+                                                 Permit* slot, grpc::ByteBuffer& message);
+  absl::StatusOr<grpc::ByteBuffer> ReadFirst(const google::protobuf::Descriptor& type);
+  absl::Status Interruption() const;
+
+  Runtime& runtime_;
+  grpc::ServerContext& context_;
+  Stream& stream_;
+  Permit slot_;
+  Permit memory_;
+  Watchdog::Watch watch_;
+  int64_t request_bytes_ = 0;
+  int64_t bytes_received_ = 0;
+  int64_t bytes_sent_ = 0;
+};
+
+}  // namespace restride::server
+
+#endif  // RESTRIDE_SERVER_CALL_H_

@@ -1,0 +1,46 @@
+#ifndef RESTRIDE_SERVER_DATA_ROOT_H_
+#define RESTRIDE_SERVER_DATA_ROOT_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "files/file.h"
+
+namespace restride::server {
+
+struct DirectoryEntry {
+  std::string name;
+  std::optional<int64_t> file_bytes;  // absent for a directory
+};
+
+// The one directory that clients may read. The kernel resolves each path and refuses to leave the
+// root, so a tree that changes meanwhile opens no way out. Errors name no path. Thread-safe.
+class DataRoot {
+ public:
+  // With an empty path, every method fails with NO_DATA_ROOT.
+  static absl::StatusOr<DataRoot> Open(const std::string& path);
+
+  absl::StatusOr<internal::File> OpenFile(const std::string& path) const;
+
+  absl::StatusOr<bool> IsDirectory(const std::string& path) const;
+
+  // The first `limit` names after `after`, in order, of the files and directories that can be
+  // opened. Memory follows `limit`, not the directory.
+  absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& path,
+                                                   const std::string& after, size_t limit) const;
+
+ private:
+  explicit DataRoot(internal::Descriptor root) : root_(std::move(root)) {}
+
+  absl::StatusOr<internal::Descriptor> Resolve(const std::string& path, int flags) const;
+  absl::StatusOr<struct stat> Stat(const std::string& path) const;
+
+  internal::Descriptor root_;
+};
+
+}  // namespace restride::server
+
+#endif  // RESTRIDE_SERVER_DATA_ROOT_H_

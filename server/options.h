@@ -1,0 +1,42 @@
+#ifndef RESTRIDE_SERVER_OPTIONS_H_
+#define RESTRIDE_SERVER_OPTIONS_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/time/time.h"
+#include "server/resource_limits.h"
+
+namespace restride::server {
+
+// One member for each flag; main.cc and docs/operating.md describe them. An empty path or address
+// turns its feature off.
+struct Options {
+  std::string listen = "127.0.0.1:50051";
+  std::string metrics_listen;
+  std::string data_root;
+
+  int threads = UsableCpus();
+  int64_t memory_budget = UsableMemory() / 2;
+  int64_t max_message_size = int64_t{16} << 20;
+  int64_t max_output_size = int64_t{1} << 40;
+  int max_calls = 256;
+
+  absl::Duration queue_timeout = absl::Seconds(5);
+  absl::Duration stall_timeout = absl::Seconds(30);
+  absl::Duration max_connection_age = absl::Minutes(5);
+  absl::Duration shutdown_delay = absl::ZeroDuration();
+  absl::Duration shutdown_grace = absl::Seconds(25);
+
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_client_ca;
+  std::string token_file;
+
+  std::string log_format = "text";
+  std::string log_level = "info";
+};
+
+}  // namespace restride::server
+
+#endif  // RESTRIDE_SERVER_OPTIONS_H_

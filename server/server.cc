@@ -1,0 +1,145 @@
+#include "server/server.h"
+
+#include <algorithm>
+#include <chrono>
+#include <future>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "grpc/grpc.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/resource_quota.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "server/listener.h"
+#include "server/service.h"
+#include "tensor/errors.h"
+
+namespace restride::server {
+namespace {
+
+void Configure(const Options& options, grpc::ServerBuilder& builder) {
+  // Call checks the size, so that the error can name the flag. gRPC's check would come no sooner.
+  builder.SetMaxReceiveMessageSize(-1);
+  // A small compressed message can inflate to any size before anything checks it.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+
+  // A backstop for what peers send before it is read. Near the quota gRPC narrows its windows, and
+  // past it resets streams, healthy ones too, so it has to be generous.
+  grpc::ResourceQuota quota;
+  quota.Resize(std::max(options.memory_budget / 4 * 3, 8 * options.max_message_size));
+  // The service's own limit comes first, because this one tells clients not to retry.
+  quota.SetMaxThreads((4 * options.max_calls) + 64);
+  builder.SetResourceQuota(quota);
+  // Idle threads stay for the next calls, or each call would start one.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 4 + options.threads);
+
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  // Half of the 10 s that clients are promised, because their timers drift.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
+  if (options.max_connection_age > absl::ZeroDuration()) {
+    // No grace period is set, so an old connection lasts until its calls have finished.
+    builder.AddChannelArgument(
+        GRPC_ARG_MAX_CONNECTION_AGE_MS,
+        static_cast<int>(absl::ToInt64Milliseconds(options.max_connection_age)));
+  }
+}
+
+class RunningServer final : public Server {
+ public:
+  RunningServer(const Options& options, DataRoot root)
+      : runtime_(options, std::move(root)), log_(options) {}
+
+  ~RunningServer() override {
+    if (grpc_) grpc_->Shutdown(std::chrono::system_clock::now());
+  }
+
+  absl::Status Start() {
+    const Options& options = runtime_.options;
+    ASSIGN_OR_RETURN(const TokenCheck token, TokenCheck::Load(options.token_file));
+    ASSIGN_OR_RETURN(const auto credentials, LoadCredentials(options));
+    if (!options.metrics_listen.empty()) {
+      ASSIGN_OR_ANNOTATE(metrics_, Metrics::Serve(options, runtime_.admission), "--metrics-listen");
+    }
+    service_ = std::make_unique<Service>(runtime_, token, log_, metrics_.get());
+
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::ServerBuilder builder;
+    Configure(options, builder);
+    builder.RegisterService(service_.get());
+    int port = 0;
+    if (!options.listen.empty()) {
+      RETURN_IF_ERROR(internal::Annotate(CheckListenAddress(options.listen), "--listen"));
+      builder.AddListeningPort(options.listen, credentials, &port);
+    }
+    grpc_ = builder.BuildAndStart();
+    if (!grpc_) {
+      return internal::Invalid(
+          "--listen: cannot listen on %s; it is in use, or is not an address of this machine",
+          internal::Quoted(options.listen));
+    }
+    grpc_->GetHealthCheckService()->SetServingStatus(wire::kServiceName, true);
+    address_ = BoundAddress(options.listen, port);
+    LogStart();
+    return absl::OkStatus();
+  }
+
+  const std::string& address() const override { return address_; }
+
+  std::shared_ptr<grpc::Channel> InProcessChannel() override { return grpc_->InProcessChannel({}); }
+
+  void Drain() override {
+    log_.Info("draining", {{"calls", runtime_.admission.calls()}});
+    grpc_->GetHealthCheckService()->Shutdown();
+    absl::SleepFor(runtime_.options.shutdown_delay);
+    service_->BeginDraining();
+    const auto deadline = absl::ToChronoTime(absl::Now() + runtime_.options.shutdown_grace);
+    const auto shutdown = std::async(std::launch::async, [&] { grpc_->Shutdown(deadline); });
+    // An open health watch or an idle client would hold the shutdown to its deadline. So once our
+    // own calls are over, and their last bytes have had time to leave, end whatever remains.
+    for (int quiet_ticks = 0; quiet_ticks < 10;) {
+      if (shutdown.wait_for(std::chrono::milliseconds(100)) == std::future_status::ready) break;
+      quiet_ticks = runtime_.admission.calls() == 0 ? quiet_ticks + 1 : 0;
+      if (quiet_ticks == 10) grpc_server_cancel_all_calls(grpc_->c_server());
+    }
+    shutdown.wait();
+    log_.Info("stopped");
+  }
+
+ private:
+  void LogStart() const {
+    const Options& options = runtime_.options;
+    if (!address_.empty() && options.tls_cert.empty() && !IsLocalAddress(address_)) {
+      log_.Warning("other machines can connect, and without TLS all traffic is in the clear");
+    }
+    Log::Fields fields = {{"address", address_},
+                          {"version", RESTRIDE_VERSION},
+                          {"threads", options.threads},
+                          {"memory_budget", options.memory_budget}};
+    if (metrics_) {
+      fields.emplace_back("metrics", BoundAddress(options.metrics_listen, metrics_->port()));
+    }
+    log_.Info("listening", fields);
+  }
+
+  Runtime runtime_;
+  const Log log_;
+  std::unique_ptr<Metrics> metrics_;
+  std::unique_ptr<Service> service_;
+  std::unique_ptr<grpc::Server> grpc_;
+  std::string address_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
+  ASSIGN_OR_ANNOTATE(DataRoot root, DataRoot::Open(options.data_root),
+                     "--data-root " + internal::Quoted(options.data_root));
+  auto server = std::make_unique<RunningServer>(options, std::move(root));
+  RETURN_IF_ERROR(server->Start());
+  return server;
+}
+
+}  // namespace restride::server

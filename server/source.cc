@@ -1,0 +1,68 @@
+#include "server/source.h"
+
+#include <utility>
+
+#include "tensor/errors.h"
+#include "wire/convert.h"
+
+namespace restride::server {
+
+using internal::Annotate;
+using internal::Error;
+using internal::Quoted;
+using internal::Reason;
+
+absl::StatusOr<Source> Source::Open(const v1::Source& message, const DataRoot& root) {
+  Source source(message, root);
+  if (message.has_tensor()) {
+    RETURN_IF_ERROR(Annotate(source.OpenInline(), "source.tensor"));
+  } else if (!message.has_file()) {
+    return internal::Invalid("source is empty; set its tensor or its file");
+  } else if (message.file().path().empty()) {
+    return internal::Invalid("source.file.path is empty; name a file under the data root");
+  } else {
+    RETURN_IF_ERROR(Annotate(source.OpenFile(), Quoted(message.file().path())));
+  }
+  return source;
+}
+
+absl::Status Source::OpenInline() {
+  const v1::Tensor& tensor = message_->tensor();
+  ASSIGN_OR_RETURN(tensor_.spec, wire::SpecFromWire(tensor.dtype(), tensor.shape()));
+  const int64_t needed = *ByteCount(tensor_.spec);
+  if (std::ssize(tensor.data()) == needed) return absl::OkStatus();
+  return Error(Reason::kSizeMismatch, "data has %d bytes; %s needs %d", tensor.data().size(),
+               ToString(tensor_.spec), needed);
+}
+
+absl::Status Source::OpenFile() {
+  const v1::FileSource& wanted = message_->file();
+  internal::TensorChoice choice{.dtype = wire::FromWire(wanted.dtype())};
+  if (wanted.has_tensor()) choice.name = wanted.tensor();
+  if (wanted.has_raw()) choice.raw_shape = wire::FromWire(wanted.raw().shape());
+  choice.raw_offset = wanted.raw().offset();
+
+  ASSIGN_OR_RETURN(internal::File opened, root_->OpenFile(wanted.path()));
+  ASSIGN_OR_RETURN(internal::TensorFile file,
+                   internal::TensorFile::Open(std::move(opened), choice));
+  if (!wanted.version().empty() && wanted.version() != file.version()) {
+    return Error(Reason::kSourceChanged, "the file has changed: its version is %s, not %s",
+                 Quoted(file.version()), Quoted(wanted.version()));
+  }
+  tensor_ = file.tensor();
+  file_.emplace(std::move(file));
+  return absl::OkStatus();
+}
+
+internal::Input Source::input() const {
+  if (file_) return {.reader = &*file_};
+  return {.data = reinterpret_cast<const std::byte*>(message_->tensor().data().data())};
+}
+
+absl::Status Source::CheckUnchanged() const {
+  if (!file_) return absl::OkStatus();
+  const std::string& path = message_->file().path();
+  return Annotate(file_->file().CheckUnchanged(root_->OpenFile(path)), Quoted(path));
+}
+
+}  // namespace restride::server

@@ -1,0 +1,42 @@
+#ifndef RESTRIDE_SERVER_SOURCE_H_
+#define RESTRIDE_SERVER_SOURCE_H_
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "files/tensor_file.h"
+#include "plan/executor.h"
+#include "restride/v1/tensor.pb.h"
+#include "server/data_root.h"
+
+namespace restride::server {
+
+// A request's source, checked and opened. The message and the root must outlive it.
+class Source {
+ public:
+  static absl::StatusOr<Source> Open(const v1::Source& message, const DataRoot& root);
+
+  const internal::StoredTensor& tensor() const { return tensor_; }
+  bool is_file() const { return file_.has_value(); }
+  std::string version() const { return file_ ? file_->version() : ""; }
+  internal::Input input() const;
+
+  // Fails if what was read may not all have come from one version of a file.
+  absl::Status CheckUnchanged() const;
+
+ private:
+  Source(const v1::Source& message, const DataRoot& root) : message_(&message), root_(&root) {}
+
+  absl::Status OpenInline();
+  absl::Status OpenFile();
+
+  const v1::Source* message_;
+  const DataRoot* root_;
+  internal::StoredTensor tensor_;
+  std::optional<internal::TensorFile> file_;
+};
+
+}  // namespace restride::server
+
+#endif  // RESTRIDE_SERVER_SOURCE_H_
