@@ -1,0 +1,81 @@
+#include "client/cli/arguments.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "tensor/errors.h"
+
+namespace restride::cli {
+namespace {
+
+using internal::Invalid;
+using internal::Quoted;
+
+template <typename T>
+absl::StatusOr<std::vector<T>> ParseEach(const std::string& text,
+                                         absl::StatusOr<T> (*parse)(const std::string&)) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> items, SplitList(text));
+  std::vector<T> values;
+  for (const std::string& item : items) {
+    ASSIGN_OR_RETURN(values.emplace_back(), parse(item));
+  }
+  return values;
+}
+
+absl::StatusOr<double> ParseReal(const std::string& text) {
+  if (double value = 0; absl::SimpleAtod(text, &value)) return value;
+  return Invalid("%s is not a number", Quoted(text));
+}
+
+absl::StatusOr<std::optional<int64_t>> ParseBound(const std::string& text) {
+  if (Keyword(text) == "none") return std::nullopt;
+  return ParseInteger(text);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> SplitList(const std::string& text) {
+  absl::string_view list = absl::StripAsciiWhitespace(text);
+  for (const absl::string_view pair : {"[]", "()", "{}"}) {
+    if (list.size() >= 2 && list.front() == pair[0] && list.back() == pair[1]) {
+      list = absl::StripAsciiWhitespace(list.substr(1, list.size() - 2));
+    }
+  }
+  std::vector<absl::string_view> parts = absl::StrSplit(list, ',');
+  if (parts.back().empty()) parts.pop_back();
+  std::vector<std::string> items;
+  for (const absl::string_view part : parts) {
+    const std::vector<std::string> words =
+        absl::StrSplit(part, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
+    if (words.empty()) return Invalid("the list %s has an empty item", Quoted(text));
+    items.insert(items.end(), words.begin(), words.end());
+  }
+  return items;
+}
+
+absl::StatusOr<int64_t> ParseInteger(const std::string& text) {
+  if (int64_t value = 0; absl::SimpleAtoi(text, &value)) return value;
+  return Invalid("%s is not a 64-bit integer", Quoted(text));
+}
+
+absl::StatusOr<std::vector<int64_t>> ParseIntegers(const std::string& text) {
+  return ParseEach(text, ParseInteger);
+}
+
+absl::StatusOr<std::vector<double>> ParseReals(const std::string& text) {
+  return ParseEach(text, ParseReal);
+}
+
+absl::StatusOr<std::vector<std::optional<int64_t>>> ParseBounds(const std::string& text) {
+  return ParseEach(text, ParseBound);
+}
+
+std::string Keyword(const std::string& text) {
+  std::string word = absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+  std::ranges::replace(word, '-', '_');
+  return word;
+}
+
+}  // namespace restride::cli

@@ -1,0 +1,54 @@
+#include "client/cli/backend.h"
+
+#include <filesystem>
+
+#include "tensor/errors.h"
+#include "wire/credentials.h"
+
+namespace restride::cli {
+namespace {
+
+absl::StatusOr<Client> Connect(const Arguments& arguments) {
+  ClientOptions options{.timeout = arguments.timeout};
+  const TlsOptions& tls = arguments.tls;
+  if (arguments.use_tls ||
+      !(tls.ca_file + tls.cert_file + tls.key_file + tls.server_name).empty()) {
+    options.tls = tls;
+  }
+  if (!arguments.token_file.empty()) {
+    ASSIGN_OR_ANNOTATE(options.token, wire::ReadTokenFile(arguments.token_file), "--token-file");
+  }
+  return Client::Connect(arguments.server, options);
+}
+
+}  // namespace
+
+absl::StatusOr<Backend> Backend::Open(const Arguments& arguments, const std::string& local_path) {
+  if (!arguments.server.empty()) {
+    ASSIGN_OR_RETURN(Client client, Connect(arguments));
+    return Backend{nullptr, std::move(client), ""};
+  }
+  // The only client is this user, so the limits that protect a server from others are lifted.
+  server::Options options;
+  options.listen = "";
+  options.max_message_size = INT32_MAX;
+  options.max_output_size = INT64_MAX;
+  options.stall_timeout = absl::Hours(24 * 365);
+  options.log_level = "error";
+  std::string served_path;
+  if (!local_path.empty()) {
+    // Links are followed here, wherever they lead, so the root need only hold the target.
+    std::error_code error;
+    const std::filesystem::path target = std::filesystem::canonical(local_path, error);
+    if (error) {
+      return internal::Annotate(internal::ReadError(error.value()), internal::Quoted(local_path));
+    }
+    options.data_root = target.parent_path();
+    served_path = target.filename();
+  }
+  ASSIGN_OR_RETURN(std::unique_ptr<server::Server> server, server::Server::Start(options));
+  Client client(server->InProcessChannel(), {.timeout = arguments.timeout});
+  return Backend{std::move(server), std::move(client), served_path};
+}
+
+}  // namespace restride::cli

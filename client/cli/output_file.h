@@ -1,0 +1,51 @@
+#ifndef RESTRIDE_CLIENT_CLI_OUTPUT_FILE_H_
+#define RESTRIDE_CLIENT_CLI_OUTPUT_FILE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "files/file.h"
+#include "restride/shape.h"
+
+namespace restride::cli {
+
+enum class FileKind : uint8_t { kNpy, kSafetensors, kRaw };
+
+// By the path's ending.
+absl::StatusOr<FileKind> OutputKind(const std::string& path);
+
+// What comes before the data.
+absl::StatusOr<std::string> FileHeader(FileKind kind, const std::string& tensor_name,
+                                       const TensorSpec& spec);
+
+// A file that appears whole or not at all. It grows under a temporary name beside its destination,
+// which is removed on destruction and on the signals that end a command. One may exist at a time.
+class OutputFile {
+ public:
+  static absl::StatusOr<std::unique_ptr<OutputFile>> Create(const std::string& path);
+  ~OutputFile();
+
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  absl::Status Write(absl::Span<const std::byte> data);
+  absl::Status Commit();
+
+ private:
+  explicit OutputFile(std::string path) : path_(std::move(path)) {}
+
+  absl::Status Failure(int error_number) const;
+
+  std::string path_;
+  std::string destination_;  // with links followed
+  std::string temporary_;    // empty unless that file exists
+  bool replaces_ = false;
+  internal::Descriptor descriptor_;
+};
+
+}  // namespace restride::cli
+
+#endif  // RESTRIDE_CLIENT_CLI_OUTPUT_FILE_H_

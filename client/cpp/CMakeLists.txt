@@ -1,0 +1,6 @@
+add_library(restride_client client.cc connection.cc exchange.cc transfer.cc)
+add_library(restride::client ALIAS restride_client)
+target_include_directories(restride_client
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(restride_client PUBLIC restride absl::time PRIVATE restride_wire)

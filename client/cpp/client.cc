@@ -1,0 +1,197 @@
+#include "restride/client.h"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "client/cpp/connection.h"
+#include "client/cpp/transfer.h"
+#include "google/protobuf/wrappers.pb.h"
+#include "restride/v1/service.pb.h"
+#include "tensor/errors.h"
+#include "wire/convert.h"
+
+namespace restride {
+namespace {
+
+using internal::Connection;
+using internal::Error;
+using internal::Reason;
+
+class TensorSink final : public Sink {
+ public:
+  absl::Status Begin(const ResultInfo& info) override {
+    tensor_.spec = info.spec;
+    try {
+      tensor_.data.reserve(info.byte_count);
+    } catch (const std::bad_alloc&) {
+      return Error(Reason::kOutOfMemory, "there is no memory for %s; use a Sink",
+                   ToString(info.spec));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(absl::Span<const std::byte> data) override {
+    tensor_.data.insert(tensor_.data.end(), data.begin(), data.end());
+    return absl::OkStatus();
+  }
+
+  Tensor Take() && { return std::move(tensor_); }
+
+ private:
+  Tensor tensor_;
+};
+
+class SpanSink final : public Sink {
+ public:
+  explicit SpanSink(absl::Span<std::byte> output) : rest_(output) {}
+
+  absl::Status Begin(const ResultInfo& info) override {
+    if (info.byte_count == std::ssize(rest_)) return absl::OkStatus();
+    return Error(Reason::kSizeMismatch, "output has %d bytes; the reply, of %s, has %d",
+                 rest_.size(), ToString(info.spec), info.byte_count);
+  }
+
+  absl::Status Write(absl::Span<const std::byte> data) override {
+    std::ranges::copy(data, rest_.begin());
+    rest_.remove_prefix(data.size());
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Span<std::byte> rest_;
+};
+
+}  // namespace
+
+Client::Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+Client::Client(std::shared_ptr<grpc::Channel> channel, const ClientOptions& options)
+    : Client(std::make_shared<Connection>(
+          std::vector<Connection::Endpoint>{{"on the given channel", std::move(channel)}},
+          options)) {}
+
+absl::StatusOr<Client> Client::Connect(const std::string& addresses, const ClientOptions& options) {
+  ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connection::Open(addresses, options));
+  return Client(std::move(connection));
+}
+
+absl::StatusOr<ResultInfo> Client::Transform(const Source& source,
+                                             absl::Span<const Operation> operations, Sink& sink,
+                                             const OutputRange& range) const {
+  return internal::Transfer(*connection_, source, operations, sink, range);
+}
+
+absl::StatusOr<ResultInfo> Client::Transform(const Source& source,
+                                             absl::Span<const Operation> operations,
+                                             absl::Span<std::byte> output,
+                                             const OutputRange& range) const {
+  SpanSink sink(output);
+  return Transform(source, operations, sink, range);
+}
+
+absl::StatusOr<Tensor> Client::Transform(const Source& source,
+                                         absl::Span<const Operation> operations) const {
+  TensorSink sink;
+  RETURN_IF_ERROR(Transform(source, operations, sink).status());
+  return std::move(sink).Take();
+}
+
+absl::StatusOr<Tensor> Client::Slice(const Source& source, const std::string& expression) const {
+  return Transform(source, {ops::SliceByIndex{expression}});
+}
+
+absl::StatusOr<Tensor> Client::Reverse(const Source& source,
+                                       const std::vector<int64_t>& axes) const {
+  return Transform(source, {ops::Reverse{axes}});
+}
+
+absl::StatusOr<Tensor> Client::ReverseSequence(const Source& source,
+                                               const std::vector<int64_t>& lengths,
+                                               int64_t batch_axis, int64_t seq_axis) const {
+  return Transform(source, {ops::ReverseSequence{lengths, batch_axis, seq_axis}});
+}
+
+absl::StatusOr<Promotion> Client::PromoteShapes(absl::Span<const Shape> shapes,
+                                                absl::Span<const Dtype> dtypes,
+                                                PromotionRules rules) const {
+  v1::PromoteShapesRequest request;
+  for (const Shape& shape : shapes) *request.add_shapes()->mutable_extents() = wire::ToWire(shape);
+  for (const Dtype dtype : dtypes) request.add_dtypes(wire::ToWire(dtype));
+  request.set_rules(static_cast<v1::PromotionRules>(rules));
+  v1::PromoteShapesResponse response;
+  RETURN_IF_ERROR(connection_->CallUnary(Connection::Method("PromoteShapes"), request, response));
+  return Promotion{wire::FromWire(response.shape()), wire::FromWire(response.dtype())};
+}
+
+absl::StatusOr<FormatAnswer> Client::InferFormat(const FormatQuery& query) const {
+  v1::InferFormatRequest request;
+  request.set_query(static_cast<v1::FormatQuery>(query.rule));
+  *request.mutable_shape() = wire::ToWire(query.shape);
+  if (query.dtype) request.set_dtype(wire::ToWire(*query.dtype));
+  request.set_format(wire::ToWire(query.format));
+  *request.mutable_base_shape() = wire::ToWire(query.base_shape);
+  request.set_has_data(query.has_data);
+  v1::InferFormatResponse response;
+  RETURN_IF_ERROR(connection_->CallUnary(Connection::Method("InferFormat"), request, response));
+  FormatAnswer answer;
+  answer.base_format = wire::FromWire(response.base_format());
+  answer.storage_format = wire::FromWire(response.storage_format());
+  if (response.has_storage_shape()) {
+    answer.storage_shape = wire::FromWire(response.storage_shape().extents());
+  }
+  if (response.has_definite_after_reshape()) {
+    answer.definite_after_reshape = response.definite_after_reshape();
+  }
+  return answer;
+}
+
+absl::StatusOr<Explanation> Client::Explain(const Source& source,
+                                            absl::Span<const Operation> operations) const {
+  v1::ExplainRequest request;
+  if (const auto* file = std::get_if<RemoteFile>(&source)) {
+    *request.mutable_source()->mutable_file() = internal::ToWire(*file);
+  } else {
+    wire::SetSpec(internal::LocalSpec(source), *request.mutable_spec());
+    request.set_overlap(true);
+  }
+  *request.mutable_operations() = wire::ToWire(operations);
+  v1::ExplainResponse response;
+  RETURN_IF_ERROR(connection_->CallUnary(Connection::Method("Explain"), request, response));
+  ASSIGN_OR_RETURN(ResultInfo result, internal::FromWire(response.result()));
+  Explanation explanation{std::move(result), response.memory_bytes(), response.stage_count(),
+                          response.plan(), std::nullopt};
+  if (response.has_equivalent_slice()) {
+    explanation.equivalent_slice = wire::FromWire(response.equivalent_slice());
+  }
+  return explanation;
+}
+
+absl::StatusOr<std::vector<Entry>> Client::ListTensors(const std::string& path) const {
+  v1::ListTensorsRequest request;
+  request.set_path(path);
+  std::vector<Entry> entries;
+  do {
+    v1::ListTensorsResponse page;
+    RETURN_IF_ERROR(connection_->CallUnary(Connection::Method("ListTensors"), request, page));
+    for (const v1::Entry& entry : page.entries()) {
+      entries.push_back({entry.name(), static_cast<Entry::Kind>(entry.kind()), entry.byte_count(),
+                         wire::FromWire(entry.dtype()), wire::FromWire(entry.shape())});
+    }
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return entries;
+}
+
+absl::Status Client::CheckHealth() const {
+  // These have the wire format of the health protocol's messages. Its own classes would clash with
+  // those of a program that links both.
+  const google::protobuf::StringValue whole_server;
+  google::protobuf::Int32Value state;
+  constexpr int kServing = 1;
+  RETURN_IF_ERROR(connection_->CallUnary("/grpc.health.v1.Health/Check", whole_server, state));
+  if (state.value() == kServing) return absl::OkStatus();
+  return Error(Reason::kDraining, "the server is not serving");
+}
+
+}  // namespace restride

@@ -1,0 +1,122 @@
+#include "client/cpp/exchange.h"
+
+#include <cstdint>
+
+#include "grpcpp/generic/generic_stub.h"
+#include "tensor/errors.h"
+#include "wire/frames.h"
+
+namespace restride::internal {
+namespace {
+
+class Exchanger {
+ public:
+  Exchanger(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,
+            const Exchange& exchange)
+      : context_(context),
+        exchange_(exchange),
+        stream_(grpc::GenericStub(channel).PrepareCall(&context, exchange.method, &queue_)) {}
+
+  Outcome Run() {
+    // The headers leave with the first message, so starting completes nothing.
+    context_.set_initial_metadata_corked(true);
+    stream_->StartCall(nullptr);
+    if (exchange_.next_chunk) {
+      stream_->Write(exchange_.request, Expect(written_));
+      stream_->ReadInitialMetadata(Expect(admitted_));
+    } else {
+      stream_->WriteLast(exchange_.request, {}, Expect(closed_));
+      stream_->Read(&reply_, Expect(read_));
+    }
+    Pump();
+    grpc::Status status;
+    stream_->Finish(&status, Expect(closed_));
+    Pump();
+    if (!outcome_.is_local) outcome_.status = FromGrpc(status);
+    return outcome_;
+  }
+
+ private:
+  // The tag of an operation points at the member that handles its end.
+  using Handler = void (Exchanger::*)(bool ok);
+
+  void* Expect(Handler& handler) {
+    ++pending_;
+    return static_cast<void*>(&handler);
+  }
+
+  void Pump() {
+    void* tag = nullptr;
+    bool ok = false;
+    while (pending_ > 0 && queue_.Next(&tag, &ok)) {
+      --pending_;
+      (this->**static_cast<Handler*>(tag))(ok);
+    }
+  }
+
+  void OnAdmitted(bool ok) {
+    if (!ok) return;
+    stream_->Read(&reply_, Expect(read_));
+    OnWritten(true);
+  }
+
+  void OnWritten(bool ok) {
+    // The first chunk waits for two things: the header to leave, and the server to admit it.
+    if (!ok || --first_chunk_waits_ > 0 || outcome_.is_local) return;
+    const auto chunk = exchange_.next_chunk();
+    if (!chunk.ok()) return Abort(chunk.status());
+    if (const std::optional<grpc::ByteBuffer>& message = *chunk) {
+      stream_->Write(*message, Expect(written_));
+    } else {
+      stream_->WritesDone(Expect(closed_));
+    }
+  }
+
+  void OnRead(bool ok) {
+    if (!ok || outcome_.is_local) return;
+    ++outcome_.replies;
+    const absl::Status status = exchange_.on_reply(reply_);
+    if (!status.ok()) return Abort(status);
+    reply_.Clear();
+    stream_->Read(&reply_, Expect(read_));
+  }
+
+  void OnClosed(bool /*ok*/) {}
+
+  void Abort(const absl::Status& status) {
+    outcome_.status = status;
+    outcome_.is_local = true;
+    context_.TryCancel();
+  }
+
+  absl::Status FromGrpc(const grpc::Status& status) const {
+    const absl::Status result(static_cast<absl::StatusCode>(status.error_code()),
+                              status.error_message());
+    const auto& trailers = context_.GetServerTrailingMetadata();
+    const auto reason = trailers.find(wire::kReasonKey);
+    if (reason == trailers.end()) return result;
+    return WithReason(result, {reason->second.data(), reason->second.size()});
+  }
+
+  grpc::ClientContext& context_;
+  const Exchange& exchange_;
+  grpc::CompletionQueue queue_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  grpc::ByteBuffer reply_;
+  Outcome outcome_;
+  int pending_ = 0;
+  int64_t first_chunk_waits_ = 2;
+  Handler admitted_ = &Exchanger::OnAdmitted;
+  Handler written_ = &Exchanger::OnWritten;
+  Handler read_ = &Exchanger::OnRead;
+  Handler closed_ = &Exchanger::OnClosed;
+};
+
+}  // namespace
+
+Outcome RunExchange(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,
+                    const Exchange& exchange) {
+  return Exchanger(channel, context, exchange).Run();
+}
+
+}  // namespace restride::internal

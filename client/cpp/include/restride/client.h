@@ -1,0 +1,205 @@
+// The C++ client of restride.v1.TensorTransformService. Later releases may add members at the end
+// of a struct, so prefer designated initialisers.
+#ifndef RESTRIDE_CLIENT_H_
+#define RESTRIDE_CLIENT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "restride/format.h"
+#include "restride/ops.h"
+#include "restride/promotion.h"
+#include "restride/shape.h"
+#include "restride/status.h"
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
+namespace restride {
+
+namespace internal {
+class Connection;
+}  // namespace internal
+
+struct Tensor {
+  TensorSpec spec;
+  std::vector<std::byte> data;
+};
+
+// Dense, row-major data that the caller keeps alive until the call returns.
+struct TensorView {
+  TensorSpec spec;
+  absl::Span<const std::byte> data;
+};
+
+// Data that need never be in memory whole. `read` fills `out` with the bytes from `offset` on. It
+// runs on the calling thread, and starts again from 0 if the call is retried.
+struct TensorReader {
+  TensorSpec spec;
+  std::function<absl::Status(int64_t offset, absl::Span<std::byte> out)> read;
+};
+
+// A tensor under the server's data root.
+struct RemoteFile {
+  std::string path;
+  std::optional<std::string> tensor{};  // its name, if a .safetensors file has several
+  std::optional<Dtype> dtype{};         // for a raw file, and for bfloat16 and float8 in .npy
+  std::optional<Shape> raw_shape{};     // set for a file without a header
+  int64_t raw_offset = 0;
+  std::string version{};  // from an earlier ResultInfo; the call fails if the file has changed
+};
+
+using Source = std::variant<TensorView, TensorReader, RemoteFile>;
+
+// Bytes of a result.
+struct OutputRange {
+  int64_t offset = 0;
+  std::optional<int64_t> length{};  // absent: all the rest
+};
+
+struct ResultInfo {
+  TensorSpec spec;             // of the whole result
+  int64_t byte_count = 0;      // in the range
+  std::string source_version;  // empty unless the source is a RemoteFile
+};
+
+// Takes a result as it arrives, on the calling thread. Retries are invisible here: Begin comes
+// once, and then each byte once, in order. They are right only if the call returns OK. An error
+// from either method ends the call with that error.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  virtual absl::Status Begin(const ResultInfo& info) = 0;
+  virtual absl::Status Write(absl::Span<const std::byte> data) = 0;
+};
+
+struct Promotion {
+  Shape shape;
+  std::optional<Dtype> dtype;  // absent if no dtypes were given
+};
+
+// The functions of restride/format.h.
+enum class FormatRule : uint8_t {
+  kNewTensor,
+  kBaseFormat,
+  kFormatUnit,
+  kStorageFormat,
+  kStorageShape,
+  kStorageShapeForConversion,
+  kFormatWhenContiguous,
+  kDefiniteAfterReshape,
+};
+
+struct FormatQuery {
+  FormatRule rule = FormatRule::kNewTensor;
+  Shape shape{};
+  std::optional<Dtype> dtype{};  // needed for a storage shape in the FRACTAL_NZ family
+  Format format = Format::kNd;
+  Shape base_shape{};    // for kFormatWhenContiguous
+  bool has_data = true;  // likewise
+};
+
+// The members that the rule answers are set.
+struct FormatAnswer {
+  std::optional<Format> base_format;
+  std::optional<Format> storage_format;
+  std::optional<Shape> storage_shape;
+  std::optional<bool> definite_after_reshape;
+};
+
+// Memory, stages and plan are for people, and may change in any release.
+struct Explanation {
+  ResultInfo result;
+  int64_t memory_bytes = 0;
+  int stage_count = 0;
+  std::string plan;
+  std::optional<ops::SliceByBounds> equivalent_slice;  // of the chain's last SliceByView
+};
+
+struct Entry {
+  enum class Kind : uint8_t { kDirectory = 1, kFile, kTensor };
+
+  std::string name;
+  Kind kind = Kind::kFile;
+  int64_t byte_count = 0;
+  std::optional<Dtype> dtype;  // of a tensor, if restride has that dtype
+  Shape shape;
+};
+
+// Paths of PEM files.
+struct TlsOptions {
+  std::string ca_file{};    // empty: the system's authorities
+  std::string cert_file{};  // with key_file, for mutual TLS
+  std::string key_file{};
+  std::string server_name{};  // expected in the server's certificate; empty: the address's host
+};
+
+struct ClientOptions {
+  std::optional<TlsOptions> tls{};
+  std::string token{};
+  // For each call, retries included. Until then, a call keeps trying a server that is busy.
+  absl::Duration timeout = absl::InfiniteDuration();
+  // How long a call keeps trying while no server answers at all.
+  absl::Duration connect_timeout = absl::Seconds(3);
+};
+
+// Thread-safe and cheap to copy. Calls block. They return the server's status, with ErrorReason.
+class Client {
+ public:
+  // `addresses` is one HOST:PORT or unix:PATH, or several with commas between. Calls are spread
+  // over them, and over all that each name resolves to. Nothing connects before the first call.
+  static absl::StatusOr<Client> Connect(const std::string& addresses,
+                                        const ClientOptions& options = {});
+
+  // On a channel of the caller's making, so options.tls is not used.
+  explicit Client(std::shared_ptr<grpc::Channel> channel, const ClientOptions& options = {});
+
+  // A small input travels in the request, and a large one in chunks while the result comes back.
+  absl::StatusOr<Tensor> Transform(const Source& source,
+                                   absl::Span<const Operation> operations) const;
+  absl::StatusOr<ResultInfo> Transform(const Source& source, absl::Span<const Operation> operations,
+                                       Sink& sink, const OutputRange& range = {}) const;
+  // `output` has exactly the size of the result or range, and does not overlap the source.
+  absl::StatusOr<ResultInfo> Transform(const Source& source, absl::Span<const Operation> operations,
+                                       absl::Span<std::byte> output,
+                                       const OutputRange& range = {}) const;
+
+  absl::StatusOr<Tensor> Slice(const Source& source, const std::string& expression) const;
+  absl::StatusOr<Tensor> Reverse(const Source& source, const std::vector<int64_t>& axes) const;
+  absl::StatusOr<Tensor> ReverseSequence(const Source& source, const std::vector<int64_t>& lengths,
+                                         int64_t batch_axis, int64_t seq_axis) const;
+
+  absl::StatusOr<Promotion> PromoteShapes(absl::Span<const Shape> shapes,
+                                          absl::Span<const Dtype> dtypes = {},
+                                          PromotionRules rules = PromotionRules::kTorch) const;
+  absl::StatusOr<FormatAnswer> InferFormat(const FormatQuery& query) const;
+
+  // Reads and sends no data, so a TensorView needs only its spec.
+  absl::StatusOr<Explanation> Explain(const Source& source,
+                                      absl::Span<const Operation> operations) const;
+
+  // All pages of a directory under the data root, or of the tensors in a file.
+  absl::StatusOr<std::vector<Entry>> ListTensors(const std::string& path = "") const;
+
+  // OK if the server says that it is serving.
+  absl::Status CheckHealth() const;
+
+ private:
+  explicit Client(std::shared_ptr<internal::Connection> connection);
+
+  std::shared_ptr<internal::Connection> connection_;
+};
+
+}  // namespace restride
+
+#endif  // RESTRIDE_CLIENT_H_
