@@ -1,0 +1,90 @@
+"""Seeded random requests against NumPy. RESTRIDE_CHAINS sets how many chains to try."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+
+from restride.v1 import service_pb2 as pb
+from tests.support import chains, oracle, stock
+
+CHAINS = int(os.environ.get("RESTRIDE_CHAINS", 3000))
+
+
+def save_somehow(rng, x, directory):
+    """Writes x in one of the ways that files come, and returns the FileSource."""
+    if oracle.is_small_float(x.dtype) or rng.random() < 0.25:
+        offset = rng.randint(0, 9)
+        (directory / "chain.bin").write_bytes(bytes(offset) + x.tobytes())
+        raw = {"shape": x.shape, "offset": offset}
+        return {"path": "chain.bin", "dtype": stock.NUMBERS[x.dtype], "raw": raw}
+    if rng.random() < 0.3:
+        x = x.byteswap().view(x.dtype.newbyteorder(">"))
+    np.save(directory / "chain.npy", np.array(x, order=rng.choice("CCF")))
+    return {"path": "chain.npy"}
+
+
+def check_chain(seed, stub, directory):
+    rng = random.Random(seed)
+    x = chains.random_array(rng)
+    operations, expected = chains.random_chain(rng, x, rng.randint(1, 8), chains.EVERYTHING)
+    file = save_somehow(rng, x, directory)
+    chunk = rng.randint(x.nbytes // 4 + 1, x.nbytes + 1)
+    calls = [
+        lambda **fields: stock.transform(stub, x, *operations, **fields),
+        lambda **fields: stock.transform(stub, file, *operations, **fields),
+        lambda **fields: stock.upload(
+            stub, x, *operations, chunk=chunk, overlap=rng.random() < 0.5, **fields
+        ),
+    ]
+    computes = any("cast" in op or "normalize" in op for op in operations)
+    comparable = oracle.without_nan_payloads if computes else np.asarray
+    try:
+        for call in calls:
+            actual = stock.to_array(call())
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+            stock.assert_same(comparable(actual), comparable(expected))
+            begin, end = sorted(rng.randint(0, expected.nbytes) for _ in range(2))
+            header, part = stock.collect(call(range={"offset": begin, "length": end - begin}))
+            assert tuple(header.shape) == expected.shape
+            assert part == actual.tobytes()[begin:end]
+    except Exception as error:
+        raise AssertionError(f"seed {seed}: {x.dtype}{x.shape} {operations}") from error
+
+
+def test_chains_agree_with_numpy_whole_and_in_ranges_from_every_source(stub, data_root):
+    for seed in range(CHAINS):
+        check_chain(seed, stub, data_root)
+
+
+@pytest.mark.parametrize("dtype", stock.DTYPES.values(), ids=str)
+def test_the_single_operation_rpcs_agree_with_numpy(stub, dtype):
+    rng = random.Random(dtype.name)
+    methods = {
+        "slice": (stub.Slice, pb.SliceRequest),
+        "reverse": (stub.Reverse, pb.ReverseRequest),
+        "reverse_sequence": (stub.ReverseSequence, pb.ReverseSequenceRequest),
+    }
+    makers = [*chains.SLICES, chains.reverse, chains.reverse_sequence]
+    for _ in range(120):
+        x = chains.random_array(rng, dtype)
+        [operation], expected = chains.random_chain(rng, x, 1, makers)
+        method, request = methods[next(iter(operation))]
+        stock.assert_same(
+            stock.to_array(method(request(source=stock.inline(x), **operation))), expected
+        )
+
+
+def test_most_chains_of_movements_take_one_pass(stub):
+    rng = random.Random(0)
+    stages = []
+    while len(stages) < 2000:
+        x = chains.random_array(rng)
+        operations, result = chains.random_chain(rng, x, rng.randint(2, 6), chains.MOVEMENTS)
+        if result.size > 0:  # an empty one would flatter the figure
+            request = pb.ExplainRequest(spec=stock.spec(x), operations=operations)
+            stages.append(stub.Explain(request).stage_count)
+    print(f"fused: {stages.count(1) / len(stages):.1%}")
+    assert stages.count(1) >= 0.8 * len(stages)
+    assert max(stages) > 1

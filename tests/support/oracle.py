@@ -1,0 +1,75 @@
+"""The operations that NumPy lacks or defines differently, written with NumPy."""
+
+import ml_dtypes
+import numpy as np
+
+
+def is_small_float(dtype):
+    return dtype.name.startswith(("bfloat", "float8"))
+
+
+def reverse_sequence(x, lengths, batch_axis, seq_axis):
+    result = x.copy()
+    source, target = (np.moveaxis(a, (batch_axis, seq_axis), (0, 1)) for a in (x, result))
+    for row, length in enumerate(lengths):
+        target[row, :length] = source[row, :length][::-1]
+    return result
+
+
+def float_to_integer(x, dtype):
+    limits = np.iinfo(dtype)
+    x = np.trunc(np.nan_to_num(x.astype(np.float64), nan=0.0))
+    too_high, too_low = x >= float(limits.max), x <= float(limits.min)
+    inside = np.where(too_high | too_low, 0, x).astype(dtype)
+    return np.where(too_high, limits.max, np.where(too_low, limits.min, inside)).astype(dtype)
+
+
+def cast(x, dtype, saturate=False):
+    if x.dtype == dtype:
+        return x
+    with np.errstate(all="ignore"):
+        if is_small_float(x.dtype) or is_small_float(dtype):
+            x = x.astype(np.float32)
+        if saturate:
+            largest = np.float32(ml_dtypes.finfo(dtype).max)
+            x = np.clip(x, -largest, largest)
+        if x.dtype.kind == "f" and dtype.kind in "iu":
+            return float_to_integer(x, dtype)
+        return x.astype(dtype)
+
+
+def normalize(x, mean, stddev, axis):
+    shape = [1] * x.ndim
+    if axis is not None:
+        shape[axis] = -1
+    mean, stddev = (np.array(values, x.dtype).reshape(shape) for values in (mean, stddev))
+    with np.errstate(all="ignore"):
+        return (x - mean) / stddev
+
+
+def to_format(x, name, block):
+    """Scatters each element to the index that the format's definition gives."""
+    if name == "FRACTAL_NZ":
+        *batch, i, j = np.indices(x.shape)
+        shape = (*x.shape[:-2], -(-x.shape[-1] // block), -(-x.shape[-2] // 16), 16, block)
+        index = (*batch, j // block, i // 16, i % 16, j % block)
+    else:
+        assert name == "NC1HWC0"
+        x = x.reshape(x.shape if x.ndim == 4 else (1, *x.shape, 1, 1, 1)[:4])
+        n, c, h, w = np.indices(x.shape)
+        shape = (x.shape[0], -(-x.shape[1] // block), *x.shape[2:], block)
+        index = (n, c // block, h, w, c % block)
+    result = np.zeros(shape, x.dtype)
+    result[index] = x
+    return result
+
+
+def without_nan_payloads(x):
+    """A cast or a division may give any NaN."""
+    x = np.array(x, order="C").reshape(-1)
+    if x.dtype.kind == "c":
+        x = x.view(x.real.dtype)
+    if x.dtype.kind not in "biu":
+        with np.errstate(all="ignore"):
+            x[np.isnan(x)] = np.nan
+    return x

@@ -1,0 +1,99 @@
+"""The real programs, as processes."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("RESTRIDE_BIN", REPOSITORY / "build/bin"))
+MIB = 1 << 20
+
+
+def environment(**extra):
+    """This process's environment, less any settings of the developer's own."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("RESTRIDE_")}
+    return {**kept, "PATH": f"{BIN}:{os.environ['PATH']}", **extra}
+
+
+def wait_until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return result
+
+
+def cli(*arguments, status=0, env=None, **options):
+    """Runs the command line and checks its exit status."""
+    result = subprocess.run(
+        [BIN / "restride", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=environment(**(env or {})),
+        timeout=600,
+        **options,
+    )
+    assert result.returncode == status, result.stderr
+    return result
+
+
+class Server:
+    """A restride-server on a free loopback port, with metrics on another."""
+
+    def __init__(self, *flags, listen="127.0.0.1:0", env=None):
+        self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
+        defaults = {"RESTRIDE_LOG_FORMAT": "json", "RESTRIDE_METRICS_LISTEN": "127.0.0.1:0"}
+        self.process = subprocess.Popen(
+            [BIN / "restride-server", "--listen", listen, *map(str, flags)],
+            stderr=self._log,
+            env=environment(**{**defaults, **(env or {})}),
+        )
+        self.address = wait_until(lambda: self._announced("address"))
+        self._metrics_address = self._announced("metrics")
+
+    def _announced(self, key):
+        assert self.process.poll() is None, self.log()
+        found = re.search(rf'listening.*{key}"?[:=]"([^"]+)"', self.log())
+        return found and found[1]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        crashed = self.process.poll() not in (None, 0, -9)
+        self.process.kill()
+        self.process.wait()
+        assert not crashed, self.log()[-4000:]
+        self._log.close()
+
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def events(self, name):
+        """The JSON log's lines for one kind of event. gRPC may write lines of its own."""
+        lines = [json.loads(line) for line in self.log().splitlines() if line.startswith("{")]
+        return [line for line in lines if line["event"] == name]
+
+    def metrics_text(self):
+        with urllib.request.urlopen(f"http://{self._metrics_address}/metrics") as page:
+            return page.read().decode()
+
+    def metric(self, series):
+        """The value of a series such as `reserved_bytes`; 0 if it has not appeared yet."""
+        found = re.search(rf"^restride_{re.escape(series)} (.+)$", self.metrics_text(), re.M)
+        return float(found[1]) if found else 0
+
+    def proc_field(self, file, name):
+        text = Path(f"/proc/{self.process.pid}/{file}").read_text()
+        return int(re.search(rf"^{name}:\s*(\d+)", text, re.M)[1])
+
+    def peak_resident_bytes(self):
+        return self.proc_field("status", "VmHWM") * 1024
+
+    def file_bytes_read(self):
+        return self.proc_field("io", "rchar")
