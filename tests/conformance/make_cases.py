@@ -253,28 +253,27 @@ def format_cases() -> Iterator[Json]:
 
 
 def new_tensor_cases() -> Iterator[Json]:
-    """torch_npu makes a tensor by applying three of its rules in turn."""
-    lines = recorded("format_inference.jsonl")
-
-    def answer(query: str, name: str, shape: list[int]) -> Any:
-        question = {"query": query, "format": name, "shape": shape}
-        matches = (line for line in lines if question.items() <= line.items())
-        return next(line["expect"] for line in matches if line.get("item_size", 2) == 2)
-
-    for name in COMMON_FORMATS:
-        shape = [18, 35, 3, 5]
-        unit = answer("format_unit", answer("storage_format", name, shape), shape)
+    """torch_npu makes a tensor by applying three rules in turn, so all three must be on record."""
+    answers = {
+        (line["query"], line.get("format"), tuple(line.get("shape", ()))): line["expect"]
+        for line in recorded("format_inference.jsonl")
+        if "expect" in line and line.get("item_size", 2) == 2 and not line.get("drops_axes")
+    }
+    for (query, name, shape), adjusted in answers.items():
+        if query != "storage_format" or name not in COMMON_FORMATS:
+            continue
+        unit = answers.get(("format_unit", adjusted, shape))
+        extents = unit and answers.get(("storage_shape", unit["storage_format"], shape))
+        if extents is None:
+            continue
+        request = {"shape": int64s(shape), "dtype": "DTYPE_FLOAT16", "format": f"FORMAT_{name}"}
         response = {
             "baseFormat": f"FORMAT_{unit['base_format']}",
             "storageFormat": f"FORMAT_{unit['storage_format']}",
-            "storageShape": {
-                "extents": int64s(answer("storage_shape", unit["storage_format"], shape))
-            },
+            "storageShape": {"extents": int64s(extents)},
         }
-        request = {"shape": int64s(shape), "dtype": "DTYPE_FLOAT16", "format": f"FORMAT_{name}"}
-        yield case(
-            f"infer-format new tensor {name}", "InferFormat", request, {"response": response}
-        )
+        title = f"infer-format new tensor {name} {list(shape)}"
+        yield case(title, "InferFormat", request, {"response": response})
 
 
 def source_cases() -> Iterator[Json]:
