@@ -20,14 +20,13 @@ using internal::Descriptor;
 using internal::Error;
 using internal::Reason;
 
-// A name that is not UTF-8 fits no string field, in a reply or in a request.
+}  // namespace
+
 bool IsUtf8(const std::string& name) {
   using Json = nlohmann::json;
   return Json(name).dump(-1, ' ', false, Json::error_handler_t::ignore) ==
          Json(name).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
-
-}  // namespace
 
 absl::StatusOr<DataRoot> DataRoot::Open(const std::string& path) {
   if (path.empty()) return DataRoot(Descriptor());

@@ -11,6 +11,9 @@
 
 namespace restride::server {
 
+// A name that is not UTF-8 fits no string field, in a reply or in a request.
+bool IsUtf8(const std::string& name);
+
 struct DirectoryEntry {
   std::string name;
   std::optional<int64_t> file_bytes;  // absent for a directory

@@ -54,8 +54,13 @@ absl::Status Source::OpenFile() {
   return absl::OkStatus();
 }
 
+absl::Status Source::ReadAt(int64_t offset, absl::Span<std::byte> out) const {
+  const absl::Status status = file_->ReadAt(offset, out);
+  return status.ok() ? status : Annotate(status, Quoted(message_->file().path()));
+}
+
 internal::Input Source::input() const {
-  if (file_) return {.reader = &*file_};
+  if (file_) return {.reader = this};
   return {.data = reinterpret_cast<const std::byte*>(message_->tensor().data().data())};
 }
 

@@ -13,7 +13,7 @@
 namespace restride::server {
 
 // A request's source, checked and opened. The message and the root must outlive it.
-class Source {
+class Source final : private internal::ByteReader {
  public:
   static absl::StatusOr<Source> Open(const v1::Source& message, const DataRoot& root);
 
@@ -28,6 +28,7 @@ class Source {
  private:
   Source(const v1::Source& message, const DataRoot& root) : message_(&message), root_(&root) {}
 
+  absl::Status ReadAt(int64_t offset, absl::Span<std::byte> out) const override;
   absl::Status OpenInline();
   absl::Status OpenFile();
 

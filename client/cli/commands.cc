@@ -9,6 +9,7 @@
 #include "client/cli/local_tensor.h"
 #include "client/cli/progress.h"
 #include "nlohmann/json.hpp"
+#include "server/data_root.h"
 #include "tensor/errors.h"
 
 namespace restride::cli {
@@ -60,7 +61,9 @@ absl::StatusOr<Job> OpenJob(const Arguments& arguments, Progress& progress) {
   if (file.path.empty() && file.dtype && file.raw_shape) {
     return Job{std::move(backend), TensorView{{*file.dtype, *file.raw_shape}, {}}, nullptr};
   }
-  if (backend.own_server || file.path.starts_with(kRemotePrefix)) {
+  // A file that no request can name is uploaded, even to our own service.
+  if (backend.own_server ? server::IsUtf8(backend.served_path)
+                         : file.path.starts_with(kRemotePrefix)) {
     file.path = backend.own_server ? backend.served_path : WithoutRemotePrefix(file.path);
     return Job{std::move(backend), file, nullptr};
   }
