@@ -1,10 +1,51 @@
-if(RESTRIDE_BUILD_SERVICE)
-  # Python stubs as any user would make them, for the end-to-end tests.
-  file(GLOB contract ${PROJECT_SOURCE_DIR}/proto/restride/v1/*.proto)
-  set(stubs ${PROJECT_BINARY_DIR}/stubs)
-  file(MAKE_DIRECTORY ${stubs})
-  add_custom_command(OUTPUT ${stubs}/restride/v1/service_pb2.py DEPENDS ${contract} VERBATIM
-    COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR}/proto --python_out=${stubs}
-      --grpc_out=${stubs} --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_python_plugin> ${contract})
-  add_custom_target(python_stubs DEPENDS ${stubs}/restride/v1/service_pb2.py)
+find_package(GTest CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+include(GoogleTest)
+
+add_custom_target(unit_tests)
+
+function(restride_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} restride_internal hwy::hwy GTest::gmock_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+    PROPERTIES LABELS ${name} TIMEOUT 300)
+  add_dependencies(unit_tests ${name})
+endfunction()
+
+restride_add_test(lib_test SOURCES
+  lib/cast_test.cc lib/chain_test.cc lib/copier_test.cc lib/headers_test.cc lib/model.cc
+  lib/plan_test.cc lib/recognizer_test.cc lib/shape_test.cc)
+
+# Everything that threads share. It has no gRPC in it, so it also runs under TSan.
+restride_add_test(threads_test SOURCES lib/threads_test.cc)
+
+if(NOT RESTRIDE_BUILD_SERVICE)
+  return()
 endif()
+
+target_sources(threads_test PRIVATE server/admission_test.cc)
+target_link_libraries(threads_test PRIVATE restride_server_core)
+
+restride_add_test(service_test
+  SOURCES client/client_test.cc fuzz/replay_test.cc fuzz/targets.cc server/settings_test.cc
+  LIBRARIES restride_client restride_server)
+target_compile_definitions(service_test PRIVATE SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
+
+# It links only with Clang; see ./dev fuzz.
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/main.cc fuzz/targets.cc)
+target_include_directories(fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(fuzzer PRIVATE restride_wire)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+
+# Python stubs as any user would make them, for the end-to-end tests.
+file(GLOB contract ${PROJECT_SOURCE_DIR}/proto/restride/v1/*.proto)
+set(stubs ${PROJECT_BINARY_DIR}/stubs)
+file(MAKE_DIRECTORY ${stubs})
+add_custom_command(OUTPUT ${stubs}/restride/v1/service_pb2.py DEPENDS ${contract} VERBATIM
+  COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR}/proto --python_out=${stubs}
+    --grpc_out=${stubs} --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_python_plugin> ${contract})
+add_custom_target(python_stubs DEPENDS ${stubs}/restride/v1/service_pb2.py)
+
+add_subdirectory(bench)

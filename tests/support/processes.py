@@ -29,7 +29,7 @@ def wait_until(condition, seconds=20):
 
 
 def cli(*arguments, status=0, env=None, **options):
-    """Runs the command line and checks its exit status."""
+    """Runs the command line and checks its exit status, unless that is None."""
     result = subprocess.run(
         [BIN / "restride", *map(str, arguments)],
         capture_output=True,
@@ -38,8 +38,21 @@ def cli(*arguments, status=0, env=None, **options):
         timeout=600,
         **options,
     )
-    assert result.returncode == status, result.stderr
+    assert status in (None, result.returncode), result.stderr
     return result
+
+
+def failed_start(*flags, status=1, env=None):
+    """What a server that refuses to start has to say."""
+    result = subprocess.run(
+        [BIN / "restride-server", *map(str, flags)],
+        capture_output=True,
+        text=True,
+        env=environment(**{"RESTRIDE_LISTEN": "127.0.0.1:0", **(env or {})}),
+        timeout=20,
+    )
+    assert result.returncode == status, result.stderr
+    return result.stderr
 
 
 class Server:

@@ -1,0 +1,62 @@
+"""Times restride beside memcpy, a plain socket and its peers. Compare figures within one run."""
+
+import argparse
+import json
+import statistics
+from pathlib import Path
+
+from tests.bench import kernels, native, round_trips, sweep
+from tests.bench.cases import CASES, ROUND_TRIPS
+
+PEERS = ["numpy", "torch", "onnxruntime"]
+
+
+def show(name, seconds):
+    """A kernel as a share of memcpy's speed; a round trip in milliseconds."""
+    if "memcpy" in seconds:
+        cells = [f"{who} {seconds['memcpy'] / time:.2f}" for who, time in seconds.items()][:-1]
+        cells.append(f"(memcpy {seconds['memcpy'] * 1e3:.2f} ms)")
+    else:
+        cells = [f"{who} {time * 1e3:.3f} ms" for who, time in seconds.items()]
+    print(f"{name:16}", "  ".join(cells), flush=True)
+
+
+def show_means(results):
+    timed = [result["seconds"] for result in results if result["case"] in CASES]
+    for count in (9, 14) if len(timed) == len(CASES) else ():
+        ours = statistics.geometric_mean(s["memcpy"] / s["restride"] for s in timed[:count])
+        best = statistics.geometric_mean(
+            s["memcpy"] / min(s[peer] for peer in PEERS) for s in timed[:count]
+        )
+        print(f"geometric mean of the first {count}: restride {ours:.2f}, best peers {best:.2f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    names = [*CASES, *ROUND_TRIPS]
+    parser.add_argument("cases", nargs="*", help=f"by default all of: {', '.join(names)}")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the median seconds here")
+    parser.add_argument("--threads", type=int, default=1, help="for the kernels of all contenders")
+    parser.add_argument("--seconds", type=float, default=4, help="the least time for each case")
+    parser.add_argument("--sweep", type=int, metavar="N", help="try N random loops against NumPy")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(names):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+
+    native.tune_allocator()
+    if arguments.sweep:
+        return sweep.report(arguments.sweep)
+    results = []
+    for name in arguments.cases or names:
+        if name in CASES:
+            seconds = kernels.measure(CASES[name], arguments.threads, arguments.seconds)
+        else:
+            seconds = round_trips.measure(name, arguments.seconds)
+        show(name, seconds)
+        results.append({"case": name, "seconds": seconds})
+    show_means(results)
+    if arguments.json:
+        arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+
+
+main()

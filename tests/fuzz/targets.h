@@ -1,0 +1,16 @@
+#ifndef RESTRIDE_TESTS_FUZZ_TARGETS_H_
+#define RESTRIDE_TESTS_FUZZ_TARGETS_H_
+
+#include <string_view>
+
+namespace restride::fuzz {
+
+// Takes any bytes, aborts on a finding, and returns whether the product accepted them.
+using Target = bool (*)(std::string_view input);
+
+// "request", "npy", "safetensors" or "expression"; seeds/ has a folder for each. Null otherwise.
+Target FindTarget(std::string_view name);
+
+}  // namespace restride::fuzz
+
+#endif  // RESTRIDE_TESTS_FUZZ_TARGETS_H_

@@ -1,0 +1,111 @@
+#include "kernels/copier.h"
+
+#include "tests/support/testing.h"
+
+namespace restride::internal {
+namespace {
+
+void CopyOneByOne(int64_t width, absl::Span<const Dim> dims, std::byte* dst, const std::byte* src) {
+  if (dims.empty()) return static_cast<void>(std::memcpy(dst, src, width));
+  for (int64_t i = 0; i < dims[0].extent; ++i) {
+    CopyOneByOne(width, dims.subspan(1), dst + (i * dims[0].dst), src + (i * dims[0].src));
+  }
+}
+
+// The buffers end where the elements do, so ASan sees a load or store that goes a byte too far,
+// and gaps in the output must stay dirty.
+void CheckCopy(int64_t width, const Dims& dims, bool bypass_cache = false) {
+  int64_t dst_size = width;
+  int64_t src_size = width;
+  int64_t src_start = 0;
+  std::string description = "width " + std::to_string(width);
+  for (const Dim& dim : dims) {
+    dst_size += (dim.extent - 1) * dim.dst;
+    src_size += (dim.extent - 1) * std::abs(dim.src);
+    if (dim.src < 0) src_start -= (dim.extent - 1) * dim.src;
+    description += testing::PrintToString(std::vector{dim.extent, dim.dst, dim.src});
+  }
+  const Bytes src = Random(src_size).Data(src_size);
+  const int64_t skew = dst_size % 5 * 4;  // so that the output has all sorts of alignment
+  Bytes expected(skew + dst_size, kDirt);
+  Bytes actual = expected;
+  CopyOneByOne(width, dims, &expected[skew], &src[src_start]);
+  Copier(width, dims, bypass_cache).Run(&actual[skew], &src[src_start]);
+  ASSERT_TRUE(actual == expected) << description;
+  if (dims.size() != 1) return;
+  std::ranges::fill(actual, kDirt);
+  RowCopier(width, dims[0].dst, dims[0].src).Run(&actual[skew], &src[src_start], dims[0].extent);
+  ASSERT_TRUE(actual == expected) << description;
+}
+
+using CopierTest = OnEveryTarget;
+RUN_ON_EVERY_TARGET(CopierTest);
+
+TEST_P(CopierTest, HasVectorKernelsWhereTheCpuHasVectors) {
+  EXPECT_EQ(GetVectorKernels().shuffle[0] == nullptr, GetParam() == HWY_SCALAR);
+}
+
+TEST_P(CopierTest, EveryRowOfSmallWidthStepAndLength) {
+  for (const int64_t width : {1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 24, 32, 40, 64, 100, 200}) {
+    for (int64_t step = -9; step <= 9; ++step) {
+      for (int64_t count = 1; count <= 70 / width + 3; ++count) {
+        ASSERT_NO_FATAL_FAILURE(CheckCopy(width, {{count, width, step * width}}));
+      }
+    }
+  }
+}
+
+TEST_P(CopierTest, ChannelsReorderedInterleavedAndSeparated) {
+  for (const int64_t width : {1, 2, 4, 8}) {
+    for (int64_t channels = 2; channels <= 9; ++channels) {
+      const int64_t pixel = channels * width;
+      for (const int64_t count : {1, 2, 5, 6, 15, 16, 17, 33, 100}) {
+        const int64_t plane = count * width;
+        for (const int64_t sign : {1, -1}) {
+          CheckCopy(width, {{count, pixel, sign * pixel}, {channels, width, -width}});
+          CheckCopy(width, {{count, pixel, sign * width}, {channels, width, plane}});
+          CheckCopy(width, {{channels, plane, sign * width}, {count, width, -sign * pixel}});
+          CheckCopy(width, {{count, pixel, sign * width}, {channels, width, 0}});
+        }
+      }
+    }
+  }
+}
+
+TEST_P(CopierTest, TransposesAcrossTileEdges) {
+  for (const int64_t width : {1, 2, 3, 4, 8, 16, 32}) {
+    for (const int64_t rows : {2, 16, 31, 129, 515}) {
+      for (const int64_t cols : {4, 17, 64, 261}) {
+        const Dims dims = {{rows, cols * width, rows % 2 == 0 ? width : -width},
+                           {cols, width, (rows + 1) * width}};
+        CheckCopy(width, dims, false);
+        CheckCopy(width, dims, true);
+      }
+    }
+  }
+}
+
+TEST_P(CopierTest, RandomNests) {
+  Random random(GetParam());
+  for (int trial = 0; trial < 3000; ++trial) {
+    const int64_t width = random.Pick({1, 1, 2, 4, 4, 8, 16});
+    Dims dims(random.Between(0, 4));
+    int64_t dst = width;
+    for (auto dim = dims.rbegin(); dim != dims.rend(); ++dim) {
+      dim->extent = dst > 2000 ? 2 : random.Pick({1, 2, 3, 4, 5, 8, 19, 40, 300});
+      dim->dst = dst + (random.OneIn(8) ? width : 0);
+      dst = dim->dst * dim->extent;
+    }
+    int64_t src = width;
+    for (const int64_t i : random.Permutation(std::ssize(dims))) {
+      src *= random.Pick({1, 1, 1, 2});
+      dims[i].src = src * random.Pick({1, 1, 1, -1, -1, 0});
+      src *= dims[i].extent;
+    }
+    if (dst > 100'000) continue;
+    ASSERT_NO_FATAL_FAILURE(CheckCopy(width, dims, random.OneIn(2)));
+  }
+}
+
+}  // namespace
+}  // namespace restride::internal

@@ -1,0 +1,111 @@
+#include "restride/plan.h"
+
+#include <numeric>
+
+#include "tests/lib/model.h"
+
+namespace restride {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// On a tensor that holds 0, 1, 2 and so on.
+std::vector<int32_t> Evaluate(const Shape& shape, absl::Span<const Operation> operations) {
+  std::vector<int32_t> input(CountOf(shape));
+  std::iota(input.begin(), input.end(), 0);
+  const absl::StatusOr<Plan> plan = Plan::Create({Dtype::kInt32, shape}, operations);
+  EXPECT_THAT(plan, IsOk());
+  Bytes output(plan->output_bytes(), kDirt);
+  EXPECT_THAT(plan->Execute(BytesOf(input), absl::MakeSpan(output)), IsOk());
+  return ValuesOf<int32_t>(output);
+}
+
+TEST(PlanTest, ChecksItsBuffers) {
+  const Plan plan = *Plan::Create({Dtype::kInt16, {4}}, {ops::SliceByIndex{"1:"}});
+  Bytes output(4);
+  EXPECT_THAT(plan.Execute(Bytes(7), absl::MakeSpan(output)), Fails("SIZE_MISMATCH", "needs 8"));
+  EXPECT_THAT(plan.Execute(Bytes(8), absl::MakeSpan(output), {.output_offset = 2}), IsOk());
+  for (const int64_t offset : {int64_t{-1}, int64_t{3}, INT64_MAX}) {
+    EXPECT_THAT(plan.Execute(Bytes(8), absl::MakeSpan(output), {.output_offset = offset}),
+                IsInvalid("output_offset"));
+  }
+}
+
+TEST(PlanTest, WorksAtRank32) {
+  Shape shape(kMaxRank, 1);
+  shape[0] = shape[15] = shape[31] = 2;
+  EXPECT_THAT(Evaluate(shape, {ops::Transpose{}, ops::Reverse{{0}}}),
+              ElementsAre(1, 5, 3, 7, 0, 4, 2, 6));
+  EXPECT_THAT(Plan::Create({Dtype::kInt32, shape}, {ops::SliceByIndex{"None"}}),
+              Fails("LIMIT_EXCEEDED", "rank 33"));
+}
+
+TEST(PlanTest, AddressesFarPast32Bits) {
+  const int64_t huge = int64_t{1} << 50;
+  const Plan plan = *Plan::Create(
+      {Dtype::kUint8, {3}}, {ops::Pad{{{huge, huge}}, ops::PadMode::kWrap}, ops::Reverse{{0}}});
+  Bytes output(4, kDirt);
+  ASSERT_THAT(plan.Execute(BytesOf<uint8_t>({1, 2, 3}), absl::MakeSpan(output), {huge}), IsOk());
+  EXPECT_THAT(ValuesOf<uint8_t>(output), ElementsAre(3, 2, 1, 3));
+}
+
+TEST(PlanTest, ExtremeArgumentsAreRefusedOrClampedWithoutOverflow) {
+  const TensorSpec spec{Dtype::kInt32, {4, 2}};
+  for (const int64_t n : {INT64_MIN, INT64_MIN + 1, int64_t{1} << 60, INT64_MAX}) {
+    EXPECT_EQ(Evaluate({5}, {ops::SliceByBounds{{{.begin = 3, .end = n, .step = n}}}}),
+              std::vector<int32_t>{3});
+    EXPECT_THAT(Evaluate({5}, {ops::SliceByView{{1}, {n}, 2}}), ElementsAre(2));
+    for (const Operation& op : std::vector<Operation>{
+             ops::SliceBySize{{n, 0}, {1, 1}}, ops::SliceBySize{{1, 0}, {n, 1}},
+             ops::SliceByView{{3, 3}, {n, n}, n}, ops::Reverse{{n}}, ops::Reshape{{n, n, -1}},
+             ops::ReverseSequence{{n, n}, 1, 0}, ops::Broadcast{{n, 4, 2}}, ops::ExpandDims{{n}},
+             ops::Pad{{{n, n}, {0, 0}}}, ops::Pad{{{n, n}, {0, 0}}, ops::PadMode::kReflect},
+             ops::ToFormat{Format::kNc1hwc0, n},
+             ops::FromFormat{Format::kFractalZ, {n, n, n, n}}}) {
+      EXPECT_THAT(Plan::Create(spec, {op}), IsInvalid("")) << op.index() << " with " << n;
+    }
+  }
+}
+
+TEST(PlanTest, RefusesMoreThan64Operations) {
+  std::vector<Operation> chain(kMaxOperations, ops::Reverse{{0}});
+  EXPECT_THAT(Evaluate({3}, chain), ElementsAre(0, 1, 2));
+  chain.push_back(chain.back());
+  EXPECT_THAT(Plan::Create({Dtype::kBool, {3}}, chain), Fails("LIMIT_EXCEEDED", "65 operations"));
+}
+
+TEST(PlanTest, ReportsAnIntermediateThatNoMemoryHolds) {
+  const ops::Broadcast huge{{int64_t{1} << 55, 2}};
+  const Plan plan = *Plan::Create({Dtype::kUint8, {2}}, {huge, ops::SliceByView{{2}, {3}, 0}});
+  ASSERT_THAT(plan.Describe(), HasSubstr("stage 2 of 2"));
+  Bytes output(2);
+  EXPECT_THAT(plan.Execute(Bytes(2), absl::MakeSpan(output)), Fails("OUT_OF_MEMORY", "bytes"));
+}
+
+TEST(IndexExpressionTest, TakesWhatPythonTakes) {
+  for (const char* text : {"-1, ::-1", "[ -1 , : : -1 , ]", "(+1, None:None:-1)", "1, …, ::- 1",
+                           "np.newaxis, 1, 99999999999999999999:-99999999999999999999:-1"}) {
+    EXPECT_THAT(Evaluate({2, 3}, {ops::SliceByIndex{text}}), ElementsAre(5, 4, 3)) << text;
+  }
+  for (const char* text : {"", "[]", "()", "...", ":"}) {
+    EXPECT_THAT(Evaluate({2}, {ops::SliceByIndex{text}}), ElementsAre(0, 1)) << text;
+  }
+}
+
+TEST(IndexExpressionTest, NamesWhatItDoesNotTake) {
+  for (const auto& [text, words] : {std::pair{"1.5", "\"1.5\" is not"},
+                                    {"[[0, 1]]", "index arrays"},
+                                    {"0,,1", "\"\" is not"},
+                                    {"1:2:3:4", "1:2:3:4"},
+                                    {"[0][1]", "is not"},
+                                    {"..., ...", "ellipses"},
+                                    {"0, 0, 0", "3 axes are indexed"},
+                                    {":, ::0", "step on axis 1 is 0"},
+                                    {"-3", "index -3 is out of range on axis 0"}}) {
+    EXPECT_THAT(Plan::Create({Dtype::kBool, {2, 3}}, {ops::SliceByIndex{text}}), IsInvalid(words));
+  }
+}
+
+}  // namespace
+}  // namespace restride

@@ -1,0 +1,161 @@
+#include "server/admission.h"
+
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "server/watchdog.h"
+#include "tests/support/testing.h"
+
+namespace restride::server {
+namespace {
+
+constexpr int64_t kMiB = 1 << 20;
+constexpr absl::Duration kLong = absl::Hours(1);
+
+bool Never() { return false; }
+
+void WaitUntil(absl::FunctionRef<bool()> condition) {
+  while (!condition()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+// Returns once the waiter is in the queue.
+std::future<Permit> Enqueue(Lane& lane, int64_t amount) {
+  const int64_t before = lane.waiting();
+  auto permit = std::async(std::launch::async,
+                           [&lane, amount] { return lane.Acquire(amount, kLong, Never); });
+  WaitUntil([&] { return lane.waiting() > before; });
+  return permit;
+}
+
+Options Budget(int64_t bytes, absl::Duration queue_timeout) {
+  Options options;
+  options.memory_budget = bytes;
+  options.queue_timeout = queue_timeout;
+  return options;
+}
+
+absl::StatusOr<Permit> Reserve(Admission& admission, int64_t bytes, int64_t held_bytes = 0) {
+  Permit no_slot;
+  return admission.Reserve(bytes, held_bytes, no_slot, Never);
+}
+
+TEST(LaneTest, NobodyPassesTheWaiterWhoseTurnItIs) {
+  Lane lane(10);
+  Permit held = lane.TryAcquire(5);
+  std::future<Permit> large = Enqueue(lane, 10);
+  EXPECT_FALSE(lane.TryAcquire(1));
+  std::future<Permit> small = Enqueue(lane, 1);
+  held.reset();
+  EXPECT_EQ(lane.used(), 10);
+  large.get().reset();
+  EXPECT_EQ(lane.used(), 1);
+  small.get().reset();
+  EXPECT_EQ(lane.used(), 0);
+}
+
+TEST(LaneTest, CanServeTheNewestFirst) {
+  Lane lane(3, Lane::Order::kNewestFirst);
+  Permit held = lane.TryAcquire(3);
+  std::future<Permit> older = Enqueue(lane, 2);
+  std::future<Permit> newer = Enqueue(lane, 3);
+  held.reset();
+  EXPECT_EQ(lane.waiting(), 2);
+  newer.get().reset();
+  EXPECT_TRUE(older.get());
+}
+
+TEST(LaneTest, AWaiterThatGivesUpLetsTheNextIn) {
+  Lane lane(10);
+  const Permit held = lane.TryAcquire(5);
+  EXPECT_FALSE(lane.Acquire(6, absl::Milliseconds(1), Never));
+  std::atomic<bool> cancelled = false;
+  auto first = std::async(std::launch::async,
+                          [&] { return lane.Acquire(6, kLong, [&] { return cancelled.load(); }); });
+  WaitUntil([&] { return lane.waiting() == 6; });
+  std::future<Permit> second = Enqueue(lane, 5);
+  cancelled = true;
+  EXPECT_FALSE(first.get());
+  EXPECT_TRUE(second.get());
+}
+
+TEST(LaneTest, NeverExceedsItsCapacity) {
+  Lane lane(10);
+  std::atomic<int64_t> in_use = 0;
+  std::vector<std::jthread> threads;
+  for (int amount = 1; amount <= 8; ++amount) {
+    threads.emplace_back([&, amount] {
+      for (int i = 0; i < 300; ++i) {
+        if (const Permit permit = lane.Acquire(amount, absl::Microseconds(i), Never)) {
+          EXPECT_LE(in_use += amount, 10);
+          std::this_thread::yield();
+          in_use -= amount;
+        }
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(lane.used() + lane.waiting(), 0);
+}
+
+TEST(AdmissionTest, TellsNeverFromNotNow) {
+  Admission admission(Budget(64 * kMiB, absl::Milliseconds(1)));
+  EXPECT_THAT(Reserve(admission, 61 * kMiB), Fails("OVER_MEMORY_BUDGET", "--memory-budget"));
+  const auto all = Reserve(admission, 60 * kMiB);
+  ASSERT_THAT(all, IsOk());
+  EXPECT_THAT(Reserve(admission, 2 * kMiB), Fails("BUSY", "try again"));
+  EXPECT_THAT(Reserve(admission, 4096), IsOk());
+  EXPECT_EQ(admission.reserved_bytes(), 60 * kMiB);
+}
+
+TEST(AdmissionTest, ARequestTooLargeToKeepInTheQueueIsRefusedAtOnce) {
+  Admission admission(Budget(64 * kMiB, kLong));
+  const auto all = Reserve(admission, 60 * kMiB);
+  EXPECT_THAT(Reserve(admission, 16 * kMiB, 15 * kMiB), Fails("BUSY", ""));
+}
+
+TEST(AdmissionTest, CountsCalls) {
+  Options options;
+  options.max_calls = 1;
+  Admission admission(options);
+  const auto first = admission.Enter();
+  EXPECT_THAT(first, IsOk());
+  EXPECT_THAT(admission.Enter(), Fails("BUSY", "--max-calls"));
+}
+
+TEST(WatchdogTest, EvictsAPeerThatTricklesButNotOneThatMovesData) {
+  Options options;
+  options.stall_timeout = absl::Milliseconds(300);
+  Admission admission(options);
+  Watchdog watchdog(options, admission);
+  std::atomic<int> evictions = 0;
+  Watchdog::Watch trickling(watchdog, [&] { ++evictions; });
+  Watchdog::Watch flowing(watchdog, [] {});
+  const Watchdog::Watch computing(watchdog, [] {});
+  while (!trickling.evicted()) {
+    trickling.BeginWait();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    trickling.EndWait(1);
+    flowing.BeginWait();
+    flowing.EndWait(kMiB);
+  }
+  EXPECT_EQ(evictions, 1);
+  EXPECT_FALSE(flowing.evicted() || computing.evicted());
+}
+
+TEST(WatchdogTest, ASlowSenderGivesUpItsSlotForMemory) {
+  const Options options = Budget(128 * kMiB, kLong);
+  Admission admission(options);
+  Watchdog watchdog(options, admission);
+  Permit slot = *admission.TakeReadingSlot(Never);
+  const auto other_slot = admission.TakeReadingSlot(Never);
+  Watchdog::Watch watch(watchdog, [] {});
+  watch.BeginWait(&slot);
+  EXPECT_THAT(admission.TakeReadingSlot(Never), IsOk());
+  watch.EndWait(0);
+  EXPECT_FALSE(watch.evicted());
+  EXPECT_EQ(admission.reserved_bytes(), options.max_message_size);
+}
+
+}  // namespace
+}  // namespace restride::server
