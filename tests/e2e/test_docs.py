@@ -1,0 +1,134 @@
+"""Runs the docs' `sh`, `python` and `cpp` blocks as written, but for the server's port."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from restride.v1 import service_pb2 as pb
+from tests.support import oracle, stock
+from tests.support.processes import BIN, MIB, REPOSITORY, Server, environment
+
+PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]
+
+
+def text_of(page, section=None):
+    text = (REPOSITORY / page).read_text()
+    return text if section is None else text.split(f"\n## {section}")[1].split("\n## ")[0]
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "docs").symlink_to(REPOSITORY / "docs")
+    with Server("--data-root", tmp_path) as running:
+        yield running
+
+
+def compile_and_run(source):
+    packages = ["pkg-config", "--libs", "grpc++", "protobuf", "libhwy", "libcrypto"]
+    libraries = subprocess.check_output(packages, text=True).split()
+    ours = ["client/cpp/librestride_client.a", "lib/wire/librestride_wire.a", "lib/librestride.a"]
+    includes = [f"-I{REPOSITORY / folder}/include" for folder in ["lib", "client/cpp"]]
+    command = ["c++", "-std=c++20", *includes, "-xc++", "-", "-xnone"]
+    command += [*(REPOSITORY / "build" / name for name in ours), *libraries]
+    subprocess.run(command, input=source, text=True, check=True)
+    return ["./a.out"]
+
+
+def run_blocks(server, text):
+    """Returns all that they print."""
+    blocks = re.findall(r"^```(sh|python|cpp)\n(.*?)^```", text, re.M | re.S)
+    assert blocks
+    printed = ""
+    for language, code in blocks:
+        code = code.replace("localhost:50051", server.address)
+        if language == "cpp":
+            command = compile_and_run(code)
+        else:
+            command = [*{"sh": ["bash", "-eo", "pipefail"], "python": [sys.executable]}[language]]
+            command += ["-c", code]
+        env = environment(RESTRIDE_SERVER=server.address)
+        env["PYTHONPATH"] = str(REPOSITORY / "client/python/src")
+        printed += subprocess.check_output(command, text=True, env=env)
+    return printed
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/command-line.md", "docs/formats.md", "docs/cpp.md"]
+)
+def test_the_examples_run(server, page):
+    assert run_blocks(server, text_of(page))
+    assert {call["status"] for call in server.events("call")} == {"OK"}
+
+
+def test_grpcurl_gives_the_answers_in_the_comments(server):
+    text = text_of("docs/protocol.md")
+    printed = run_blocks(server, text)
+    answers = re.findall(r'^# .* is (".+")$', text, re.M)
+    assert len(answers) == 5
+    assert re.search(".*".join(map(re.escape, ['"SERVING"', *answers])), printed, re.S)
+
+
+def test_the_image_recipe(server):
+    printed = run_blocks(server, text_of("docs/recipes.md", "Preprocess"))
+    assert "stage 1 of 1" in printed
+    assert [call["method"] for call in server.events("call")] == ["Explain", "Transform"]
+    rgb = np.load("bgr.npy")[:, 16:240, 239:15:-1, ::-1].transpose(0, 3, 1, 2).astype(np.float32)
+    expected = oracle.normalize(rgb, [123.675, 116.28, 103.53], [58.395, 57.12, 57.375], 1)
+    stock.assert_same(np.load("batch.npy"), expected)
+
+
+def test_the_volume_recipe(server):
+    before = server.file_bytes_read()
+    run_blocks(server, text_of("docs/recipes.md", "Cut a window"))
+    bytes_read = server.file_bytes_read() - before
+    start = time.perf_counter()
+    expected = np.array(np.load("volume.npy", mmap_mode="r")[1000:1192, 400:592, 500:692])
+    numpy_seconds = time.perf_counter() - start
+    os.remove("volume.npy")
+
+    stock.assert_same(np.load("window.npy"), expected)
+    assert len(np.unique(expected)) == 192**3
+    assert expected.nbytes <= bytes_read <= 192 * 192 * 4096
+    assert server.peak_resident_bytes() < 256 * MIB
+    print(
+        f"read {bytes_read} bytes in {server.events('call')[0]['micros'] / 1e3:.0f} ms, with "
+        f"{server.peak_resident_bytes() // MIB} MiB resident; NumPy {numpy_seconds * 1e3:.0f} ms"
+    )
+
+
+@pytest.mark.download
+def test_the_weight_recipe(server):
+    run_blocks(server, text_of("docs/recipes.md", "Shard a weight"))
+    name = "encoder.layer.0.output.dense.weight"
+    weight = safetensors.numpy.load_file("model.safetensors")[name].astype(np.float16)
+    for number, shard in enumerate(np.hsplit(weight, 4)):
+        packed = safetensors.numpy.load_file(f"packed{number}.safetensors")[name]
+        stock.assert_same(packed, oracle.to_format(shard, "FRACTAL_NZ", 16))
+        stock.assert_same(np.load(f"shard{number}.npy"), shard)
+
+
+def test_every_flag_reason_and_rpc_is_documented():
+    usage = subprocess.check_output([BIN / "restride-server", "--help"], text=True)
+    for flag in set(re.findall(r"--[a-z-]+", usage)) - {"--help", "--version"}:
+        assert f"`{flag}" in text_of("docs/operating.md")
+    reasons = set(re.findall(r'"([A-Z_]{4,})"', text_of("lib/tensor/errors.cc")))
+    methods = pb.DESCRIPTOR.services_by_name["TensorTransformService"].methods_by_name
+    for name in [*reasons - {"FILE_UNWRITABLE"}, *methods]:  # the server writes no files
+        assert f"`{name}`" in text_of("docs/protocol.md")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)$", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]

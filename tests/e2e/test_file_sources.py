@@ -1,0 +1,303 @@
+import os
+import shutil
+import threading
+from pathlib import Path
+
+import grpc
+import ml_dtypes
+import numpy as np
+import pytest
+import safetensors
+import safetensors.numpy
+
+from restride.v1 import service_pb2 as pb
+from tests.support import stock
+from tests.support.processes import MIB, Server, cli
+
+SAMPLES = os.environ.get("RESTRIDE_SAMPLE_FILES")
+X = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    top = tmp_path_factory.mktemp("tree")
+    (top / "root/sub").mkdir(parents=True)
+    np.save(top / "secret.npy", X + 100)
+    np.save(top / "root/x.npy", X)
+    return top
+
+
+@pytest.fixture(scope="module")
+def stub(tree):
+    with Server("--data-root", tree / "root") as server:
+        yield stock.connect(server.address)
+
+
+def read(stub, path, **fields):
+    return stock.to_array(stock.transform(stub, {"path": path, **fields}))
+
+
+def as_numpy_reads_it(path):
+    x = np.load(path)
+    return x.astype(x.dtype.newbyteorder("<"))
+
+
+@pytest.mark.skipif(not SAMPLES, reason="RESTRIDE_SAMPLE_FILES names no folder")
+@pytest.mark.filterwarnings("ignore:Reading `.npy`")
+def test_public_sample_files(tmp_path):
+    checked = 0
+    with Server("--data-root", SAMPLES) as server:
+        stub = stock.connect(server.address)
+        for path in Path(SAMPLES).glob("*.npy"):
+            expected = as_numpy_reads_it(path)
+            if expected.dtype.kind not in "biufc":
+                with stock.refused("FAILED_PRECONDITION", "not numeric"):
+                    read(stub, path.name)
+                continue
+            stock.assert_same(read(stub, path.name), expected)
+            cli("transform", path, "-o", tmp_path / "uploaded.npy", "--server", server.address)
+            stock.assert_same(np.load(tmp_path / "uploaded.npy"), expected)
+            checked += 1
+        for path in Path(SAMPLES).glob("*.safetensors"):
+            for name, tensor in safetensors.deserialize(path.read_bytes()):
+                actual = read(stub, path.name, tensor=name)
+                assert (list(actual.shape), actual.tobytes()) == (tensor["shape"], tensor["data"])
+                assert safetensors_name(actual) == tensor["dtype"]
+                checked += 1
+    assert checked > 100
+
+
+def safetensors_name(x):
+    return safetensors.deserialize(safetensors.numpy.save({"x": np.zeros(1, x.dtype)}))[0][1][
+        "dtype"
+    ]
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize(
+    "x",
+    [X, X.T, X.astype(">c16").T, X.astype(">f2"), np.array(2.5), np.zeros((0, 3), ">i8"), X > 5],
+    ids=lambda x: f"{x.dtype.str}{x.shape}",
+)
+def test_npy_as_numpy_writes_it(stub, tree, x, version):
+    with open(tree / "root/any.npy", "wb") as file:
+        np.lib.format.write_array(file, x, version)
+    stock.assert_same(read(stub, "any.npy"), as_numpy_reads_it(tree / "root/any.npy"))
+
+
+@pytest.mark.filterwarnings("ignore:Reading `.npy`")
+def test_npy_from_python_2_with_unaligned_data(stub, tree):
+    header = b"{'descr': '<i4', 'fortran_order': False, 'shape': (2L, 12L), }\n"
+    preamble = b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little")
+    (tree / "root/old.npy").write_bytes(preamble + header + X.tobytes())
+    assert len(preamble + header) % 4
+    stock.assert_same(read(stub, "old.npy"), np.load(tree / "root/old.npy"))
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+def test_a_nameless_npy_dtype_has_to_be_given(stub, tree, name):
+    x = X.astype(getattr(ml_dtypes, name))
+    np.save(tree / "root/nameless.npy", x)
+    with stock.refused("FAILED_PRECONDITION", name):
+        read(stub, "nameless.npy")
+    stock.assert_same(read(stub, "nameless.npy", dtype=stock.NUMBERS[x.dtype]), x)
+
+
+def test_safetensors_with_empty_and_unaligned_tensors(stub, tree):
+    header = b"""{"byte": {"dtype": "U8", "shape": [], "data_offsets": [0, 1]},
+        "empty": {"dtype": "F32", "shape": [0, 2], "data_offsets": [1, 1]},
+        "odd": {"dtype": "I32", "shape": [2, 12], "data_offsets": [1, 97]}}"""
+    content = len(header).to_bytes(8, "little") + header + b"\7" + X.tobytes()
+    (tree / "root/odd").write_bytes(content)
+    for name, expected in safetensors.numpy.load(content).items():
+        stock.assert_same(read(stub, "odd", tensor=name), expected)
+    with stock.refused("INVALID_ARGUMENT", "3 tensors", "byte"):
+        read(stub, "odd")
+    with stock.refused("NOT_FOUND", "even", reason="TENSOR_NOT_FOUND"):
+        read(stub, "odd", tensor="even")
+
+
+def test_a_file_cut_anywhere_is_refused(stub, tree):
+    for content in [(tree / "root/x.npy").read_bytes(), safetensors.numpy.save({"x": X})]:
+        for size in range(len(content)):
+            (tree / "root/cut").write_bytes(content[:size])
+            with stock.refused("FAILED_PRECONDITION", "cut", "truncated"):
+                read(stub, "cut")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"1,2,3\n4,5,6\n", "not a .npy or .safetensors"),
+        (b"PK\3\4" + bytes(30), ".npz"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (b"\x93NUMPY\2\0\xff\xff\xff\x7f{", "limit"),
+        ((2**40).to_bytes(8, "little") + b"{}", "limit"),
+    ],
+)
+def test_other_files_are_told_apart(stub, tree, content, words):
+    (tree / "root/other.npy").write_bytes(content)
+    with stock.refused("FAILED_PRECONDITION", words, reason="FILE_UNREADABLE"):
+        read(stub, "other.npy")
+
+
+def test_the_choice_must_suit_the_file(stub):
+    raw = {"dtype": "DTYPE_INT32", "raw": {"shape": [2, 2], "offset": 132}}
+    assert read(stub, "x.npy", **raw).tolist() == [[1, 2], [3, 4]]
+    for code, words, fields in [
+        ("INVALID_ARGUMENT", "holds int32", {"dtype": "DTYPE_FLOAT32"}),
+        ("INVALID_ARGUMENT", "only .safetensors", {"tensor": "x"}),
+        ("INVALID_ARGUMENT", "dtype is missing", {"raw": {}}),
+        ("INVALID_ARGUMENT", "offset is -1", {**raw, "raw": {"offset": -1}}),
+        ("FAILED_PRECONDITION", "truncated", {**raw, "raw": {"offset": 2**63 - 1}}),
+    ]:
+        with stock.refused(code, words):
+            read(stub, "x.npy", **fields)
+
+
+def test_nothing_outside_the_root_is_reachable(stub, tree):
+    (tree / "root/up").symlink_to("..")
+    (tree / "root/relative").symlink_to("../secret.npy")
+    (tree / "root/absolute").symlink_to(tree / "secret.npy")
+    ways = ["../secret.npy", "sub/../../secret.npy", "../missing", "up/secret.npy", "relative"]
+    for path in [*ways, "absolute", str(tree / "secret.npy")]:
+        for call in [read, lambda stub, path: stub.ListTensors(pb.ListTensorsRequest(path=path))]:
+            with stock.refused("PERMISSION_DENIED", reason="OUTSIDE_DATA_ROOT"):
+                call(stub, path)
+    listed = {entry.name for entry in stub.ListTensors(pb.ListTensorsRequest()).entries}
+    assert "x.npy" in listed
+    assert not listed & {"up", "relative", "absolute"}
+
+
+def test_nor_while_the_tree_changes(stub, tree):
+    link, spare = tree / "root/flicker", tree / "root/spare"
+    link.symlink_to("x.npy")
+    stop = threading.Event()
+
+    def flicker():
+        while not stop.is_set():
+            for target in ["../secret.npy", "x.npy"]:
+                spare.symlink_to(target)
+                spare.replace(link)
+
+    thread = threading.Thread(target=flicker)
+    thread.start()
+    outcomes = set()
+    try:
+        for _ in range(400):
+            try:
+                outcomes.add(int(read(stub, "flicker").max()))
+            except grpc.RpcError as error:
+                outcomes.add(error.code().name)
+    finally:
+        stop.set()
+        thread.join()
+    assert "PERMISSION_DENIED" in outcomes
+    assert outcomes <= {23, "PERMISSION_DENIED", "FAILED_PRECONDITION", "NOT_FOUND"}
+
+
+def test_links_that_stay_inside_work(stub, tree):
+    (tree / "root/sub/model.npy").symlink_to("../x.npy")
+    for path in ["sub/model.npy", "./sub/../x.npy"]:
+        stock.assert_same(read(stub, path), X)
+
+
+def test_only_regular_files_open_and_errors_show_no_path_above_the_root(stub, tree):
+    os.mkfifo(tree / "root/pipe")
+    (tree / "root/loop").symlink_to("loop")
+    for path, code in [
+        ("pipe", "FAILED_PRECONDITION"),
+        ("sub", "FAILED_PRECONDITION"),
+        ("loop", "FAILED_PRECONDITION"),
+        ("n" * 5000, "FAILED_PRECONDITION"),
+        ("missing.npy", "NOT_FOUND"),
+        ("x.npy/y", "NOT_FOUND"),
+        ("x.npy\0.txt", "INVALID_ARGUMENT"),
+        ("", "INVALID_ARGUMENT"),
+    ]:
+        with pytest.raises(grpc.RpcError) as caught:
+            read(stub, path)
+        assert caught.value.code().name == code
+        assert tree.name not in caught.value.details()
+
+
+def test_without_a_data_root():
+    with (
+        Server() as server,
+        stock.refused("FAILED_PRECONDITION", "--data-root", reason="NO_DATA_ROOT"),
+    ):
+        read(stock.connect(server.address), "x.npy")
+
+
+def replace(path):
+    shutil.copy2(path, path.with_suffix(".new"))
+    path.with_suffix(".new").replace(path)
+
+
+def overwrite_and_restore_the_time(path):
+    before = path.stat()
+    with open(path, "r+b") as file:
+        file.seek(-1, os.SEEK_END)
+        file.write(b"\1")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [replace, overwrite_and_restore_the_time, Path.unlink, lambda path: os.truncate(path, MIB)],
+)
+def test_a_file_that_changes_during_a_call_fails_it(stub, tree, change):
+    path = tree / "root/changing.npy"
+    np.lib.format.open_memmap(path, "w+", np.uint8, (200 * MIB,))
+    replies = stock.transform(stub, {"path": path.name})
+    next(replies)
+    change(path)
+    with stock.refused("FAILED_PRECONDITION", path.name, reason="SOURCE_CHANGED"):
+        for _ in replies:
+            pass
+
+
+def test_a_version_holds_for_a_copy_but_not_after_a_change(stub, tree):
+    path = tree / "root/versioned.npy"
+    np.save(path, X)
+    header, _ = stock.collect(stock.transform(stub, {"path": path.name}))
+    replace(path)
+    stock.assert_same(read(stub, path.name, version=header.source_version), X)
+    os.utime(path, (0, 0))
+    with stock.refused("FAILED_PRECONDITION", reason="SOURCE_CHANGED"):
+        read(stub, path.name, version=header.source_version)
+
+
+def pages(stub, path, page_size):
+    request = pb.ListTensorsRequest(path=path, page_size=page_size)
+    while True:
+        page = stub.ListTensors(request)
+        yield [
+            (e.name, pb.EntryKind.Name(e.kind)[11:], e.byte_count, e.shape) for e in page.entries
+        ]
+        if not page.next_page_token:
+            return
+        request.page_token = page.next_page_token
+
+
+def test_listings_come_in_pages(stub, tree):
+    folder = tree / "root/listed"
+    (folder / "b").mkdir(parents=True)
+    for name in ["é", "a", os.fsdecode(b"\xff")]:
+        (folder / name).write_bytes(b"123")
+    assert list(pages(stub, "listed", 2)) == [
+        [("a", "FILE", 3, []), ("b", "DIRECTORY", 0, [])],
+        [("é", "FILE", 3, [])],
+    ]
+    safetensors.numpy.save_file({"w": X, "": X[0]}, folder / "a")
+    assert list(pages(stub, "listed/a", 1)) == [
+        [("", "TENSOR", 48, [3, 4])],
+        [("w", "TENSOR", 96, [2, 3, 4])],
+    ]
+    assert list(pages(stub, "x.npy", 0)) == [[("", "TENSOR", 96, [2, 3, 4])]]
+
+
+def test_a_page_stays_under_the_default_message_limit(stub, tree):
+    names = [f"{i:04}".ljust(4096, "x") for i in range(1100)]
+    safetensors.numpy.save_file(dict.fromkeys(names, X[0, 0]), tree / "root/long")
+    assert [entry[0] for page in pages(stub, "long", 0) for entry in page] == names
