@@ -63,3 +63,16 @@ need_grpcurl() {
   # The last release that Debian 12's Go compiles.
   GOBIN=$PWD/build/tools/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.8.9
 }
+
+need_promtool() {
+  [[ -x build/tools/bin/promtool ]] && return
+  # Unpacked rather than installed, because the package would start a Prometheus server.
+  echo "dev: unpacking into build/tools: promtool, from Debian's prometheus package"
+  mkdir -p build/tools/bin
+  (
+    cd build/tools || exit
+    apt-get download -qq prometheus || { as_root apt-get update -qq && apt-get download -qq prometheus; }
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x -C bin --strip-components=3 ./usr/bin/promtool
+    rm prometheus_*.deb
+  )
+}
