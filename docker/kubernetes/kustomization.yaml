@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - deployment.yaml
+  - disruption-budget.yaml
+  - service.yaml
+images:
+  - name: restride
+    newName: restride # where you pushed the image
+    newTag: 0.1.0
