@@ -179,13 +179,14 @@ def promote_cases() -> Iterator[Json]:
     def promote(name: str, outcome: Json, **request: Any) -> Json:
         return case(f"promote {name}", "PromoteShapes", request, outcome)
 
-    for name, shapes in [
-        ("three shapes", [(8, 1, 6), (7, 1), ()]),
-        ("an empty axis", [(2, 0), (2, 1)]),
-        ("an extent past 2^31", [(2**31 + 1, 1), (1, 2)]),
-        ("an extent past 2^53", [(2**53 + 1, 1), (3,)]),
-        ("shapes that disagree", [(2, 3), (4, 3)]),
-    ]:
+    operands: dict[str, list[list[int]]] = {
+        "three shapes": [[8, 1, 6], [7, 1], []],
+        "an empty axis": [[2, 0], [2, 1]],
+        "an extent past 2^31": [[2**31 + 1, 1], [1, 2]],
+        "an extent past 2^53": [[2**53 + 1, 1], [3]],
+        "shapes that disagree": [[2, 3], [4, 3]],
+    }
+    for name, shapes in operands.items():
         try:
             outcome: Json = {"response": {"shape": int64s(np.broadcast_shapes(*shapes))}}
         except ValueError:
@@ -207,7 +208,7 @@ def promote_cases() -> Iterator[Json]:
 
 
 def format_request(line: Json) -> Json:
-    shape = line.get("shape", line.get("view_shape", line.get("new_shape")))
+    shape = next(line[key] for key in ("shape", "view_shape", "new_shape") if key in line)
     request = {"query": f"FORMAT_QUERY_{line['query'].upper()}", "shape": int64s(shape)}
     if name := line.get("format", line.get("origin_format")):
         request["format"] = f"FORMAT_{name}"
@@ -264,7 +265,7 @@ def new_tensor_cases() -> Iterator[Json]:
             continue
         unit = answers.get(("format_unit", adjusted, shape))
         extents = unit and answers.get(("storage_shape", unit["storage_format"], shape))
-        if extents is None:
+        if unit is None or extents is None:
             continue
         request = {"shape": int64s(shape), "dtype": "DTYPE_FLOAT16", "format": f"FORMAT_{name}"}
         response = {
