@@ -1,0 +1,222 @@
+from restride.v1 import format_pb2 as _format_pb2
+from restride.v1 import tensor_pb2 as _tensor_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+PAD_MODE_CONSTANT: PadMode
+PAD_MODE_EDGE: PadMode
+PAD_MODE_REFLECT: PadMode
+PAD_MODE_SYMMETRIC: PadMode
+PAD_MODE_UNSPECIFIED: PadMode
+PAD_MODE_WRAP: PadMode
+
+class AxisRange(_message.Message):
+    __slots__ = ["axis", "begin", "end", "step"]
+    AXIS_FIELD_NUMBER: _ClassVar[int]
+    BEGIN_FIELD_NUMBER: _ClassVar[int]
+    END_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    axis: int
+    begin: int
+    end: int
+    step: int
+    def __init__(self, axis: _Optional[int] = ..., begin: _Optional[int] = ..., end: _Optional[int] = ..., step: _Optional[int] = ...) -> None: ...
+
+class BroadcastOp(_message.Message):
+    __slots__ = ["shape"]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, shape: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class CastOp(_message.Message):
+    __slots__ = ["dtype", "saturate"]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SATURATE_FIELD_NUMBER: _ClassVar[int]
+    dtype: _tensor_pb2.Dtype
+    saturate: bool
+    def __init__(self, dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., saturate: bool = ...) -> None: ...
+
+class ExpandDimsOp(_message.Message):
+    __slots__ = ["axes"]
+    AXES_FIELD_NUMBER: _ClassVar[int]
+    axes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, axes: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class FromFormatOp(_message.Message):
+    __slots__ = ["block_size", "format", "shape"]
+    BLOCK_SIZE_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    block_size: int
+    format: _format_pb2.Format
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, format: _Optional[_Union[_format_pb2.Format, str]] = ..., shape: _Optional[_Iterable[int]] = ..., block_size: _Optional[int] = ...) -> None: ...
+
+class NormalizeOp(_message.Message):
+    __slots__ = ["axis", "mean", "stddev"]
+    AXIS_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    STDDEV_FIELD_NUMBER: _ClassVar[int]
+    axis: int
+    mean: _containers.RepeatedScalarFieldContainer[float]
+    stddev: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, mean: _Optional[_Iterable[float]] = ..., stddev: _Optional[_Iterable[float]] = ..., axis: _Optional[int] = ...) -> None: ...
+
+class Operation(_message.Message):
+    __slots__ = ["broadcast", "cast", "expand_dims", "from_format", "normalize", "pad", "reshape", "reverse", "reverse_sequence", "slice", "squeeze", "swap_axes", "to_format", "transpose"]
+    BROADCAST_FIELD_NUMBER: _ClassVar[int]
+    CAST_FIELD_NUMBER: _ClassVar[int]
+    EXPAND_DIMS_FIELD_NUMBER: _ClassVar[int]
+    FROM_FORMAT_FIELD_NUMBER: _ClassVar[int]
+    NORMALIZE_FIELD_NUMBER: _ClassVar[int]
+    PAD_FIELD_NUMBER: _ClassVar[int]
+    RESHAPE_FIELD_NUMBER: _ClassVar[int]
+    REVERSE_FIELD_NUMBER: _ClassVar[int]
+    REVERSE_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    SLICE_FIELD_NUMBER: _ClassVar[int]
+    SQUEEZE_FIELD_NUMBER: _ClassVar[int]
+    SWAP_AXES_FIELD_NUMBER: _ClassVar[int]
+    TO_FORMAT_FIELD_NUMBER: _ClassVar[int]
+    TRANSPOSE_FIELD_NUMBER: _ClassVar[int]
+    broadcast: BroadcastOp
+    cast: CastOp
+    expand_dims: ExpandDimsOp
+    from_format: FromFormatOp
+    normalize: NormalizeOp
+    pad: PadOp
+    reshape: ReshapeOp
+    reverse: ReverseOp
+    reverse_sequence: ReverseSequenceOp
+    slice: SliceOp
+    squeeze: SqueezeOp
+    swap_axes: SwapAxesOp
+    to_format: ToFormatOp
+    transpose: TransposeOp
+    def __init__(self, slice: _Optional[_Union[SliceOp, _Mapping]] = ..., reverse: _Optional[_Union[ReverseOp, _Mapping]] = ..., reverse_sequence: _Optional[_Union[ReverseSequenceOp, _Mapping]] = ..., transpose: _Optional[_Union[TransposeOp, _Mapping]] = ..., swap_axes: _Optional[_Union[SwapAxesOp, _Mapping]] = ..., reshape: _Optional[_Union[ReshapeOp, _Mapping]] = ..., squeeze: _Optional[_Union[SqueezeOp, _Mapping]] = ..., expand_dims: _Optional[_Union[ExpandDimsOp, _Mapping]] = ..., broadcast: _Optional[_Union[BroadcastOp, _Mapping]] = ..., pad: _Optional[_Union[PadOp, _Mapping]] = ..., to_format: _Optional[_Union[ToFormatOp, _Mapping]] = ..., from_format: _Optional[_Union[FromFormatOp, _Mapping]] = ..., cast: _Optional[_Union[CastOp, _Mapping]] = ..., normalize: _Optional[_Union[NormalizeOp, _Mapping]] = ...) -> None: ...
+
+class PadOp(_message.Message):
+    __slots__ = ["constant", "mode", "widths"]
+    CONSTANT_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
+    WIDTHS_FIELD_NUMBER: _ClassVar[int]
+    constant: Scalar
+    mode: PadMode
+    widths: _containers.RepeatedCompositeFieldContainer[PadWidth]
+    def __init__(self, widths: _Optional[_Iterable[_Union[PadWidth, _Mapping]]] = ..., mode: _Optional[_Union[PadMode, str]] = ..., constant: _Optional[_Union[Scalar, _Mapping]] = ...) -> None: ...
+
+class PadWidth(_message.Message):
+    __slots__ = ["after", "before"]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    BEFORE_FIELD_NUMBER: _ClassVar[int]
+    after: int
+    before: int
+    def __init__(self, before: _Optional[int] = ..., after: _Optional[int] = ...) -> None: ...
+
+class ReshapeOp(_message.Message):
+    __slots__ = ["shape"]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, shape: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class ReverseOp(_message.Message):
+    __slots__ = ["all_axes", "axes"]
+    ALL_AXES_FIELD_NUMBER: _ClassVar[int]
+    AXES_FIELD_NUMBER: _ClassVar[int]
+    all_axes: bool
+    axes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, axes: _Optional[_Iterable[int]] = ..., all_axes: bool = ...) -> None: ...
+
+class ReverseSequenceOp(_message.Message):
+    __slots__ = ["batch_axis", "lengths", "seq_axis"]
+    BATCH_AXIS_FIELD_NUMBER: _ClassVar[int]
+    LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    SEQ_AXIS_FIELD_NUMBER: _ClassVar[int]
+    batch_axis: int
+    lengths: _containers.RepeatedScalarFieldContainer[int]
+    seq_axis: int
+    def __init__(self, lengths: _Optional[_Iterable[int]] = ..., batch_axis: _Optional[int] = ..., seq_axis: _Optional[int] = ...) -> None: ...
+
+class Scalar(_message.Message):
+    __slots__ = ["float_value", "int_value", "raw_value", "uint_value"]
+    FLOAT_VALUE_FIELD_NUMBER: _ClassVar[int]
+    INT_VALUE_FIELD_NUMBER: _ClassVar[int]
+    RAW_VALUE_FIELD_NUMBER: _ClassVar[int]
+    UINT_VALUE_FIELD_NUMBER: _ClassVar[int]
+    float_value: float
+    int_value: int
+    raw_value: bytes
+    uint_value: int
+    def __init__(self, int_value: _Optional[int] = ..., uint_value: _Optional[int] = ..., float_value: _Optional[float] = ..., raw_value: _Optional[bytes] = ...) -> None: ...
+
+class SliceBounds(_message.Message):
+    __slots__ = ["ranges"]
+    RANGES_FIELD_NUMBER: _ClassVar[int]
+    ranges: _containers.RepeatedCompositeFieldContainer[AxisRange]
+    def __init__(self, ranges: _Optional[_Iterable[_Union[AxisRange, _Mapping]]] = ...) -> None: ...
+
+class SliceOp(_message.Message):
+    __slots__ = ["bounds", "expression", "view", "window"]
+    BOUNDS_FIELD_NUMBER: _ClassVar[int]
+    EXPRESSION_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_FIELD_NUMBER: _ClassVar[int]
+    bounds: SliceBounds
+    expression: str
+    view: StridedView
+    window: SliceWindow
+    def __init__(self, expression: _Optional[str] = ..., bounds: _Optional[_Union[SliceBounds, _Mapping]] = ..., window: _Optional[_Union[SliceWindow, _Mapping]] = ..., view: _Optional[_Union[StridedView, _Mapping]] = ...) -> None: ...
+
+class SliceWindow(_message.Message):
+    __slots__ = ["begin", "size"]
+    BEGIN_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    begin: _containers.RepeatedScalarFieldContainer[int]
+    size: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, begin: _Optional[_Iterable[int]] = ..., size: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class SqueezeOp(_message.Message):
+    __slots__ = ["all_axes", "axes"]
+    ALL_AXES_FIELD_NUMBER: _ClassVar[int]
+    AXES_FIELD_NUMBER: _ClassVar[int]
+    all_axes: bool
+    axes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, axes: _Optional[_Iterable[int]] = ..., all_axes: bool = ...) -> None: ...
+
+class StridedView(_message.Message):
+    __slots__ = ["offset", "shape", "strides"]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    STRIDES_FIELD_NUMBER: _ClassVar[int]
+    offset: int
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    strides: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, shape: _Optional[_Iterable[int]] = ..., strides: _Optional[_Iterable[int]] = ..., offset: _Optional[int] = ...) -> None: ...
+
+class SwapAxesOp(_message.Message):
+    __slots__ = ["first", "second"]
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    SECOND_FIELD_NUMBER: _ClassVar[int]
+    first: int
+    second: int
+    def __init__(self, first: _Optional[int] = ..., second: _Optional[int] = ...) -> None: ...
+
+class ToFormatOp(_message.Message):
+    __slots__ = ["block_size", "format"]
+    BLOCK_SIZE_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    block_size: int
+    format: _format_pb2.Format
+    def __init__(self, format: _Optional[_Union[_format_pb2.Format, str]] = ..., block_size: _Optional[int] = ...) -> None: ...
+
+class TransposeOp(_message.Message):
+    __slots__ = ["axes"]
+    AXES_FIELD_NUMBER: _ClassVar[int]
+    axes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, axes: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class PadMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []

@@ -1,0 +1,227 @@
+from restride.v1 import format_pb2 as _format_pb2
+from restride.v1 import operations_pb2 as _operations_pb2
+from restride.v1 import tensor_pb2 as _tensor_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+ENTRY_KIND_DIRECTORY: EntryKind
+ENTRY_KIND_FILE: EntryKind
+ENTRY_KIND_TENSOR: EntryKind
+ENTRY_KIND_UNSPECIFIED: EntryKind
+PROMOTION_RULES_NUMPY: PromotionRules
+PROMOTION_RULES_TORCH: PromotionRules
+PROMOTION_RULES_UNSPECIFIED: PromotionRules
+
+class Entry(_message.Message):
+    __slots__ = ["byte_count", "dtype", "kind", "name", "shape"]
+    BYTE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    byte_count: int
+    dtype: _tensor_pb2.Dtype
+    kind: EntryKind
+    name: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[EntryKind, str]] = ..., byte_count: _Optional[int] = ..., dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class ExplainRequest(_message.Message):
+    __slots__ = ["operations", "overlap", "source", "spec"]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    OVERLAP_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    operations: _containers.RepeatedCompositeFieldContainer[_operations_pb2.Operation]
+    overlap: bool
+    source: _tensor_pb2.Source
+    spec: _tensor_pb2.TensorSpec
+    def __init__(self, source: _Optional[_Union[_tensor_pb2.Source, _Mapping]] = ..., spec: _Optional[_Union[_tensor_pb2.TensorSpec, _Mapping]] = ..., operations: _Optional[_Iterable[_Union[_operations_pb2.Operation, _Mapping]]] = ..., overlap: bool = ...) -> None: ...
+
+class ExplainResponse(_message.Message):
+    __slots__ = ["equivalent_slice", "memory_bytes", "plan", "result", "stage_count"]
+    EQUIVALENT_SLICE_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    PLAN_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    STAGE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    equivalent_slice: _operations_pb2.SliceBounds
+    memory_bytes: int
+    plan: str
+    result: _tensor_pb2.ResultHeader
+    stage_count: int
+    def __init__(self, result: _Optional[_Union[_tensor_pb2.ResultHeader, _Mapping]] = ..., memory_bytes: _Optional[int] = ..., stage_count: _Optional[int] = ..., plan: _Optional[str] = ..., equivalent_slice: _Optional[_Union[_operations_pb2.SliceBounds, _Mapping]] = ...) -> None: ...
+
+class InferFormatRequest(_message.Message):
+    __slots__ = ["base_shape", "dtype", "format", "has_data", "query", "shape"]
+    BASE_SHAPE_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    HAS_DATA_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    base_shape: _containers.RepeatedScalarFieldContainer[int]
+    dtype: _tensor_pb2.Dtype
+    format: _format_pb2.Format
+    has_data: bool
+    query: _format_pb2.FormatQuery
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, query: _Optional[_Union[_format_pb2.FormatQuery, str]] = ..., shape: _Optional[_Iterable[int]] = ..., dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., format: _Optional[_Union[_format_pb2.Format, str]] = ..., base_shape: _Optional[_Iterable[int]] = ..., has_data: bool = ...) -> None: ...
+
+class InferFormatResponse(_message.Message):
+    __slots__ = ["base_format", "definite_after_reshape", "storage_format", "storage_shape"]
+    BASE_FORMAT_FIELD_NUMBER: _ClassVar[int]
+    DEFINITE_AFTER_RESHAPE_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_FORMAT_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_SHAPE_FIELD_NUMBER: _ClassVar[int]
+    base_format: _format_pb2.Format
+    definite_after_reshape: bool
+    storage_format: _format_pb2.Format
+    storage_shape: _tensor_pb2.Shape
+    def __init__(self, base_format: _Optional[_Union[_format_pb2.Format, str]] = ..., storage_format: _Optional[_Union[_format_pb2.Format, str]] = ..., storage_shape: _Optional[_Union[_tensor_pb2.Shape, _Mapping]] = ..., definite_after_reshape: bool = ...) -> None: ...
+
+class ListTensorsRequest(_message.Message):
+    __slots__ = ["page_size", "page_token", "path"]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    path: str
+    def __init__(self, path: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListTensorsResponse(_message.Message):
+    __slots__ = ["entries", "next_page_token"]
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    entries: _containers.RepeatedCompositeFieldContainer[Entry]
+    next_page_token: str
+    def __init__(self, entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class PromoteShapesRequest(_message.Message):
+    __slots__ = ["dtypes", "rules", "shapes"]
+    DTYPES_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
+    SHAPES_FIELD_NUMBER: _ClassVar[int]
+    dtypes: _containers.RepeatedScalarFieldContainer[_tensor_pb2.Dtype]
+    rules: PromotionRules
+    shapes: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Shape]
+    def __init__(self, shapes: _Optional[_Iterable[_Union[_tensor_pb2.Shape, _Mapping]]] = ..., dtypes: _Optional[_Iterable[_Union[_tensor_pb2.Dtype, str]]] = ..., rules: _Optional[_Union[PromotionRules, str]] = ...) -> None: ...
+
+class PromoteShapesResponse(_message.Message):
+    __slots__ = ["dtype", "shape"]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    dtype: _tensor_pb2.Dtype
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, shape: _Optional[_Iterable[int]] = ..., dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ...) -> None: ...
+
+class ReverseRequest(_message.Message):
+    __slots__ = ["range", "reverse", "source"]
+    RANGE_FIELD_NUMBER: _ClassVar[int]
+    REVERSE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    range: _tensor_pb2.OutputRange
+    reverse: _operations_pb2.ReverseOp
+    source: _tensor_pb2.Source
+    def __init__(self, source: _Optional[_Union[_tensor_pb2.Source, _Mapping]] = ..., reverse: _Optional[_Union[_operations_pb2.ReverseOp, _Mapping]] = ..., range: _Optional[_Union[_tensor_pb2.OutputRange, _Mapping]] = ...) -> None: ...
+
+class ReverseResponse(_message.Message):
+    __slots__ = ["data", "header"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    header: _tensor_pb2.ResultHeader
+    def __init__(self, header: _Optional[_Union[_tensor_pb2.ResultHeader, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class ReverseSequenceRequest(_message.Message):
+    __slots__ = ["range", "reverse_sequence", "source"]
+    RANGE_FIELD_NUMBER: _ClassVar[int]
+    REVERSE_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    range: _tensor_pb2.OutputRange
+    reverse_sequence: _operations_pb2.ReverseSequenceOp
+    source: _tensor_pb2.Source
+    def __init__(self, source: _Optional[_Union[_tensor_pb2.Source, _Mapping]] = ..., reverse_sequence: _Optional[_Union[_operations_pb2.ReverseSequenceOp, _Mapping]] = ..., range: _Optional[_Union[_tensor_pb2.OutputRange, _Mapping]] = ...) -> None: ...
+
+class ReverseSequenceResponse(_message.Message):
+    __slots__ = ["data", "header"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    header: _tensor_pb2.ResultHeader
+    def __init__(self, header: _Optional[_Union[_tensor_pb2.ResultHeader, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class SliceRequest(_message.Message):
+    __slots__ = ["range", "slice", "source"]
+    RANGE_FIELD_NUMBER: _ClassVar[int]
+    SLICE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    range: _tensor_pb2.OutputRange
+    slice: _operations_pb2.SliceOp
+    source: _tensor_pb2.Source
+    def __init__(self, source: _Optional[_Union[_tensor_pb2.Source, _Mapping]] = ..., slice: _Optional[_Union[_operations_pb2.SliceOp, _Mapping]] = ..., range: _Optional[_Union[_tensor_pb2.OutputRange, _Mapping]] = ...) -> None: ...
+
+class SliceResponse(_message.Message):
+    __slots__ = ["data", "header"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    header: _tensor_pb2.ResultHeader
+    def __init__(self, header: _Optional[_Union[_tensor_pb2.ResultHeader, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class TransformRequest(_message.Message):
+    __slots__ = ["operations", "range", "source"]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    RANGE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    operations: _containers.RepeatedCompositeFieldContainer[_operations_pb2.Operation]
+    range: _tensor_pb2.OutputRange
+    source: _tensor_pb2.Source
+    def __init__(self, source: _Optional[_Union[_tensor_pb2.Source, _Mapping]] = ..., operations: _Optional[_Iterable[_Union[_operations_pb2.Operation, _Mapping]]] = ..., range: _Optional[_Union[_tensor_pb2.OutputRange, _Mapping]] = ...) -> None: ...
+
+class TransformResponse(_message.Message):
+    __slots__ = ["data", "header"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    header: _tensor_pb2.ResultHeader
+    def __init__(self, header: _Optional[_Union[_tensor_pb2.ResultHeader, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class TransformUploadRequest(_message.Message):
+    __slots__ = ["data", "header"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    header: UploadHeader
+    def __init__(self, header: _Optional[_Union[UploadHeader, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class TransformUploadResponse(_message.Message):
+    __slots__ = ["data", "header"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    header: _tensor_pb2.ResultHeader
+    def __init__(self, header: _Optional[_Union[_tensor_pb2.ResultHeader, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class UploadHeader(_message.Message):
+    __slots__ = ["input", "operations", "overlap", "range"]
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    OVERLAP_FIELD_NUMBER: _ClassVar[int]
+    RANGE_FIELD_NUMBER: _ClassVar[int]
+    input: _tensor_pb2.TensorSpec
+    operations: _containers.RepeatedCompositeFieldContainer[_operations_pb2.Operation]
+    overlap: bool
+    range: _tensor_pb2.OutputRange
+    def __init__(self, input: _Optional[_Union[_tensor_pb2.TensorSpec, _Mapping]] = ..., operations: _Optional[_Iterable[_Union[_operations_pb2.Operation, _Mapping]]] = ..., range: _Optional[_Union[_tensor_pb2.OutputRange, _Mapping]] = ..., overlap: bool = ...) -> None: ...
+
+class PromotionRules(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class EntryKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
