@@ -1,0 +1,99 @@
+import dask
+import dask.array as da
+import distributed
+import numpy as np
+import pytest
+
+import restride
+from tests.support.processes import MIB, Server, wait_until
+from tests.support.stock import assert_same
+
+X = np.arange(64 * 128 * 256, dtype=np.float32).reshape(64, 128, 256)
+
+
+@pytest.fixture(scope="module")
+def volume(client, data_root):
+    np.save(data_root / "volume.npy", X)
+    return client.open("volume.npy")
+
+
+@pytest.mark.parametrize("wrap", [da.from_array, restride.RemoteTensor.to_dask])
+def test_computations(volume, wrap):
+    def compute(x):
+        joined = np.concatenate([x[:3] + 1, x[[5, 1, 40]]])
+        return [x, joined, x[7, ::-3, None].T, x.max(axis=1), np.where(x > 9, x, 0), x[3, 4, 5]]
+
+    blocks = wrap(volume[:, :10].reverse(2), (20, 7, 256))
+    for actual, expected in zip(
+        dask.compute(*compute(blocks)), compute(X[:, :10, ::-1]), strict=True
+    ):
+        assert isinstance(actual, np.ndarray | np.generic)
+        assert_same(actual, expected)
+
+
+def test_a_block_reads_only_its_window(volume, server):
+    blocks = da.from_array(volume, chunks=(8, -1, -1))
+    before = server.file_bytes_read()
+    assert_same(blocks.blocks[5].compute(), X[40:48])
+    assert X[40:48].nbytes <= server.file_bytes_read() - before < X[40:49].nbytes
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [("1GiB", X.shape), ("1MiB", (8, 128, 256)), ("10KiB", (1, 10, 256)), ("100B", (1, 1, 25))],
+)
+def test_default_chunks_are_whole_rows(volume, limit, expected):
+    with dask.config.set({"array.chunk-size": limit}):
+        assert volume.to_dask().chunksize == expected
+
+
+def test_tensors_without_elements_or_axes(volume):
+    assert_same(volume[:, :0].to_dask().compute(), X[:, :0])
+    assert volume[1, 2, 3].to_dask().compute() == X[1, 2, 3]
+
+
+def test_names_follow_the_chain_and_the_files_version(client, data_root):
+    def name(index):
+        return client.open("named.npy")[index].to_dask().name
+
+    np.save(data_root / "named.npy", X[0])
+    first = name(0)
+    assert first == name(0) != name(1)
+    np.save(data_root / "named.npy", X[1, :5])
+    assert name(0) != first
+
+
+def test_a_local_array_is_refused(client):
+    with pytest.raises(restride.InvalidArgumentError, match="map_blocks"):
+        client.tensor(X).to_dask()
+
+
+def test_a_cluster_reduces_more_than_its_memory_while_a_replica_dies(tmp_path):
+    worker_limit = 384 * MIB
+    # Sparse, with a different number in every row, so that a lost or repeated block would show.
+    file = np.lib.format.open_memmap(tmp_path / "large.npy", "w+", np.int64, (512, MIB // 8))
+    rows = np.arange(len(file))
+    file[rows, rows * 251] = rows + 1
+    file.flush()
+    assert file.nbytes > worker_limit
+
+    with (
+        Server("--data-root", tmp_path) as doomed,
+        Server("--data-root", tmp_path) as survivor,
+        restride.Client([doomed.address, survivor.address]) as client,
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            memory_limit=worker_limit,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster) as scheduler,
+    ):
+        sums = scheduler.compute(client.open("large.npy").to_dask((8, -1)).sum(axis=1))
+        wait_until(lambda: doomed.file_bytes_read() > file.nbytes / 8, seconds=120)
+        doomed.process.kill()
+        assert not sums.done()
+        assert_same(sums.result(timeout=120), rows + 1)
+        assert survivor.file_bytes_read() > file.nbytes / 2

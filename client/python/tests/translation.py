@@ -1,0 +1,65 @@
+"""Operations in the contract's terms, applied through the public API."""
+
+import numpy as np
+
+from restride.v1.format_pb2 import Format
+from restride.v1.operations_pb2 import PadMode
+from tests.support.stock import DTYPES
+
+
+def optional(message, field):
+    return getattr(message, field) if message.HasField(field) else None
+
+
+def format_name(number):
+    return Format.Name(number).removeprefix("FORMAT_")
+
+
+def apply_slice(tensor, op):
+    match op.WhichOneof("spelling"):
+        case "expression":
+            return tensor[eval(f"np.s_[{op.expression or '()'}]", {"np": np})]
+        case "bounds":
+            ranges = op.bounds.ranges
+            bounds = ([optional(r, field) for r in ranges] for field in ("begin", "end", "step"))
+            axes = [r.axis if r.HasField("axis") else i for i, r in enumerate(ranges)]
+            return tensor.strided_slice(*bounds, axes)
+        case "window":
+            return tensor.window(op.window.begin, op.window.size)
+    return tensor.as_strided(op.view.shape, op.view.strides, op.view.offset)
+
+
+def apply_pad(tensor, op):
+    widths = [(width.before, width.after) for width in op.widths]
+    raw = op.constant.raw_value
+    constant = np.frombuffer(raw, tensor.dtype).reshape(()) if raw else None
+    mode = PadMode.Name(op.mode).removeprefix("PAD_MODE_").lower()
+    return tensor.pad(widths, mode, constant_values=constant)
+
+
+_APPLY = {
+    "slice": apply_slice,
+    "reverse": lambda t, op: t.reverse(None if op.all_axes else op.axes),
+    "reverse_sequence": lambda t, op: t.reverse_sequence(
+        op.lengths, batch_axis=op.batch_axis, seq_axis=op.seq_axis
+    ),
+    "transpose": lambda t, op: t.transpose(*op.axes),
+    "swap_axes": lambda t, op: t.swapaxes(op.first, op.second),
+    "reshape": lambda t, op: t.reshape(op.shape),
+    "squeeze": lambda t, op: t.squeeze(None if op.all_axes else op.axes),
+    "expand_dims": lambda t, op: t.expand_dims(op.axes),
+    "broadcast": lambda t, op: t.broadcast_to(op.shape),
+    "pad": apply_pad,
+    "to_format": lambda t, op: t.to_format(
+        format_name(op.format), block_size=optional(op, "block_size")
+    ),
+    "from_format": lambda t, op: t.from_format(
+        format_name(op.format), op.shape, block_size=optional(op, "block_size")
+    ),
+    "cast": lambda t, op: t.astype(DTYPES[op.dtype], saturate=op.saturate),
+    "normalize": lambda t, op: t.normalize(op.mean, op.stddev, optional(op, "axis")),
+}
+
+
+def apply(tensor, kind, op):
+    return _APPLY[kind](tensor, op)
