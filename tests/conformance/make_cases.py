@@ -164,9 +164,9 @@ def reverse_cases() -> Iterator[Json]:
 
 def sequence_cases() -> Iterator[Json]:
     x = noise("int32", 4, 2, 3)
-    for name, *arguments in [
-        ("time first", [4, 2], 1, 0),
-        ("on negative axes", [1, 0, 4], -1, -3),
+    for name, arguments in [
+        ("time first", ([4, 2], 1, 0)),
+        ("on negative axes", ([1, 0, 4], -1, -3)),
     ]:
         yield sequence_case(name, x, gives(oracle.reverse_sequence(x, *arguments)), *arguments)
     yield sequence_case("with a length too long", x, INVALID, [5, 2], 1, 0)
