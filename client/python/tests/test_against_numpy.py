@@ -29,6 +29,11 @@ indices = item | st.lists(item | st.just(...), max_size=5).map(tuple)
 width = st.integers(-1, 6)
 MODES = ["constant", "edge", "reflect", "symmetric", "wrap"]
 
+needs_numpys_pad = pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__) < "2.0.0",
+    reason="an old numpy.pad is no oracle: it loses the period of a pad wider than its axis",
+)
+
 
 def numbered(shape, dtype):
     return np.arange(math.prod(shape)).reshape(shape).astype(dtype)
@@ -89,6 +94,7 @@ def test_indexing(client, shape, index):
     assert_same(tensor.numpy(), x)
 
 
+@needs_numpys_pad
 @settings(max_examples=200)
 @given(
     npst.array_shapes(min_dims=1, max_dims=3, min_side=0, max_side=4),
@@ -96,22 +102,12 @@ def test_indexing(client, shape, index):
     st.sampled_from(MODES),
 )
 def test_pad(client, shape, widths, mode):
-    def pad(x, widths, mode):
-        # Before NumPy 2, a pad wider than its axis could lose the period. One at a time cannot.
-        result = np.pad(x, widths, mode)
-        if mode == "constant" or x.size == 0:
-            return result
-        for axis, (before, after) in enumerate(np.broadcast_to(widths, (x.ndim, 2))):
-            line = np.arange(x.shape[axis])
-            left, right = np.pad(line, (before, 0), mode), np.pad(line, (0, after), mode)
-            x = x.take(np.concatenate([left[:before], right]), axis)
-        return x
-
     x = numbered(shape, np.float32)
-    tensor, x = check(client.tensor(x), x, "pad", pad, [widths, mode])
+    tensor, x = check(client.tensor(x), x, "pad", np.pad, [widths, mode])
     assert_same(tensor.numpy(), x)
 
 
+@needs_numpys_pad
 @pytest.mark.parametrize("seed", range(4))
 def test_chains_of_every_operation(client, seed):
     rng = random.Random(seed)
