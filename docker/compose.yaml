@@ -19,14 +19,14 @@ services:
       dockerfile: docker/Dockerfile
     environment:
       RESTRIDE_DATA_ROOT: /data
-      RESTRIDE_MEMORY_BUDGET: 448MiB
+      RESTRIDE_MEMORY_BUDGET: 384MiB
     volumes:
       - ${RESTRIDE_DATA:-empty}:/data:ro
     deploy:
       replicas: 3
       resources:
         limits:
-          memory: 1G # twice the budget, plus 128 MiB
+          memory: 1G # twice the budget, plus 256 MiB
 
   nginx:
     <<: *confined

@@ -42,7 +42,7 @@ spec:
           image: restride
           env:
             - name: RESTRIDE_MEMORY_BUDGET
-              value: 960MiB
+              value: 896MiB
             - name: RESTRIDE_METRICS_LISTEN
               value: 0.0.0.0:9090
             - name: RESTRIDE_LOG_FORMAT
@@ -62,7 +62,7 @@ spec:
               memory: 2Gi
             limits:
               cpu: "2" # the server takes its thread count from this
-              memory: 2Gi # twice the budget, plus 128 MiB
+              memory: 2Gi # twice the budget, plus 256 MiB
           readinessProbe:
             grpc:
               port: 50051

@@ -25,7 +25,7 @@ class Fleet(contextlib.ExitStack):
         self._started = []
 
     def start(self, host):
-        flags = ["--data-root", self._data_root, "--memory-budget", "448MiB"]
+        flags = ["--data-root", self._data_root, "--memory-budget", "384MiB"]
         self.replicas[host] = self.enter_context(Server(*flags, listen=f"{host}:{self._port}"))
         self._started.append(self.replicas[host])
 

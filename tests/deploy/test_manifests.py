@@ -20,7 +20,7 @@ def check_settings(settings, memory_limit, directory):
     local = {"RESTRIDE_DATA_ROOT": str(directory), "RESTRIDE_METRICS_LISTEN": "127.0.0.1:0"}
     with Server(env=settings | local) as server:
         (start,) = server.events("listening")
-    assert memory_limit >= 2 * start["memory_budget"] + 128 * MIB
+    assert memory_limit >= 2 * start["memory_budget"] + 256 * MIB
 
 
 def test_the_compose_file(tmp_path):
