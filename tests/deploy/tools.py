@@ -68,8 +68,8 @@ def conda_environment(name, *packages):
 
 
 def cmake_build(source, build, *options, launcher=()):
-    """Without optimisation, which would only make these builds slow."""
-    settings = ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_CXX_FLAGS=-O0", *options]
+    """A release build, but for the optimisation, which would only make it slow."""
+    settings = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DNDEBUG", *options]
     if ccache := shutil.which("ccache"):
         settings.append(f"-DCMAKE_CXX_COMPILER_LAUNCHER={ccache}")
     run(*launcher, "cmake", "-S", source, "-B", build, "-G", "Ninja", *settings)
