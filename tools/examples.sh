@@ -44,9 +44,11 @@ build_node_example() {
 # build_java_example [MORE GOALS] also writes the class path to a file, so that a test can start a
 # JVM without Maven.
 build_java_example() {
-  mvn --batch-mode --quiet --file client/java test-compile exec:exec "$@" \
-    -Dmaven.compiler.failOnWarning -Dexec.executable=echo -Dexec.args=%classpath \
-    -Dexec.classpathScope=test -Dexec.outputFile=target/classpath.txt
+  # --quiet would hide the linters' findings, which are warnings.
+  mvn --batch-mode --file client/java test-compile exec:exec "$@" \
+    -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -Dmaven.compiler.failOnWarning \
+    -Dexec.executable=echo -Dexec.args=%classpath -Dexec.classpathScope=test \
+    -Dexec.outputFile=target/classpath.txt
 }
 
 need_example_toolchains() {
