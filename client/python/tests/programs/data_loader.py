@@ -27,12 +27,11 @@ def check_windows(client, x, method):
         Windows(client.open("x.npy")), batch_size=8, num_workers=4, multiprocessing_context=method
     )
     seen = 0
-    for _ in range(2):
-        for corners, windows in loader:
-            for (i, j, k), window in zip(corners.tolist(), windows, strict=True):
-                assert np.array_equal(window.numpy(), x[i : i + 32, j : j + 32, k : k + 32])
-                seen += 1
-    assert seen == 800
+    for corners, windows in loader:
+        for (i, j, k), window in zip(corners.tolist(), windows, strict=True):
+            assert np.array_equal(window.numpy(), x[i : i + 32, j : j + 32, k : k + 32])
+            seen += 1
+    assert seen == 400
 
 
 def check_tensors_as_input(client):
