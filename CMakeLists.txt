@@ -32,7 +32,11 @@ find_package(Threads REQUIRED)
 add_subdirectory(lib)
 
 if(RESTRIDE_BUILD_SERVICE)
-  find_package(Protobuf REQUIRED)
+  # Only Protobuf's own package knows that it needs Abseil, but Debian 12 does not ship one.
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT Protobuf_FOUND)
+    find_package(Protobuf REQUIRED)
+  endif()
   find_package(gRPC CONFIG REQUIRED)
   find_package(CLI11 CONFIG REQUIRED)
   include(proto/generate.cmake)

@@ -13,6 +13,7 @@ add_library(restride
   kernels/element_kernels.cc
   kernels/float_kernels.cc
   kernels/shuffle.cc
+  kernels/traversal.cc
   kernels/vector_kernels.cc
   ops/broadcast.cc
   ops/cast.cc
@@ -56,11 +57,17 @@ target_link_libraries(restride
   PRIVATE absl::cord absl::inlined_vector absl::int128 absl::str_format absl::strings hwy::hwy
     Threads::Threads $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
+# Highway includes each of these from itself.
+set_source_files_properties(kernels/float_kernels.cc kernels/vector_kernels.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # The kernels are bound by memory and work in 128 or 256 bits, so wider and scalable instruction
 # sets would add only code that the tests seldom reach.
 set(RESTRIDE_HWY_DEFINITIONS HWY_COMPILE_ALL_ATTAINABLE
   "HWY_DISABLED_TARGETS=(HWY_AVX3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 target_compile_definitions(restride PRIVATE ${RESTRIDE_HWY_DEFINITIONS})
+# A short loop that straddles a fetch block can run at half speed.
+target_compile_options(restride PRIVATE -falign-loops=32)
 
 # For the project's own code: the headers that are not installed.
 add_library(restride_internal INTERFACE)

@@ -11,8 +11,8 @@ target_link_libraries(restride_server_core
   PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(restride_server STATIC
-  call.cc job.cc log.cc metrics.cc query_methods.cc reflection.cc security.cc server.cc service.cc
-  source.cc tensor_methods.cc upload.cc)
+  call.cc endless_calls.cc job.cc log.cc metrics.cc query_methods.cc reflection.cc security.cc
+  server.cc service.cc source.cc tensor_methods.cc upload.cc)
 restride_add_protos(restride_server ${CMAKE_CURRENT_SOURCE_DIR}/proto
   grpc/health/v1/health.proto restride/internal/reflection.proto)
 target_compile_definitions(restride_server PUBLIC RESTRIDE_VERSION="${PROJECT_VERSION}")

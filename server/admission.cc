@@ -5,6 +5,11 @@
 #include "tensor/errors.h"
 
 namespace restride::server {
+namespace {
+
+constexpr int64_t kMaxSmallBytes = 4 << 20;
+
+}  // namespace
 
 using internal::Error;
 using internal::Reason;
@@ -36,17 +41,22 @@ Permit Admission::TryReserveForSlowReader() {
   return large_.TryAcquire(max_message_size_, large_.capacity() / 2);
 }
 
-absl::StatusOr<Permit> Admission::Reserve(int64_t bytes, int64_t held_bytes, Permit& slot,
-                                          Cancelled cancelled) {
+absl::StatusOr<Permit> Admission::Reserve(const Need& need, Permit& slot, Cancelled cancelled) {
+  const int64_t bytes = need.bytes;
   if (bytes > large_.capacity()) {
     return Error(Reason::kOverMemoryBudget,
                  "the call needs %d bytes of memory; one call may have %d of the budget of %d "
                  "(--memory-budget)",
                  bytes, large_.capacity(), large_.capacity() + small_.capacity());
   }
-  Lane& lane = bytes <= std::min<int64_t>(small_.capacity() / 4, 4 << 20) ? small_ : large_;
-  const Permit in_queue = queued_requests_.TryAcquire(held_bytes);
+  const bool is_small = bytes <= std::min(small_.capacity() / 4, kMaxSmallBytes) &&
+                        need.traffic_bytes <= kMaxSmallBytes;
+  Lane& lane = is_small ? small_ : large_;
+  const Permit in_queue =
+      queued_requests_.TryAcquire(std::min(need.held_bytes, queued_requests_.capacity()));
   slot.reset();
+  if (Permit permit = lane.TryAcquire(bytes)) return permit;
+  if (Permit permit = large_.TryAcquire(bytes)) return permit;
   if (Permit permit =
           lane.Acquire(bytes, in_queue ? queue_timeout_ : absl::ZeroDuration(), cancelled)) {
     return permit;

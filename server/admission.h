@@ -28,11 +28,18 @@ class Admission {
   // What a slow sender can hold in place of its slot. Null unless memory is plentiful.
   Permit TryReserveForSlowReader();
 
-  // RESOURCE_EXHAUSTED if `bytes` can never fit, and UNAVAILABLE after the queue timeout. The call
-  // already holds `held_bytes` of them, in its request; too much of that in the queue and it is
-  // refused without a wait. `slot` is given up before any wait.
-  absl::StatusOr<Permit> Reserve(int64_t bytes, int64_t held_bytes, Permit& slot,
-                                 Cancelled cancelled);
+  struct Need {
+    int64_t bytes;
+    // Of those, what the call already holds in its request. With too much of that in the queue, a
+    // call is refused without a wait.
+    int64_t held_bytes = 0;
+    // What it will receive and send. A long stream is no small call, however little it holds.
+    int64_t traffic_bytes = 0;
+  };
+
+  // RESOURCE_EXHAUSTED if the bytes can never fit, and UNAVAILABLE after the queue timeout. `slot`
+  // is given up before any wait.
+  absl::StatusOr<Permit> Reserve(const Need& need, Permit& slot, Cancelled cancelled);
 
   int64_t calls() const { return calls_.used(); }
   int64_t reserved_bytes() const { return small_.used() + large_.used(); }

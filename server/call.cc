@@ -14,7 +14,7 @@ using google::protobuf::Descriptor;
 // A number is one byte on the wire at least. Decoded, it is in the message (whose lists grow by
 // doubling), the operation and the plan.
 constexpr int64_t kBytesPerNumber = 32;
-constexpr int64_t kFreeToDecodeBytes = 1 << 20;
+constexpr int64_t kFreeToParseBytes = 1 << 20;
 
 // A last message up to this size travels with the status. gRPC sends those after the handler has
 // returned, out of the watchdog's sight, so it must fit the smallest flow-control window.
@@ -41,8 +41,8 @@ absl::StatusOr<std::optional<int64_t>> Call::Receive(const Descriptor& type, Per
   bytes_received_ += size;
   if (size > runtime_.options.max_message_size) {
     return internal::Error(internal::Reason::kLimitExceeded,
-                           "a message has %d bytes; the limit is %d (--max-message-size), so send "
-                           "a large tensor in chunks with TransformUpload",
+                           "a message has %d bytes; the limit is %d (--max-message-size), sequence "
+                           "lengths included; TransformUpload takes data in smaller chunks",
                            size, runtime_.options.max_message_size);
   }
   return wire::Scan(message, type);
@@ -55,13 +55,17 @@ absl::StatusOr<grpc::ByteBuffer> Call::ReadFirst(const Descriptor& type) {
   ASSIGN_OR_RETURN(const std::optional<int64_t> numbers, Receive(type, &slot_, message));
   if (!numbers) return internal::Invalid("the call ended without a %s", type.name());
   request_bytes_ = bytes_received_ + (*numbers * kBytesPerNumber);
-  if (*numbers * kBytesPerNumber > kFreeToDecodeBytes) {
-    // Too much for a slot to cover, so memory from the budget stands in for it.
-    ASSIGN_OR_RETURN(Permit memory,
-                     runtime_.admission.Reserve(request_bytes_, bytes_received_, slot_, cancelled));
-    slot_ = std::move(memory);
-  }
+  RETURN_IF_ERROR(CoverParsing(*numbers * kBytesPerNumber));
   return message;
+}
+
+absl::Status Call::CoverParsing(int64_t bytes) {
+  if (bytes <= kFreeToParseBytes) return absl::OkStatus();
+  ASSIGN_OR_RETURN(Permit memory,
+                   runtime_.admission.Reserve({bytes + bytes_received_, bytes_received_}, slot_,
+                                              [this] { return context_.IsCancelled(); }));
+  slot_ = std::move(memory);
+  return absl::OkStatus();
 }
 
 absl::Status Call::ReadRequest(google::protobuf::Message& request) {
@@ -86,10 +90,10 @@ absl::StatusOr<std::optional<grpc::ByteBuffer>> Call::ReadNext(const Descriptor&
   return message;
 }
 
-absl::Status Call::Reserve(int64_t bytes) {
-  ASSIGN_OR_RETURN(memory_,
-                   runtime_.admission.Reserve(bytes + request_bytes_, request_bytes_, slot_,
-                                              [this] { return context_.IsCancelled(); }));
+absl::Status Call::Reserve(int64_t bytes, int64_t traffic_bytes) {
+  ASSIGN_OR_RETURN(
+      memory_, runtime_.admission.Reserve({bytes + request_bytes_, request_bytes_, traffic_bytes},
+                                          slot_, [this] { return context_.IsCancelled(); }));
   return absl::OkStatus();
 }
 
@@ -107,6 +111,7 @@ absl::Status Call::Write(const grpc::ByteBuffer& message, bool last) {
 }
 
 absl::Status Call::CheckAlive() const {
+  const std::lock_guard lock(cancellation_mutex_);
   const bool over =
       context_.IsCancelled() || std::chrono::system_clock::now() >= context_.deadline();
   return over ? Interruption() : absl::OkStatus();

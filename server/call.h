@@ -2,6 +2,7 @@
 #define RESTRIDE_SERVER_CALL_H_
 
 #include <cstdint>
+#include <mutex>
 #include <optional>
 
 #include "absl/status/statusor.h"
@@ -34,8 +35,13 @@ class Call {
   // What the decoded request takes up.
   int64_t request_bytes() const { return request_bytes_; }
 
-  // Holds `bytes`, and those of the request, until the call ends.
-  absl::Status Reserve(int64_t bytes);
+  // Before parsing that takes this much memory. If that is more than a reading slot covers, memory
+  // from the budget stands in for the slot.
+  absl::Status CoverParsing(int64_t bytes);
+
+  // Holds `bytes`, and those of the request, until the call ends. `traffic_bytes` is what the call
+  // will receive and send.
+  absl::Status Reserve(int64_t bytes, int64_t traffic_bytes);
 
   void SendInitialMetadata() { stream_.SendInitialMetadata(); }
   absl::Status Write(const grpc::ByteBuffer& message, bool last);
@@ -43,7 +49,8 @@ class Call {
     return Write(wire::Encode(response), true);
   }
 
-  // Fails once the call has been cancelled or has passed its deadline.
+  // Fails once the call has been cancelled or has passed its deadline. Alone among the methods,
+  // this one may be called from any thread.
   absl::Status CheckAlive() const;
 
   int64_t bytes_received() const { return bytes_received_; }
@@ -59,6 +66,7 @@ class Call {
   Runtime& runtime_;
   grpc::ServerContext& context_;
   Stream& stream_;
+  mutable std::mutex cancellation_mutex_;  // gRPC lets only a few threads poll at once
   Permit slot_;
   Permit memory_;
   Watchdog::Watch watch_;

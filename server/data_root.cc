@@ -37,8 +37,10 @@ absl::StatusOr<DataRoot> DataRoot::Open(const std::string& path) {
   return root;
 }
 
+DataRoot DataRoot::Anywhere() { return DataRoot(Descriptor(AT_FDCWD)); }
+
 absl::StatusOr<Descriptor> DataRoot::Resolve(const std::string& path, int flags) const {
-  if (root_.get() < 0) {
+  if (root_.get() == -1) {
     return Error(Reason::kNoDataRoot, "this server reads no files; start it with --data-root");
   }
   if (path.find('\0') != std::string::npos)
@@ -48,8 +50,10 @@ absl::StatusOr<Descriptor> DataRoot::Resolve(const std::string& path, int flags)
                      .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
   // EAGAIN means that a rename raced with a "..", and the kernel could not vouch for the result.
   for (int attempt = 0; attempt < 16; ++attempt) {
-    const auto fd =
-        syscall(SYS_openat2, root_.get(), path.empty() ? "." : path.c_str(), &how, sizeof how);
+    const char* const name = path.empty() ? "." : path.c_str();
+    const auto fd = root_.get() == AT_FDCWD
+                        ? open(name, flags | O_CLOEXEC)
+                        : syscall(SYS_openat2, root_.get(), name, &how, sizeof how);
     if (fd >= 0) return Descriptor(static_cast<int>(fd));
     if (errno == EXDEV) {
       return Error(Reason::kOutsideDataRoot,

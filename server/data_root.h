@@ -26,12 +26,15 @@ class DataRoot {
   // With an empty path, every method fails with NO_DATA_ROOT.
   static absl::StatusOr<DataRoot> Open(const std::string& path);
 
+  // Confines nothing: paths mean what they do to this process.
+  static DataRoot Anywhere();
+
   absl::StatusOr<internal::File> OpenFile(const std::string& path) const;
 
   absl::StatusOr<bool> IsDirectory(const std::string& path) const;
 
-  // The first `limit` names after `after`, in order, of the files and directories that can be
-  // opened. Memory follows `limit`, not the directory.
+  // The first `limit` names after `after`, in order, of the files and directories that lie
+  // inside the root. Memory follows `limit`, not the directory.
   absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& path,
                                                    const std::string& after, size_t limit) const;
 
@@ -41,7 +44,7 @@ class DataRoot {
   absl::StatusOr<internal::Descriptor> Resolve(const std::string& path, int flags) const;
   absl::StatusOr<struct stat> Stat(const std::string& path) const;
 
-  internal::Descriptor root_;
+  internal::Descriptor root_;  // AT_FDCWD if nothing is confined
 };
 
 }  // namespace restride::server

@@ -26,8 +26,7 @@ absl::StatusOr<Job> Job::Create(internal::Program program, const v1::OutputRange
   job.range_ = {range.offset(), range.has_length() ? range.offset() + range.length() : total};
   job.from_file_ = from_file;
   // A small budget gets thinner slabs, which are slower but fit.
-  job.slab_bytes_ = std::min(SlabBytes(program, from_file),
-                             internal::RoundUp(options.memory_budget / 16, internal::kMaxItemSize));
+  job.slab_bytes_ = SlabBytes(program, job.range_.size(), from_file, options.memory_budget / 8);
   job.program_ = std::move(program);
   return job;
 }
@@ -40,11 +39,16 @@ int64_t Job::memory_bytes() const {
          (slabs * internal::Buffer::Footprint(std::min(slab_bytes_, range_.size())));
 }
 
-absl::Status Job::CheckOutputLimit(const Options& options) const {
-  if (range_.size() <= options.max_output_size) return absl::OkStatus();
-  return internal::Error(internal::Reason::kLimitExceeded,
-                         "the reply would have %d bytes; the limit is %d (--max-output-size)",
-                         range_.size(), options.max_output_size);
+absl::Status Job::Admit(Call& call, int64_t window_bytes, int64_t upload_bytes) const {
+  if (const int64_t limit = call.runtime().options.max_output_size; range_.size() > limit) {
+    return internal::Error(internal::Reason::kLimitExceeded,
+                           "the reply would have %d bytes; the limit is %d (--max-output-size)",
+                           range_.size(), limit);
+  }
+  const absl::Status status = call.Reserve(
+      memory_bytes() + internal::Buffer::Footprint(window_bytes), upload_bytes + range_.size());
+  if (!absl::IsResourceExhausted(status) || program_.stages.size() == 1) return status;
+  return internal::Annotate(status, "the chain has several stages, and keeps the results between");
 }
 
 v1::ResultHeader Job::Header(const std::string& source_version) const {

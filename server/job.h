@@ -25,7 +25,8 @@ class Job {
   // Everything but the input.
   int64_t memory_bytes() const;
 
-  absl::Status CheckOutputLimit(const Options& options) const;
+  // Checks the output limit, and reserves that memory and a window for an upload of `upload_bytes`.
+  absl::Status Admit(Call& call, int64_t window_bytes = 0, int64_t upload_bytes = 0) const;
 
   v1::ResultHeader Header(const std::string& source_version) const;
 

@@ -1,4 +1,5 @@
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <string>
 
@@ -43,7 +44,7 @@ void AddFlags(CLI::App& app, Options& options) {
   app.option_defaults()->always_capture_default();
   app.add_option("--listen", options.listen, "HOST:PORT or unix:PATH; port 0 takes a free one");
   app.add_option("--data-root", options.data_root, "The directory whose files clients may read");
-  app.add_option("--metrics-listen", options.metrics_listen, "IP:PORT for Prometheus metrics");
+  app.add_option("--metrics-listen", options.metrics_listen, "HOST:PORT for Prometheus metrics");
   app.add_option("--threads", options.threads, "Threads that share one large copy")
       ->check(CLI::Range(1, 1024));
   AddSize(app, "--memory-budget", options.memory_budget, "4MiB",
@@ -78,6 +79,13 @@ void AddFlags(CLI::App& app, Options& options) {
   app.set_version_flag("--version", RESTRIDE_VERSION);
   app.final_callback([&options] {
     if (options.listen.empty()) throw CLI::ValidationError("--listen", "the address is empty");
+    if (options.max_message_size > 1 << 30) {
+      throw CLI::ValidationError("--max-message-size", "it must be at most 1GiB");
+    }
+    if (options.max_connection_age > absl::ZeroDuration() &&
+        options.max_connection_age < absl::Milliseconds(100)) {
+      throw CLI::ValidationError("--max-connection-age", "it must be 0, or at least 100ms");
+    }
     if (options.stall_timeout == absl::ZeroDuration()) {
       throw CLI::ValidationError("--stall-timeout", "it must be more than 0");
     }
@@ -113,7 +121,9 @@ int Main(int argc, char** argv) {
   int received = 0;
   sigwait(&stop_signals, &received);
   (*server)->Drain();
-  return 0;
+  // Nothing is left to save, and the destructors would wait for idle pollers to wake: up to 10 s
+  // for gRPC's after a large reply, and 2 s for that of the metrics.
+  std::_Exit(0);
 }
 
 }  // namespace

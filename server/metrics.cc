@@ -95,7 +95,7 @@ absl::StatusOr<std::unique_ptr<Metrics>> Metrics::Serve(const Options& options,
   try {
     return std::make_unique<ExposedMetrics>(options, admission);
   } catch (const std::exception&) {
-    return internal::Invalid("cannot listen on %s; it is in use, or is not a local IP:PORT",
+    return internal::Invalid("cannot listen on %s; it is in use, or is not a local HOST:PORT",
                              internal::Quoted(options.metrics_listen));
   }
 }

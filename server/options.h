@@ -15,6 +15,7 @@ struct Options {
   std::string listen = "127.0.0.1:50051";
   std::string metrics_listen;
   std::string data_root;
+  bool read_anywhere = false;  // no flag: for a service whose only client is its own user
 
   int threads = UsableCpus();
   int64_t memory_budget = UsableMemory() / 2;

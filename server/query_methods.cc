@@ -7,6 +7,7 @@
 #include "restride/promotion.h"
 #include "restride/v1/service.pb.h"
 #include "server/methods.h"
+#include "server/source.h"
 #include "tensor/errors.h"
 #include "tensor/extents.h"
 #include "wire/convert.h"
@@ -16,8 +17,9 @@ namespace {
 
 using internal::Invalid;
 
-constexpr int kMaxPageSize = 1000;
-constexpr size_t kMaxPageNameBytes = 1 << 20;
+constexpr int kDefaultPageSize = 1000;
+constexpr int kMaxPageSize = 20'000;
+constexpr size_t kMaxPageBytes = 2 << 20;
 
 void SetFormats(FormatPair formats, v1::InferFormatResponse& response) {
   response.set_base_format(wire::ToWire(formats.base));
@@ -82,9 +84,10 @@ absl::Status Infer(const v1::InferFormatRequest& request, v1::InferFormatRespons
 }
 
 // Up to `limit` entries whose names come after the page token.
-absl::StatusOr<std::vector<v1::Entry>> ListEntries(const DataRoot& root,
+absl::StatusOr<std::vector<v1::Entry>> ListEntries(Call& call,
                                                    const v1::ListTensorsRequest& request,
                                                    size_t limit) {
+  const DataRoot& root = call.runtime().data_root;
   const std::string& after = request.page_token();
   std::vector<v1::Entry> entries;
   const auto add = [&entries](const std::string& name, v1::EntryKind kind, int64_t bytes) {
@@ -104,7 +107,7 @@ absl::StatusOr<std::vector<v1::Entry>> ListEntries(const DataRoot& root,
     }
     return entries;
   }
-  ASSIGN_OR_RETURN(const internal::File file, root.OpenFile(request.path()));
+  ASSIGN_OR_RETURN(const internal::File file, OpenForParsing(call, request.path()));
   ASSIGN_OR_RETURN(const auto tensors, internal::ListTensors(file));
   for (const internal::TensorSummary& tensor : tensors) {
     if (!after.empty() && tensor.name <= last_name) continue;
@@ -158,19 +161,18 @@ absl::Status ServeListTensors(Call& call) {
     return Invalid("page_size is %d; it must be 0 or more", request.page_size());
   }
   const int page_size =
-      request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
+      request.page_size() == 0 ? kDefaultPageSize : std::min(request.page_size(), kMaxPageSize);
   // One more than a page shows whether there is another.
-  ASSIGN_OR_ANNOTATE(std::vector<v1::Entry> entries,
-                     ListEntries(call.runtime().data_root, request, page_size + 1),
+  ASSIGN_OR_ANNOTATE(std::vector<v1::Entry> entries, ListEntries(call, request, page_size + 1),
                      internal::Quoted(request.path()));
   v1::ListTensorsResponse response;
-  size_t name_bytes = 0;
+  size_t page_bytes = 0;
   for (v1::Entry& entry : entries) {
-    if (response.entries_size() == page_size || name_bytes > kMaxPageNameBytes) {
+    if (response.entries_size() == page_size || page_bytes > kMaxPageBytes) {
       response.set_next_page_token(">" + response.entries().rbegin()->name());
       break;
     }
-    name_bytes += entry.name().size();
+    page_bytes += entry.ByteSizeLong();
     *response.add_entries() = std::move(entry);
   }
   return call.Reply(response);

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "grpc/grpc.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
+#include "server/endless_calls.h"
 #include "server/listener.h"
 #include "server/service.h"
 #include "tensor/errors.h"
@@ -68,6 +68,7 @@ class RunningServer final : public Server {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::ServerBuilder builder;
     Configure(options, builder);
+    endless_calls_.Track(builder);
     builder.RegisterService(service_.get());
     int port = 0;
     if (!options.listen.empty()) {
@@ -97,14 +98,10 @@ class RunningServer final : public Server {
     service_->BeginDraining();
     const auto deadline = absl::ToChronoTime(absl::Now() + runtime_.options.shutdown_grace);
     const auto shutdown = std::async(std::launch::async, [&] { grpc_->Shutdown(deadline); });
-    // An open health watch or an idle client would hold the shutdown to its deadline. So once our
-    // own calls are over, and their last bytes have had time to leave, end whatever remains.
-    for (int quiet_ticks = 0; quiet_ticks < 10;) {
-      if (shutdown.wait_for(std::chrono::milliseconds(100)) == std::future_status::ready) break;
-      quiet_ticks = runtime_.admission.calls() == 0 ? quiet_ticks + 1 : 0;
-      if (quiet_ticks == 10) grpc_server_cancel_all_calls(grpc_->c_server());
+    // The first wait lets the watchers hear that the server is not serving.
+    while (shutdown.wait_for(std::chrono::milliseconds(200)) != std::future_status::ready) {
+      endless_calls_.CancelAll();
     }
-    shutdown.wait();
     log_.Info("stopped");
   }
 
@@ -128,6 +125,7 @@ class RunningServer final : public Server {
   const Log log_;
   std::unique_ptr<Metrics> metrics_;
   std::unique_ptr<Service> service_;
+  EndlessCalls endless_calls_;
   std::unique_ptr<grpc::Server> grpc_;
   std::string address_;
 };
@@ -135,8 +133,10 @@ class RunningServer final : public Server {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
-  ASSIGN_OR_ANNOTATE(DataRoot root, DataRoot::Open(options.data_root),
-                     "--data-root " + internal::Quoted(options.data_root));
+  ASSIGN_OR_ANNOTATE(
+      DataRoot root,
+      options.read_anywhere ? DataRoot::Anywhere() : DataRoot::Open(options.data_root),
+      "--data-root " + internal::Quoted(options.data_root));
   auto server = std::make_unique<RunningServer>(options, std::move(root));
   RETURN_IF_ERROR(server->Start());
   return server;

@@ -26,14 +26,9 @@ std::string_view Header(const grpc::ServerContext& context, const char* key) {
   return {found->second.data(), found->second.size()};
 }
 
-// Under 1 KiB, and cut between characters.
 std::string ShortMessage(const absl::Status& status) {
   constexpr size_t kMaxBytes = 1000;
-  std::string message(status.message());
-  if (message.size() <= kMaxBytes) return message;
-  size_t end = kMaxBytes;
-  while (end > 0 && (message[end] & 0xC0) == 0x80) --end;
-  return message.substr(0, end) + "...";
+  return internal::Shortened(std::string(status.message()), kMaxBytes);
 }
 
 }  // namespace
@@ -92,6 +87,7 @@ absl::Status Service::Admit(const Method& method, const grpc::ServerContext& con
 
 grpc::Status Service::Handle(const Method& method, grpc::ServerContext& context, Stream& stream) {
   const absl::Time start = absl::Now();
+  const std::string peer = context.peer();  // a cancelled call no longer has one
   Call call(runtime_, context, stream);
   absl::Status status = Admit(method, context, call);
   // A call that is cancelled in the queue, or mid-message, first looks like some other failure.
@@ -109,7 +105,7 @@ grpc::Status Service::Handle(const Method& method, grpc::ServerContext& context,
                         {"micros", absl::ToInt64Microseconds(elapsed)},
                         {"received", call.bytes_received()},
                         {"sent", call.bytes_sent()},
-                        {"peer", context.peer()}};
+                        {"peer", peer}};
   if (const std::string reason = ErrorReason(status); !reason.empty()) {
     context.AddTrailingMetadata(wire::kReasonKey, reason);
     fields.emplace_back("reason", reason);

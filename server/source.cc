@@ -12,8 +12,14 @@ using internal::Error;
 using internal::Quoted;
 using internal::Reason;
 
-absl::StatusOr<Source> Source::Open(const v1::Source& message, const DataRoot& root) {
-  Source source(message, root);
+absl::StatusOr<internal::File> OpenForParsing(Call& call, const std::string& path) {
+  ASSIGN_OR_RETURN(internal::File file, call.runtime().data_root.OpenFile(path));
+  RETURN_IF_ERROR(call.CoverParsing(internal::ParsingBytes(file)));
+  return file;
+}
+
+absl::StatusOr<Source> Source::Open(const v1::Source& message, Call& call) {
+  Source source(message, call);
   if (message.has_tensor()) {
     RETURN_IF_ERROR(Annotate(source.OpenInline(), "source.tensor"));
   } else if (!message.has_file()) {
@@ -42,7 +48,7 @@ absl::Status Source::OpenFile() {
   if (wanted.has_raw()) choice.raw_shape = wire::FromWire(wanted.raw().shape());
   choice.raw_offset = wanted.raw().offset();
 
-  ASSIGN_OR_RETURN(internal::File opened, root_->OpenFile(wanted.path()));
+  ASSIGN_OR_RETURN(internal::File opened, OpenForParsing(*call_, wanted.path()));
   ASSIGN_OR_RETURN(internal::TensorFile file,
                    internal::TensorFile::Open(std::move(opened), choice));
   if (!wanted.version().empty() && wanted.version() != file.version()) {
@@ -55,6 +61,9 @@ absl::Status Source::OpenFile() {
 }
 
 absl::Status Source::ReadAt(int64_t offset, absl::Span<std::byte> out) const {
+  // One slab can take millions of reads. The count is the thread's, so that threads do not contend.
+  thread_local uint8_t reads = 0;
+  if (++reads == 0) RETURN_IF_ERROR(call_->CheckAlive());
   const absl::Status status = file_->ReadAt(offset, out);
   return status.ok() ? status : Annotate(status, Quoted(message_->file().path()));
 }
@@ -67,7 +76,8 @@ internal::Input Source::input() const {
 absl::Status Source::CheckUnchanged() const {
   if (!file_) return absl::OkStatus();
   const std::string& path = message_->file().path();
-  return Annotate(file_->file().CheckUnchanged(root_->OpenFile(path)), Quoted(path));
+  return Annotate(file_->file().CheckUnchanged(call_->runtime().data_root.OpenFile(path)),
+                  Quoted(path));
 }
 
 }  // namespace restride::server

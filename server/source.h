@@ -8,14 +8,17 @@
 #include "files/tensor_file.h"
 #include "plan/executor.h"
 #include "restride/v1/tensor.pb.h"
-#include "server/data_root.h"
+#include "server/call.h"
 
 namespace restride::server {
 
-// A request's source, checked and opened. The message and the root must outlive it.
+// Opens a file under the data root, and finds the memory to parse its header.
+absl::StatusOr<internal::File> OpenForParsing(Call& call, const std::string& path);
+
+// A request's source, checked and opened. The message and the call must outlive it.
 class Source final : private internal::ByteReader {
  public:
-  static absl::StatusOr<Source> Open(const v1::Source& message, const DataRoot& root);
+  static absl::StatusOr<Source> Open(const v1::Source& message, Call& call);
 
   const internal::StoredTensor& tensor() const { return tensor_; }
   bool is_file() const { return file_.has_value(); }
@@ -26,14 +29,14 @@ class Source final : private internal::ByteReader {
   absl::Status CheckUnchanged() const;
 
  private:
-  Source(const v1::Source& message, const DataRoot& root) : message_(&message), root_(&root) {}
+  Source(const v1::Source& message, Call& call) : message_(&message), call_(&call) {}
 
   absl::Status ReadAt(int64_t offset, absl::Span<std::byte> out) const override;
   absl::Status OpenInline();
   absl::Status OpenFile();
 
   const v1::Source* message_;
-  const DataRoot* root_;
+  Call* call_;
   internal::StoredTensor tensor_;
   std::optional<internal::TensorFile> file_;
 };

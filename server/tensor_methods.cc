@@ -29,11 +29,10 @@ int64_t UploadWindowBytes(const Job& job, bool overlap) {
 
 absl::Status ServeFromSource(Call& call, const v1::Source& message,
                              absl::Span<const Operation> operations, const v1::OutputRange& range) {
-  ASSIGN_OR_RETURN(const Source source, Source::Open(message, call.runtime().data_root));
+  ASSIGN_OR_RETURN(const Source source, Source::Open(message, call));
   ASSIGN_OR_RETURN(const Job job,
                    PlanJob(call, source.tensor(), source.is_file(), operations, range));
-  RETURN_IF_ERROR(job.CheckOutputLimit(call.runtime().options));
-  RETURN_IF_ERROR(call.Reserve(job.memory_bytes()));
+  RETURN_IF_ERROR(job.Admit(call));
   return job.Send(
       call, source.version(), [&source](ByteRange) { return source.input(); },
       [&source] { return source.CheckUnchanged(); });
@@ -74,9 +73,8 @@ absl::Status ServeTransformUpload(Call& call) {
                      "header.input");
   ASSIGN_OR_RETURN(const std::vector<Operation> operations, wire::FromWire(header.operations()));
   ASSIGN_OR_RETURN(const Job job, PlanJob(call, {spec}, false, operations, header.range()));
-  RETURN_IF_ERROR(job.CheckOutputLimit(call.runtime().options));
   const int64_t window_bytes = UploadWindowBytes(job, header.overlap());
-  RETURN_IF_ERROR(call.Reserve(job.memory_bytes() + internal::Buffer::Footprint(window_bytes)));
+  RETURN_IF_ERROR(job.Admit(call, window_bytes, job.program().input_bytes()));
   ASSIGN_OR_RETURN(internal::Buffer window,
                    internal::Buffer::Allocate(window_bytes, call.runtime().buffers.get()));
   call.SendInitialMetadata();
@@ -100,13 +98,16 @@ absl::Status ServeExplain(Call& call) {
   v1::ExplainRequest request;
   RETURN_IF_ERROR(call.ReadRequest(request));
   ASSIGN_OR_RETURN(const std::vector<Operation> operations, wire::FromWire(request.operations()));
+  if (!request.has_spec() && !request.has_source()) {
+    return internal::Invalid("the input is empty; set source or spec");
+  }
   internal::StoredTensor input;
   std::string version;
   if (request.has_spec()) {
     ASSIGN_OR_ANNOTATE(input.spec,
                        wire::SpecFromWire(request.spec().dtype(), request.spec().shape()), "spec");
   } else {
-    ASSIGN_OR_RETURN(const Source source, Source::Open(request.source(), call.runtime().data_root));
+    ASSIGN_OR_RETURN(const Source source, Source::Open(request.source(), call));
     input = source.tensor();
     version = source.version();
   }

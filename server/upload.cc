@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "kernels/copier.h"
 #include "restride/v1/service.pb.h"
 #include "tensor/errors.h"
 
@@ -42,7 +43,10 @@ absl::Status Upload::Receive(int64_t end, std::byte* to) {
                    ToString(spec_), total_);
     }
     const absl::Span<const std::byte> fragment = chunk_.Take(end - received_);
-    if (to != nullptr) to = std::ranges::copy(fragment, to).out;
+    if (to != nullptr) {
+      internal::CopyPart(to, fragment, window_.size());
+      to += fragment.size();
+    }
     received_ += std::ssize(fragment);
   }
   return absl::OkStatus();

@@ -39,6 +39,11 @@ target_include_directories(fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(fuzzer PRIVATE restride_wire)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 
+# tests/deploy builds these against an installed restride. This target is for clang-tidy.
+add_library(consumer OBJECT EXCLUDE_FROM_ALL deploy/consumer/in_process.cc deploy/consumer/remote.cc)
+target_link_libraries(consumer PRIVATE restride::client)
+set_target_properties(consumer PROPERTIES UNITY_BUILD OFF)
+
 # Python stubs as any user would make them, for the end-to-end tests.
 file(GLOB contract ${PROJECT_SOURCE_DIR}/proto/restride/v1/*.proto)
 set(stubs ${PROJECT_BINARY_DIR}/stubs)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -12,6 +13,13 @@ from pathlib import Path
 TIDY = "clang-tidy-19"
 BUILD = Path("build")
 PASSED = BUILD / "tidy-passed"
+
+
+def sources_in(entry: dict[str, str]) -> set[Path]:
+    """The file itself, and if it is a batch of a unity build, those in it."""
+    file = Path(entry["file"])
+    batched = re.findall(r'^#include "(.+\.cc)"', file.read_text(), re.M) if file.exists() else []
+    return {Path(name).resolve() for name in [file, *batched]}
 
 
 def fingerprint(directory: str, command: str) -> str:
@@ -44,14 +52,14 @@ def check(entry: dict[str, str]) -> bool:
 def main() -> int:
     PASSED.mkdir(exist_ok=True)
     database = json.loads((BUILD / "compile_commands.json").read_text())
-    entries = {Path(entry["file"]).resolve(): entry for entry in database}
-    files = [Path(name).resolve() for name in sys.argv[1:]]
-    if missing := [str(file) for file in files if file not in entries]:
-        print(f"no target of the build has these files: {', '.join(missing)}")
+    wanted = {Path(name).resolve() for name in sys.argv[1:]}
+    entries = [entry for entry in database if sources_in(entry) & wanted]
+    if missing := wanted.difference(*map(sources_in, entries)):
+        print(f"no target of the build has these files: {', '.join(map(str, missing))}")
         return 1
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(check, [entries[file] for file in files]))
-    print(f"clang-tidy: {results.count(True)} of {len(results)} files are clean")
+        results = list(pool.map(check, entries))
+    print(f"clang-tidy: {results.count(True)} of {len(results)} translation units are clean")
     return 0 if all(results) else 1
 
 

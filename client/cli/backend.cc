@@ -1,7 +1,5 @@
 #include "client/cli/backend.h"
 
-#include <filesystem>
-
 #include "tensor/errors.h"
 #include "wire/credentials.h"
 
@@ -23,10 +21,10 @@ absl::StatusOr<Client> Connect(const Arguments& arguments) {
 
 }  // namespace
 
-absl::StatusOr<Backend> Backend::Open(const Arguments& arguments, const std::string& local_path) {
+absl::StatusOr<Backend> Backend::Open(const Arguments& arguments) {
   if (!arguments.server.empty()) {
     ASSIGN_OR_RETURN(Client client, Connect(arguments));
-    return Backend{nullptr, std::move(client), ""};
+    return Backend{nullptr, std::move(client)};
   }
   // The only client is this user, so the limits that protect a server from others are lifted.
   server::Options options;
@@ -35,20 +33,11 @@ absl::StatusOr<Backend> Backend::Open(const Arguments& arguments, const std::str
   options.max_output_size = INT64_MAX;
   options.stall_timeout = absl::Hours(24 * 365);
   options.log_level = "error";
-  std::string served_path;
-  if (!local_path.empty()) {
-    // Links are followed here, wherever they lead, so the root need only hold the target.
-    std::error_code error;
-    const std::filesystem::path target = std::filesystem::canonical(local_path, error);
-    if (error) {
-      return internal::Annotate(internal::ReadError(error.value()), internal::Quoted(local_path));
-    }
-    options.data_root = target.parent_path();
-    served_path = target.filename();
-  }
+  options.read_anywhere = true;
+  options.memory_budget = arguments.memory_budget.value_or(options.memory_budget);
   ASSIGN_OR_RETURN(std::unique_ptr<server::Server> server, server::Server::Start(options));
   Client client(server->InProcessChannel(), {.timeout = arguments.timeout});
-  return Backend{std::move(server), std::move(client), served_path};
+  return Backend{std::move(server), std::move(client)};
 }
 
 }  // namespace restride::cli

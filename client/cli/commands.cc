@@ -57,14 +57,13 @@ struct Job {
 
 absl::StatusOr<Job> OpenJob(const Arguments& arguments, Progress& progress) {
   RemoteFile file = arguments.input;
-  ASSIGN_OR_RETURN(Backend backend, Backend::Open(arguments, file.path));
+  ASSIGN_OR_RETURN(Backend backend, Backend::Open(arguments));
   if (file.path.empty() && file.dtype && file.raw_shape) {
     return Job{std::move(backend), TensorView{{*file.dtype, *file.raw_shape}, {}}, nullptr};
   }
   // A file that no request can name is uploaded, even to our own service.
-  if (backend.own_server ? server::IsUtf8(backend.served_path)
-                         : file.path.starts_with(kRemotePrefix)) {
-    file.path = backend.own_server ? backend.served_path : WithoutRemotePrefix(file.path);
+  if (backend.own_server ? server::IsUtf8(file.path) : file.path.starts_with(kRemotePrefix)) {
+    file.path = WithoutRemotePrefix(file.path);
     return Job{std::move(backend), file, nullptr};
   }
   ASSIGN_OR_RETURN(auto upload, LocalTensor::Open(file.path, {file.tensor, file.dtype,
@@ -162,7 +161,7 @@ absl::Status RunPromote(const Arguments& arguments) {
 
 absl::Status RunInferFormat(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Backend backend, Backend::Open(arguments));
-  ASSIGN_OR_RETURN(const FormatAnswer answer, backend.client.InferFormat(arguments.query));
+  ASSIGN_OR_RETURN(const FormatAnswer answer, backend.client.InferFormat(arguments.question));
   Json json = Json::object();
   if (answer.base_format) json["base_format"] = FormatName(*answer.base_format);
   if (answer.storage_format) json["storage_format"] = FormatName(*answer.storage_format);
@@ -173,11 +172,9 @@ absl::Status RunInferFormat(const Arguments& arguments) {
 }
 
 absl::Status RunList(const Arguments& arguments) {
-  const std::string& path = arguments.input.path;
-  ASSIGN_OR_RETURN(const Backend backend, Backend::Open(arguments, path.empty() ? "." : path));
+  ASSIGN_OR_RETURN(const Backend backend, Backend::Open(arguments));
   ASSIGN_OR_RETURN(const std::vector<Entry> entries,
-                   backend.client.ListTensors(backend.own_server ? backend.served_path
-                                                                 : WithoutRemotePrefix(path)));
+                   backend.client.ListTensors(WithoutRemotePrefix(arguments.input.path)));
   Json list = Json::array();
   std::string text;
   for (const Entry& entry : entries) {
@@ -191,7 +188,7 @@ absl::Status RunList(const Arguments& arguments) {
       if (entry.dtype) json["dtype"] = DtypeName(*entry.dtype);
       json["shape"] = entry.shape;
       absl::StrAppendFormat(&shown, "%s%s%s", shown.empty() ? "" : "  ",
-                            entry.dtype ? DtypeName(*entry.dtype) : "unsupported",
+                            entry.dtype ? DtypeName(*entry.dtype) : "unknown",
                             ToString(entry.shape));
     }
     absl::StrAppendFormat(&text, "%14d  %s\n", entry.byte_count, shown);

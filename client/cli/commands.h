@@ -21,6 +21,7 @@ struct Arguments {
   TlsOptions tls;
   std::string token_file;
   absl::Duration timeout = absl::InfiniteDuration();
+  std::optional<int64_t> memory_budget;  // of a service in this process
   bool json = false;
 
   RemoteFile input;  // its path as typed: local, or after kRemotePrefix
@@ -33,7 +34,7 @@ struct Arguments {
   std::vector<Shape> shapes;
   std::vector<Dtype> dtypes;
   PromotionRules rules = PromotionRules::kTorch;
-  FormatQuery query;
+  FormatQuestion question;
 };
 
 // Each prints its result to standard output.

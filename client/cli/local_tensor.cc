@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/compile.h"
+#include "server/resource_limits.h"
 #include "tensor/errors.h"
 
 namespace restride::cli {
@@ -26,12 +27,13 @@ LocalTensor::LocalTensor(std::string path, internal::TensorFile file, internal::
     : path_(std::move(path)),
       file_(std::move(file)),
       program_(std::move(program)),
+      slab_bytes_(SlabBytes(program_, program_.output_bytes(), true, server::UsableMemory() / 4)),
       buffers_(32 << 20, INT64_MAX) {}
 
 absl::Status LocalTensor::Read(int64_t offset, absl::Span<std::byte> out) {
   while (!out.empty()) {
     if (offset < slab_offset_ || offset >= slab_offset_ + slab_.size()) {
-      const int64_t size = std::min(SlabBytes(program_, true), program_.output_bytes() - offset);
+      const int64_t size = std::min(slab_bytes_, program_.output_bytes() - offset);
       slab_ = {};
       ASSIGN_OR_RETURN(internal::Buffer slab, internal::Buffer::Allocate(size, &buffers_));
       internal::Executor executor(program_, {.buffers = &buffers_});

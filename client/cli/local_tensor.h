@@ -35,8 +35,9 @@ class LocalTensor {
   std::string path_;
   internal::TensorFile file_;
   internal::Program program_;
-  internal::BufferPool buffers_;
   // Fortran order is cheap to undo only in slabs much larger than a chunk.
+  int64_t slab_bytes_;
+  internal::BufferPool buffers_;
   internal::Buffer slab_;
   int64_t slab_offset_ = 0;
 };

@@ -62,6 +62,18 @@ auto OneOf(std::map<std::string, Value> choices) {
 
 absl::StatusOr<std::string> Verbatim(const std::string& text) { return text; }
 
+absl::StatusOr<int64_t> ParseBudget(const std::string& text) {
+  ASSIGN_OR_RETURN(const int64_t bytes, server::ParseSize(text));
+  if (bytes < (4 << 20)) return internal::Invalid("%d bytes is less than 4MiB", bytes);
+  return bytes;
+}
+
+// A plain number stays exact, however large.
+absl::StatusOr<int64_t> ParseBytes(const std::string& text) {
+  const absl::StatusOr<int64_t> number = ParseInteger(text);
+  return number.ok() ? number : server::ParseSize(text);
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -90,13 +102,21 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() != 0 && app_.get_subcommands().empty()) {
+        if (argc > 1) std::cerr << internal::Quoted(argv[1]) << " is not a subcommand.\n\n";
+        std::cerr << app_.help();
+        return kBadUsage;
+      }
+      if (error.get_name() == "ExtrasError")
+        std::cerr << "Put quotes around a value with spaces.\n";
       const int code = app_.exit(error);
       return code == 0 || code == kFailure ? code : kBadUsage;
     }
     const absl::Status status = run_(arguments_);
     if (status.ok()) return 0;
+    const std::string reason = ErrorReason(status);
     std::cerr << "restride: " << absl::StatusCodeToString(status.code()) << ": " << status.message()
-              << "\n";
+              << (reason.empty() ? "" : " [" + reason + "]") << "\n";
     return kFailure;
   }
 
@@ -114,6 +134,13 @@ class CommandLine {
       if (arguments_.server.empty() && arguments_.input.path.starts_with(kRemotePrefix)) {
         throw CLI::ValidationError("a remote: path needs --server or RESTRIDE_SERVER");
       }
+      if (!arguments_.server.empty()) {
+        OrUsageError("--server", Client::Connect(arguments_.server));  // it does not connect yet
+        if (!arguments_.input.version.empty() &&
+            !arguments_.input.path.starts_with(kRemotePrefix)) {
+          throw CLI::ValidationError("--source-version does not apply to a file that is uploaded");
+        }
+      }
       finish();
     });
     command->add_flag("--json", arguments_.json, "Print one JSON object");
@@ -122,6 +149,8 @@ class CommandLine {
         ->envname("RESTRIDE_SERVER");
     AddValue(command, "--deadline", "TIME", arguments_.timeout, server::ParseDuration,
              "Give up after this long, such as 30s");
+    AddValue(command, "--memory-budget", "SIZE", arguments_.memory_budget, ParseBudget,
+             "Without a server: the most memory to use; by default half of what there is");
     command->add_option("--token-file", arguments_.token_file, "Send the bearer token in this file")
         ->envname("RESTRIDE_TOKEN_FILE");
     command->add_flag("--tls", arguments_.use_tls, "Use TLS; the other --tls flags imply it");
@@ -148,7 +177,7 @@ class CommandLine {
     CLI::Option* shape = AddValue(command, "--shape", "SHAPE", input.raw_shape, ParseIntegers,
                                   "Read the file as raw")
                              ->needs(dtype);
-    AddValue(command, "--offset", "BYTES", input.raw_offset, ParseInteger, "Where raw data starts")
+    AddValue(command, "--offset", "BYTES", input.raw_offset, ParseBytes, "Where raw data starts")
         ->needs(shape);
     command->add_option("--source-version", input.version,
                         "Fail if the file no longer has this version, which --json shows");
@@ -162,9 +191,8 @@ class CommandLine {
         arguments_.output_kind != FileKind::kRaw) {
       throw CLI::ValidationError("part of a result is raw bytes, so --output must end in .bin");
     }
-    if (!arguments_.input.version.empty() && !arguments_.server.empty() &&
-        !arguments_.input.path.starts_with(kRemotePrefix)) {
-      throw CLI::ValidationError("--source-version does not apply to a file that is uploaded");
+    if (arguments_.output_tensor && arguments_.output_kind != FileKind::kSafetensors) {
+      throw CLI::ValidationError("--output-tensor needs an --output that ends in .safetensors");
     }
   }
 
@@ -181,9 +209,9 @@ class CommandLine {
         ->required();
     AddValue(command, "--output-tensor", "NAME", arguments_.output_tensor, Verbatim,
              "Its name in a .safetensors file; by default that of --tensor, or \"tensor\"");
-    AddValue(command, "--output-offset", "BYTES", arguments_.range.offset, ParseInteger,
+    AddValue(command, "--output-offset", "BYTES", arguments_.range.offset, ParseBytes,
              "Skip this much of the result");
-    AddValue(command, "--output-length", "BYTES", arguments_.range.length, ParseInteger,
+    AddValue(command, "--output-length", "BYTES", arguments_.range.length, ParseBytes,
              "Take only this much of the result");
     command->option_defaults()->group("Options");
     return command;
@@ -202,7 +230,8 @@ class CommandLine {
     AddValue(command, "expression", "TEXT", slice_.expression, Verbatim, "NumPy's basic indexing");
     AddValue(command, "--begin", "LIST", slice_.begin, ParseBounds, "First indices; None is open");
     AddValue(command, "--end", "LIST", slice_.end, ParseBounds, "Indices to stop at; None is open");
-    AddValue(command, "--strides", "LIST", slice_.strides, ParseIntegers, "Steps; by default 1");
+    AddValue(command, "--strides,--step", "LIST", slice_.strides, ParseIntegers,
+             "Steps; by default 1");
     AddValue(command, "--axes", "LIST", slice_.axes, ParseIntegers, "By default the first ones");
     AddValue(command, "--size", "LIST", slice_.size, ParseIntegers,
              "With --begin: elements on every axis; -1 takes the rest");
@@ -214,7 +243,7 @@ class CommandLine {
   void AddReverse() {
     CLI::App* command = AddTensorCommand("reverse", "Reverse whole axes",
                                          "x.npy --axes 1,-1 -o y.npy", [this] { return reverse_; });
-    AddValue(command, "--axes", "AXES|all", reverse_, ParseReverse, "[] changes nothing")
+    AddValue(command, "--axes,--axis", "AXES|all", reverse_, ParseReverse, "[] changes nothing")
         ->required();
   }
 
@@ -252,26 +281,26 @@ class CommandLine {
     CLI::App* command = AddCommand(
         "infer-format", "Give a new tensor's formats and storage shape, or apply one rule",
         "--shape 2,35,7,7 --dtype float16 --format NC1HWC0", RunInferFormat);
-    FormatQuery& query = arguments_.query;
-    AddValue(command, "--shape", "SHAPE", query.shape, ParseIntegers, "The logical shape")
+    FormatQuestion& question = arguments_.question;
+    AddValue(command, "--shape", "SHAPE", question.shape, ParseIntegers, "The logical shape")
         ->required();
-    AddValue(command, "--dtype", "DTYPE", query.dtype, ParseDtype, "Needed for FRACTAL_NZ");
-    AddValue(command, "--format", "NAME", query.format, ParseFormat, "By default ND");
-    AddValue(
-        command, "--query", "RULE", query.rule,
-        OneOf<FormatRule>({{"base_format", FormatRule::kBaseFormat},
-                           {"format_unit", FormatRule::kFormatUnit},
-                           {"storage_format", FormatRule::kStorageFormat},
-                           {"storage_shape", FormatRule::kStorageShape},
-                           {"storage_shape_for_conversion", FormatRule::kStorageShapeForConversion},
-                           {"format_when_contiguous", FormatRule::kFormatWhenContiguous},
-                           {"definite_after_reshape", FormatRule::kDefiniteAfterReshape}}),
-        "base_format, format_unit, storage_format, storage_shape, "
-        "storage_shape_for_conversion, format_when_contiguous or definite_after_reshape");
-    AddValue(command, "--base-shape", "SHAPE", query.base_shape, ParseIntegers,
+    AddValue(command, "--dtype", "DTYPE", question.dtype, ParseDtype, "Needed for FRACTAL_NZ");
+    AddValue(command, "--format", "NAME", question.format, ParseFormat, "By default ND");
+    AddValue(command, "--query", "RULE", question.query,
+             OneOf<FormatQuery>(
+                 {{"base_format", FormatQuery::kBaseFormat},
+                  {"format_unit", FormatQuery::kFormatUnit},
+                  {"storage_format", FormatQuery::kStorageFormat},
+                  {"storage_shape", FormatQuery::kStorageShape},
+                  {"storage_shape_for_conversion", FormatQuery::kStorageShapeForConversion},
+                  {"format_when_contiguous", FormatQuery::kFormatWhenContiguous},
+                  {"definite_after_reshape", FormatQuery::kDefiniteAfterReshape}}),
+             "base_format, format_unit, storage_format, storage_shape, "
+             "storage_shape_for_conversion, format_when_contiguous or definite_after_reshape");
+    AddValue(command, "--base-shape", "SHAPE", question.base_shape, ParseIntegers,
              "For format_when_contiguous: the shape of the view's storage");
     command->add_flag_callback(
-        "--no-data", [&query] { query.has_data = false; },
+        "--no-data", [&question] { question.has_data = false; },
         "For format_when_contiguous: the storage is a null pointer");
   }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <regex>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/arguments.h"
 #include "client/cli/local_tensor.h"
@@ -43,7 +43,9 @@ absl::StatusOr<Operation> ParseAxesOrAll(const std::string& text) {
   return ParseListOp<Op>(text);
 }
 
-absl::StatusOr<Operation> ParseSlice(const std::string& text) { return ops::SliceByIndex{text}; }
+absl::StatusOr<Operation> ParseSlice(const std::string& text) {
+  return ops::SliceByExpression{text};
+}
 
 absl::StatusOr<Operation> ParseView(const std::string& text) {
   ASSIGN_OR_RETURN(const Parts parts, SplitParts(text, 2, 3));
@@ -76,7 +78,8 @@ absl::StatusOr<ops::Scalar> ParseScalar(const std::string& text) {
   if (int64_t value = 0; absl::SimpleAtoi(text, &value)) return value;
   if (uint64_t value = 0; absl::SimpleAtoi(text, &value)) return value;
   if (double value = 0; absl::SimpleAtod(text, &value)) return value;
-  if (bool value = false; absl::SimpleAtob(text, &value)) return int64_t{value ? 1 : 0};
+  if (Keyword(text) == "true") return int64_t{1};
+  if (Keyword(text) == "false") return int64_t{0};
   return Invalid("%s is not a number", Quoted(text));
 }
 
@@ -98,8 +101,11 @@ absl::Status ParsePadMode(const std::string& text, ops::Pad& pad) {
 }
 
 absl::StatusOr<Operation> ParsePad(const std::string& text) {
-  ASSIGN_OR_RETURN(Parts items, SplitList(absl::StrReplaceAll(
-                                    text, {{" : ", ":"}, {": ", ":"}, {" :", ":"}, {" = ", "="}})));
+  // NumPy's pairs, as in ((1, 1), (0, 2)), become 1:1, 0:2.
+  static const std::regex kPair(R"([(\[] *(-?\d+) *, *(-?\d+) *[)\]])");
+  static const std::regex kSpacedSign(" *([:=]) *");
+  ASSIGN_OR_RETURN(Parts items, SplitList(std::regex_replace(
+                                    std::regex_replace(text, kPair, "$1:$2"), kSpacedSign, "$1")));
   ops::Pad pad;
   if (!items.empty() && absl::ascii_isalpha(items.back()[0])) {
     RETURN_IF_ERROR(ParsePadMode(items.back(), pad));
@@ -149,9 +155,9 @@ absl::StatusOr<Operation> ParseNormalize(const std::string& text) {
   return op;
 }
 
-absl::StatusOr<Operation> MakeSliceBySize(const SliceArguments& arguments) {
+absl::StatusOr<Operation> MakeSliceByWindow(const SliceArguments& arguments) {
   if (!arguments.begin || !arguments.size) return Invalid("--size needs --begin");
-  ops::SliceBySize slice{.begin = {}, .size = *arguments.size};
+  ops::SliceByWindow slice{.begin = {}, .size = *arguments.size};
   for (const std::optional<int64_t> begin : *arguments.begin)
     slice.begin.push_back(begin.value_or(0));
   return slice;
@@ -225,7 +231,7 @@ absl::StatusOr<Operation> MakeSlice(const SliceArguments& arguments) {
         "--view-shape/--view-strides/--view-offset");
   }
   if (arguments.expression) return ParseSlice(*arguments.expression);
-  if (!by_view) return by_bounds ? MakeSliceByBounds(arguments) : MakeSliceBySize(arguments);
+  if (!by_view) return by_bounds ? MakeSliceByBounds(arguments) : MakeSliceByWindow(arguments);
   if (!arguments.view_shape || !arguments.view_strides) {
     return Invalid("a view needs both --view-shape and --view-strides");
   }

@@ -1,12 +1,12 @@
 #include "restride/client.h"
 
-#include <algorithm>
 #include <new>
 #include <utility>
 
 #include "client/cpp/connection.h"
 #include "client/cpp/transfer.h"
 #include "google/protobuf/wrappers.pb.h"
+#include "kernels/copier.h"
 #include "restride/v1/service.pb.h"
 #include "tensor/errors.h"
 #include "wire/convert.h"
@@ -44,22 +44,23 @@ class TensorSink final : public Sink {
 
 class SpanSink final : public Sink {
  public:
-  explicit SpanSink(absl::Span<std::byte> output) : rest_(output) {}
+  explicit SpanSink(absl::Span<std::byte> output) : output_(output) {}
 
   absl::Status Begin(const ResultInfo& info) override {
-    if (info.byte_count == std::ssize(rest_)) return absl::OkStatus();
+    if (info.byte_count == std::ssize(output_)) return absl::OkStatus();
     return Error(Reason::kSizeMismatch, "output has %d bytes; the reply, of %s, has %d",
-                 rest_.size(), ToString(info.spec), info.byte_count);
+                 output_.size(), ToString(info.spec), info.byte_count);
   }
 
   absl::Status Write(absl::Span<const std::byte> data) override {
-    std::ranges::copy(data, rest_.begin());
-    rest_.remove_prefix(data.size());
+    internal::CopyPart(output_.data() + written_, data, std::ssize(output_));
+    written_ += data.size();
     return absl::OkStatus();
   }
 
  private:
-  absl::Span<std::byte> rest_;
+  absl::Span<std::byte> output_;
+  size_t written_ = 0;
 };
 
 }  // namespace
@@ -68,8 +69,7 @@ Client::Client(std::shared_ptr<Connection> connection) : connection_(std::move(c
 
 Client::Client(std::shared_ptr<grpc::Channel> channel, const ClientOptions& options)
     : Client(std::make_shared<Connection>(
-          std::vector<Connection::Endpoint>{{"on the given channel", std::move(channel)}},
-          options)) {}
+          std::vector<Connection::Endpoint>{{"", std::move(channel)}}, options)) {}
 
 absl::StatusOr<Client> Client::Connect(const std::string& addresses, const ClientOptions& options) {
   ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connection::Open(addresses, options));
@@ -98,7 +98,7 @@ absl::StatusOr<Tensor> Client::Transform(const Source& source,
 }
 
 absl::StatusOr<Tensor> Client::Slice(const Source& source, const std::string& expression) const {
-  return Transform(source, {ops::SliceByIndex{expression}});
+  return Transform(source, {ops::SliceByExpression{expression}});
 }
 
 absl::StatusOr<Tensor> Client::Reverse(const Source& source,
@@ -124,14 +124,14 @@ absl::StatusOr<Promotion> Client::PromoteShapes(absl::Span<const Shape> shapes,
   return Promotion{wire::FromWire(response.shape()), wire::FromWire(response.dtype())};
 }
 
-absl::StatusOr<FormatAnswer> Client::InferFormat(const FormatQuery& query) const {
+absl::StatusOr<FormatAnswer> Client::InferFormat(const FormatQuestion& question) const {
   v1::InferFormatRequest request;
-  request.set_query(static_cast<v1::FormatQuery>(query.rule));
-  *request.mutable_shape() = wire::ToWire(query.shape);
-  if (query.dtype) request.set_dtype(wire::ToWire(*query.dtype));
-  request.set_format(wire::ToWire(query.format));
-  *request.mutable_base_shape() = wire::ToWire(query.base_shape);
-  request.set_has_data(query.has_data);
+  request.set_query(static_cast<v1::FormatQuery>(question.query));
+  *request.mutable_shape() = wire::ToWire(question.shape);
+  if (question.dtype) request.set_dtype(wire::ToWire(*question.dtype));
+  request.set_format(wire::ToWire(question.format));
+  *request.mutable_base_shape() = wire::ToWire(question.base_shape);
+  request.set_has_data(question.has_data);
   v1::InferFormatResponse response;
   RETURN_IF_ERROR(connection_->CallUnary(Connection::Method("InferFormat"), request, response));
   FormatAnswer answer;
@@ -170,6 +170,7 @@ absl::StatusOr<Explanation> Client::Explain(const Source& source,
 absl::StatusOr<std::vector<Entry>> Client::ListTensors(const std::string& path) const {
   v1::ListTensorsRequest request;
   request.set_path(path);
+  request.set_page_size(INT32_MAX);  // the server reads all of a listing for each page
   std::vector<Entry> entries;
   do {
     v1::ListTensorsResponse page;

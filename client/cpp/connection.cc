@@ -4,6 +4,7 @@
 #include <random>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "grpcpp/create_channel.h"
@@ -59,6 +60,16 @@ grpc::ChannelArguments Arguments(const ClientOptions& options) {
   return arguments;
 }
 
+// gRPC would take a missing port for 443, and wrap one above 65535.
+bool IsAddress(const std::string& address) {
+  if (address.starts_with("unix:") || address.starts_with("unix-abstract:")) return true;
+  const size_t colon = address.rfind(':');
+  uint32_t port = 0;
+  return colon != std::string::npos && absl::SimpleAtoi(address.substr(colon + 1), &port) &&
+         port <= UINT16_MAX &&
+         (address.starts_with("dns:") || address.find("//") == std::string::npos);
+}
+
 // A status without a reason is not the service's, but these can come from a proxy, a broken
 // connection or an eviction.
 bool MayBeTransient(const absl::Status& status) {
@@ -80,8 +91,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& 
   std::vector<Endpoint> endpoints;
   for (const absl::string_view item : absl::StrSplit(addresses, ',', absl::SkipWhitespace())) {
     const std::string address(absl::StripAsciiWhitespace(item));
-    if (address.starts_with("http://") || address.starts_with("https://") ||
-        address.starts_with("grpc://") || address.find(':') == std::string::npos) {
+    if (!IsAddress(address)) {
       return Invalid("the address %s is not HOST:PORT or unix:PATH", Quoted(address));
     }
     endpoints.push_back(
@@ -123,15 +133,15 @@ absl::Status Connection::Call(absl::FunctionRef<absl::StatusOr<Exchange>()> prep
     grpc::ClientContext context;
     context.set_deadline(absl::ToChronoTime(deadline));
     if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
-    auto [status, is_local, replies] = RunExchange(endpoint.channel, context, exchange);
+    auto [status, is_local, answered, replies] = RunExchange(endpoint.channel, context, exchange);
     const bool explained = !ErrorReason(status).empty();
     if (status.ok() || is_local || (explained && !absl::IsUnavailable(status))) return status;
 
     // One reply may be only a header, but two mean that data moved.
     if (explained || replies > 1) unexplained = 0;
     if (replies > 1) backoff = kFirstBackoff;
-    if (unexplained == 0) last_answer = absl::Now();
-    status = Annotate(status, "server " + endpoint.address);
+    if (explained || answered) last_answer = absl::Now();
+    if (!endpoint.address.empty()) status = Annotate(status, "server " + endpoint.address);
     if (!explained) {
       const bool waited_enough =
           !absl::IsUnavailable(status) || absl::Now() - last_answer >= options_.connect_timeout;

@@ -18,7 +18,7 @@ namespace restride::internal {
 class Connection {
  public:
   struct Endpoint {
-    std::string address;
+    std::string address;  // empty for a channel of the caller's making
     std::shared_ptr<grpc::Channel> channel;
   };
 

@@ -56,6 +56,7 @@ class Exchanger {
 
   void OnAdmitted(bool ok) {
     if (!ok) return;
+    outcome_.answered = true;
     stream_->Read(&reply_, Expect(read_));
     OnWritten(true);
   }
@@ -74,6 +75,7 @@ class Exchanger {
 
   void OnRead(bool ok) {
     if (!ok || outcome_.is_local) return;
+    outcome_.answered = true;
     ++outcome_.replies;
     const absl::Status status = exchange_.on_reply(reply_);
     if (!status.ok()) return Abort(status);

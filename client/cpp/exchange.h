@@ -25,6 +25,7 @@ struct Exchange {
 struct Outcome {
   absl::Status status;
   bool is_local = false;  // the status came from one of the functions above
+  bool answered = false;  // the server admitted the call or replied
   int replies = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/copier.h"
 #include "restride/v1/service.pb.h"
 #include "tensor/errors.h"
 #include "wire/convert.h"
@@ -13,11 +14,12 @@ namespace {
 
 // Below this, waiting to be admitted would cost more than it saves.
 constexpr int64_t kMaxInlineBytes = 1 << 20;
-constexpr int64_t kUploadChunkBytes = 256 << 10;
+constexpr int64_t kUploadChunkBytes = 512 << 10;
 
 absl::Status ReadLocal(const Source& source, int64_t offset, absl::Span<std::byte> out) {
   if (const auto* reader = std::get_if<TensorReader>(&source)) return reader->read(offset, out);
-  std::ranges::copy(std::get<TensorView>(source).data.subspan(offset, out.size()), out.begin());
+  CopyPart(out.data(), std::get<TensorView>(source).data.subspan(offset, out.size()),
+           std::ssize(out));
   return absl::OkStatus();
 }
 

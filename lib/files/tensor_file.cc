@@ -4,12 +4,14 @@
 
 #include "files/npy.h"
 #include "files/safetensors.h"
+#include "tensor/dtype_traits.h"
 #include "tensor/errors.h"
 
 namespace restride::internal {
 namespace {
 
-absl::StatusOr<int64_t> HeaderSize(std::string_view start) {
+absl::StatusOr<int64_t> HeaderSize(const File& file) {
+  ASSIGN_OR_RETURN(const std::string start, file.ReadString(0, std::min<int64_t>(file.size(), 12)));
   if (start.starts_with(kNpyMagic)) return NpyHeaderSize(start);
   // The length's upper half is zero in any real file, and never is in text.
   if (start.size() > 8 && start[8] == '{' && start[7] == '\0') return SafetensorsHeaderSize(start);
@@ -21,8 +23,7 @@ absl::StatusOr<int64_t> HeaderSize(std::string_view start) {
 }
 
 absl::StatusOr<std::string> ReadHeader(const File& file) {
-  ASSIGN_OR_RETURN(const std::string start, file.ReadString(0, std::min<int64_t>(file.size(), 12)));
-  ASSIGN_OR_RETURN(const int64_t size, HeaderSize(start));
+  ASSIGN_OR_RETURN(const int64_t size, HeaderSize(file));
   if (size > file.size()) {
     return Error(Reason::kFileUnreadable,
                  "the file is truncated: it has %d bytes, and its header alone takes %d",
@@ -75,7 +76,8 @@ absl::StatusOr<int64_t> CheckedSize(const StoredTensor& tensor, int64_t file_siz
   if (!bytes.ok()) return Error(Reason::kFileUnreadable, "%s", bytes.status().message());
   if (*bytes <= file_size - tensor.offset) return bytes;
   return Error(Reason::kFileUnreadable,
-               "the file is truncated: %s takes %d bytes from offset %d, and the file has %d",
+               "the file is truncated, or is not of this dtype and shape: %s takes %d bytes from "
+               "offset %d, and the file has %d",
                ToString(tensor.spec), *bytes, tensor.offset, file_size);
 }
 
@@ -104,13 +106,20 @@ absl::StatusOr<TensorFile> TensorFile::Open(File file, const TensorChoice& choic
   return TensorFile(std::move(file), std::move(tensor), std::move(version));
 }
 
+int64_t ParsingBytes(const File& file) { return 8 * HeaderSize(file).value_or(0); }
+
 absl::StatusOr<std::vector<TensorSummary>> ListTensors(const File& file) {
   ASSIGN_OR_RETURN(const std::string header, ReadHeader(file));
   std::vector<TensorSummary> tensors;
   if (header.starts_with(kNpyMagic)) {
-    ASSIGN_OR_RETURN(const StoredTensor tensor, ParseNpyHeader(header, std::nullopt));
-    ASSIGN_OR_RETURN(const int64_t bytes, CheckedSize(tensor, file.size()));
-    tensors.push_back({"", tensor.spec.dtype, tensor.spec.shape, bytes});
+    // A nameless dtype still has a size, which one of these stands in for.
+    absl::StatusOr<StoredTensor> tensor = ParseNpyHeader(header, Dtype::kBfloat16);
+    if (!tensor.ok()) tensor = ParseNpyHeader(header, Dtype::kFloat8E5m2);
+    RETURN_IF_ERROR(tensor.status());
+    ASSIGN_OR_RETURN(const int64_t bytes, CheckedSize(*tensor, file.size()));
+    const auto& [dtype, shape] = tensor->spec;
+    tensors.push_back(
+        {"", IsNumpyDtype(dtype) ? std::optional(dtype) : std::nullopt, shape, bytes});
     return tensors;
   }
   ASSIGN_OR_RETURN(SafetensorsIndex index, ParseSafetensorsHeader(header, file.size()));

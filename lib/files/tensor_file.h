@@ -45,9 +45,12 @@ class TensorFile final : public ByteReader {
   std::string version_;
 };
 
+// The most memory that opening or listing the file takes.
+int64_t ParsingBytes(const File& file);
+
 struct TensorSummary {
   std::string name;            // empty in a .npy file
-  std::optional<Dtype> dtype;  // absent if restride has no such dtype
+  std::optional<Dtype> dtype;  // absent if restride has no such dtype, or the file does not name it
   Shape shape;
   int64_t bytes;
 };

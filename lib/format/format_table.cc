@@ -1,5 +1,6 @@
 #include "format/format_table.h"
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -45,6 +46,7 @@ std::string_view FormatName(Format format) { return RowOf(format).name; }
 absl::StatusOr<Format> ParseFormat(std::string_view name) {
   std::string wanted = absl::AsciiStrToUpper(std::string(name));
   absl::StripAsciiWhitespace(&wanted);
+  std::ranges::replace(wanted, '-', '_');
   for (size_t i = 0; i < kRows.size(); ++i) {
     if (wanted == kRows[i].name) return static_cast<Format>(i + 1);
   }

@@ -7,6 +7,8 @@ namespace restride {
 namespace {
 
 absl::StatusOr<Format> AscendBaseOf(Format format) {
+  if (!internal::IsKnown(format))
+    return internal::Invalid("%d is not a format", static_cast<int>(format));
   if (const std::optional<Format> base = internal::BaseOf(format)) return *base;
   return internal::Invalid(
       "format %s belongs to MNN and has no inference rules; explain a conversion to it to get its "

@@ -49,9 +49,9 @@ Recipe RecipeOf(Format format, int64_t block) {
 // Zero for a format without blocks.
 int64_t DefaultBlockSize(Format format, Dtype dtype) {
   switch (format) {
-    case Format::kFractalNzC0x2:
+    case Format::kFractalNzBlock2:
       return 2;
-    case Format::kFractalNzC0x4:
+    case Format::kFractalNzBlock4:
     case Format::kNc4hw4:
     case Format::kC4nhw4:
       return 4;
@@ -59,9 +59,9 @@ int64_t DefaultBlockSize(Format format, Dtype dtype) {
     case Format::kNdc1hwc0:
     case Format::kFractalZ:
     case Format::kFractalZ3d:
-    case Format::kFractalNzC0x16:
+    case Format::kFractalNzBlock16:
       return 16;
-    case Format::kFractalNzC0x32:
+    case Format::kFractalNzBlock32:
       return 32;
     case Format::kFractalNz:
       return ItemSize(dtype) == 1 ? 32 : 16;
@@ -71,7 +71,7 @@ int64_t DefaultBlockSize(Format format, Dtype dtype) {
 }
 
 absl::StatusOr<int64_t> BlockSize(Format format, Dtype dtype, std::optional<int64_t> requested) {
-  if (format == Format::kFractalNzC0x8) {
+  if (format == Format::kFractalNzBlock8) {
     return Invalid(
         "format FRACTAL_NZ_C0_8 has no storage shape in torch_npu; to convert, use FRACTAL_NZ "
         "with block_size 8");
@@ -80,6 +80,10 @@ absl::StatusOr<int64_t> BlockSize(Format format, Dtype dtype, std::optional<int6
   if (!requested) return standard;
   if (standard == 0) {
     return Invalid("block_size is %d, but %s has no blocks; leave it out", *requested,
+                   FormatName(format));
+  }
+  if (IsFractalNz(format) && format != Format::kFractalNz && *requested != standard) {
+    return Invalid("block_size is %d, but that of %s is in its name; use FRACTAL_NZ", *requested,
                    FormatName(format));
   }
   if (*requested < 1 || *requested > kMaxBlockSize) {

@@ -140,7 +140,7 @@ void SwapWords(std::byte* dst, const std::byte* src, int64_t count) {
 }  // namespace
 
 absl::InlinedVector<Conversion, 2> CastKernels(Dtype from, Dtype to, bool saturate) {
-  if (from == to) return {};
+  if (from == to && !saturate) return {};
   if (const ConvertKernel direct = DirectKernel(from, to, saturate)) return {{direct, to}};
   const ConvertKernel first = from == Dtype::kFloat64 && to == Dtype::kFloat16
                                   ? Map<float, double, RoundToOdd>

@@ -1,6 +1,7 @@
 #include "kernels/copier.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
@@ -9,8 +10,6 @@
 
 namespace restride::internal {
 namespace {
-
-constexpr int64_t kCacheLine = 64;
 
 // Drops loops of one step, and joins neighbours that continue each other on both sides.
 Dims Merged(const Dims& dims) {
@@ -43,9 +42,8 @@ CopyKernel ShuffleKernel(CopyParams& params, absl::Span<const Dim> inner, int64_
   return GetVectorKernels().shuffle[params.shuffle.loads - 1];
 }
 
-void CopyDenseRow(const CopyParams& params, std::byte* dst, const std::byte* src, int64_t /*rows*/,
-                  int64_t cols) {
-  std::memcpy(dst, src, cols * params.width);
+void CopyDenseRow(const CopyParams& params, const Block& block) {
+  std::memcpy(block.dst, block.src, block.cols * params.width);
 }
 
 }  // namespace
@@ -55,14 +53,21 @@ Copier::Copier(int64_t width, const Dims& dims, bool bypass_cache) : outer_(Merg
   if (!outer_.empty() && outer_.back().dst == width && outer_.back().src == width) {
     width *= TakeDim(outer_.size() - 1).extent;
   }
-  params_.width = width;
-  params_.bypass_cache = bypass_cache;
-  if (ChooseTranspose()) return;
-  if (!ChooseShuffle()) {
-    if (!outer_.empty()) params_.col = TakeDim(outer_.size() - 1);
-    kernel_ = ElementKernel(params_);
+  params_.width = plane_.column_bytes = width;
+  if (!ChooseTranspose()) {
+    if (!ChooseShuffle() && !outer_.empty()) plane_.col = TakeDim(outer_.size() - 1);
+    if (width >= kWideBytes) plane_.kind = Plane::Kind::kWideElements;
+    ChooseRows();
   }
-  ChooseRows();
+  traversal_ = PlanTraversal(plane_, outer_, bypass_cache);
+  write_ = traversal_.bypass_cache ? GetVectorKernels().stream : GetVectorKernels().copy;
+
+  params_.row = plane_.row;
+  params_.col = plane_.col;
+  params_.prefetch_step = traversal_.prefetch_step;
+  if (traversal_.buffer_stride != 0) params_.row.dst = traversal_.buffer_stride;
+  if (traversal_.swapped) std::swap(params_.row, params_.col);
+  if (plane_.kind == Plane::Kind::kElements) kernel_ = ElementKernel(params_);
 }
 
 Dim Copier::TakeDim(size_t index) {
@@ -82,13 +87,13 @@ bool Copier::ChooseTranspose() {
   }
   kernel_ = GetVectorKernels().transpose[std::countr_zero(static_cast<uint64_t>(width))];
   if (kernel_ == nullptr) return false;
-  params_.col = TakeDim(outer_.size() - 1);
-  const Dim row = TakeDim(finest);
-  params_.row = row;
+  const Dim col = TakeDim(outer_.size() - 1);
+  Dim row = TakeDim(finest);
   if (row.src < 0) {
     start_ = {1, (row.extent - 1) * row.dst, (row.extent - 1) * row.src};
-    params_.row = {row.extent, -row.dst, -row.src};
+    row = {row.extent, -row.dst, -row.src};
   }
+  plane_ = {Plane::Kind::kTranspose, row, col, width, true};
   return true;
 }
 
@@ -105,7 +110,7 @@ bool Copier::ChooseShuffle() {
     if (col.extent * col.dst < kVectorBytes) return false;
     kernel_ = ShuffleKernel(params_, absl::MakeConstSpan(outer_).subspan(i + 1), col.src);
     if (kernel_ != nullptr && col.extent >= params_.shuffle.reach) {
-      params_.col = col;
+      plane_ = {Plane::Kind::kShuffle, {}, col, col.dst};
       outer_.resize(i);
       return true;
     }
@@ -116,40 +121,74 @@ bool Copier::ChooseShuffle() {
 void Copier::ChooseRows() {
   if (outer_.empty()) return;
   const size_t finest = FinestInInput(outer_);
-  const int64_t col_step = std::abs(params_.col.src);
-  if (finest == outer_.size() || std::abs(outer_[finest].src) >= col_step ||
-      params_.width >= 16 * kCacheLine) {
-    params_.row = TakeDim(outer_.size() - 1);
-    return;
-  }
-  // The rows share the input's cache lines, so take few enough columns at a time to keep those.
-  params_.row = TakeDim(finest);
-  block_cols_ = std::max<int64_t>(32, 8192 / col_step);
-  block_rows_ = std::max<int64_t>(16, 2048 / std::abs(params_.row.src));
+  plane_.crosses_input = finest < outer_.size() && plane_.kind != Plane::Kind::kWideElements &&
+                         std::abs(outer_[finest].src) < std::abs(plane_.col.src);
+  plane_.row = TakeDim(plane_.crosses_input ? finest : outer_.size() - 1);
 }
 
 void Copier::Run(std::byte* dst, const std::byte* src) const {
-  RunFrom(0, dst + start_.dst, src + start_.src);
+  if (traversal_.buffer_stride == 0) return RunFrom(0, dst + start_.dst, src + start_.src, nullptr);
+  alignas(kCacheLine) std::array<std::byte, kBlockBufferBytes> buffer;
+  RunFrom(0, dst + start_.dst, src + start_.src, buffer.data());
 }
 
-void Copier::RunFrom(size_t depth, std::byte* dst, const std::byte* src) const {
+void Copier::RunFrom(size_t depth, std::byte* dst, const std::byte* src, std::byte* buffer) const {
   if (depth < outer_.size()) {
     const Dim dim = outer_[depth];
     for (int64_t i = 0; i < dim.extent; ++i) {
-      RunFrom(depth + 1, dst + (i * dim.dst), src + (i * dim.src));
+      RunFrom(depth + 1, dst + (i * dim.dst), src + (i * dim.src), buffer);
     }
     return;
   }
-  const Dim& row = params_.row;
-  const Dim& col = params_.col;
+  const Dim& row = plane_.row;
+  const Dim& col = plane_.col;
+  const int64_t prefetch_drift = traversal_.swapped ? 0 : traversal_.prefetch_step - col.src;
+  // A last block that would be too thin for a transpose overlaps the one before.
+  const int64_t least = plane_.kind == Plane::Kind::kTranspose ? kVectorBytes / params_.width : 1;
   for (int64_t r = 0, rows = 0; r < row.extent; r += rows) {
-    rows = std::min(block_rows_, row.extent - r);
+    r = std::min(r, row.extent - least);
+    rows = std::min(traversal_.block_rows, row.extent - r);
     for (int64_t c = 0, cols = 0; c < col.extent; c += cols) {
-      cols = std::min(block_cols_, col.extent - c);
-      kernel_(params_, dst + (r * row.dst) + (c * col.dst), src + (r * row.src) + (c * col.src),
-              rows, cols);
+      c = std::min(c, col.extent - least);
+      cols = std::min(traversal_.block_cols, col.extent - c);
+      RunBlock({dst + (r * row.dst) + (c * col.dst), src + (r * row.src) + (c * col.src), rows,
+                cols, traversal_.prefetch + (c * prefetch_drift)},
+               buffer);
     }
   }
+}
+
+void Copier::RunBlock(const Block& block, std::byte* buffer) const {
+  const auto [dst, src, rows, cols, prefetch] = block;
+  const Dim& row = plane_.row;
+  if (plane_.kind == Plane::Kind::kWideElements) {
+    for (int64_t r = 0; r < rows; ++r) {
+      for (int64_t c = 0; c < cols; ++c) {
+        write_(dst + (r * row.dst) + (c * plane_.col.dst),
+               src + (r * row.src) + (c * plane_.col.src), params_.width, prefetch);
+      }
+    }
+    return;
+  }
+  if (buffer == nullptr) return kernel_(params_, block);
+
+  const bool swapped = traversal_.swapped;
+  kernel_(params_, {buffer, src, swapped ? cols : rows, swapped ? rows : cols, prefetch});
+  const int64_t row_bytes = cols * plane_.column_bytes;
+  if (row.dst == row_bytes) return write_(dst, buffer, rows * row_bytes, 0);
+  for (int64_t r = 0; r < rows; ++r) {
+    write_(dst + (r * row.dst), buffer + (r * traversal_.buffer_stride), row_bytes, 0);
+  }
+}
+
+void CopyPart(std::byte* dst, absl::Span<const std::byte> part, int64_t whole_bytes) {
+  constexpr int64_t kPrefetch = 2048;
+  if (part.empty()) return;
+  const VectorKernels& kernels = GetVectorKernels();
+  if (whole_bytes < kBypassCacheBytes)
+    return kernels.copy(dst, part.data(), std::ssize(part), kPrefetch);
+  kernels.stream(dst, part.data(), std::ssize(part), kPrefetch);
+  FlushStreams();
 }
 
 RowCopier::RowCopier(int64_t width, int64_t dst_stride, int64_t src_stride) : kernel_(nullptr) {

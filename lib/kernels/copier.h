@@ -6,6 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "kernels/copy_kernel.h"
+#include "kernels/traversal.h"
 
 namespace restride::internal {
 
@@ -15,7 +16,8 @@ using Dims = absl::InlinedVector<Dim, 8>;
 // A strided copy, prepared once and run at many addresses. Immutable, so thread-safe.
 class Copier {
  public:
-  // No extent may be 0, and no two elements may share output bytes.
+  // No extent may be 0, and no two elements may share output bytes. `bypass_cache` suits an output
+  // too large to be read back from cache, and obliges the caller to FlushStreams.
   Copier(int64_t width, const Dims& dims, bool bypass_cache = false);
 
   // The pointers are those of the element at which every loop starts.
@@ -26,15 +28,23 @@ class Copier {
   bool ChooseShuffle();
   void ChooseRows();
   Dim TakeDim(size_t index);
-  void RunFrom(size_t depth, std::byte* dst, const std::byte* src) const;
+  void RunFrom(size_t depth, std::byte* dst, const std::byte* src, std::byte* buffer) const;
+  void RunBlock(const Block& block, std::byte* buffer) const;
 
-  Dims outer_;  // the loops that are left around the kernel
-  CopyParams params_;
-  CopyKernel kernel_ = nullptr;
-  int64_t block_rows_ = INT64_MAX;
-  int64_t block_cols_ = INT64_MAX;
-  Dim start_;  // where the kernel starts, if its rows run backwards
+  Dims outer_;  // the loops that are left around the plane
+  Plane plane_;
+  Dim start_;  // where the plane starts, if its rows have been turned round
+  Traversal traversal_;
+  CopyKernel kernel_ = nullptr;  // null for wide elements
+  CopyParams params_;            // the plane as the kernel sees it
+  RunKernel write_ = nullptr;    // for wide elements, and for what leaves the buffer
 };
+
+// Output of this size does not stay in a core's share of most caches.
+inline constexpr int64_t kBypassCacheBytes = 16 << 20;
+
+// Copies one part of something that has `whole_bytes` in all.
+void CopyPart(std::byte* dst, absl::Span<const std::byte> part, int64_t whole_bytes);
 
 // A one-dimensional copy whose length is known only when it runs. Immutable, so thread-safe.
 class RowCopier {
@@ -42,7 +52,7 @@ class RowCopier {
   RowCopier(int64_t width, int64_t dst_stride, int64_t src_stride);
 
   void Run(std::byte* dst, const std::byte* src, int64_t count) const {
-    kernel_(params_, dst, src, 1, count);
+    kernel_(params_, {dst, src, 1, count, 0});
   }
 
  private:

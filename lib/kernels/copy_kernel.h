@@ -8,6 +8,7 @@
 
 namespace restride::internal {
 
+inline constexpr int64_t kCacheLine = 64;
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kMaxShuffleLoads = 8;
 
@@ -34,26 +35,49 @@ struct CopyParams {
   int64_t width = 0;  // bytes in an element
   Dim row;
   Dim col;
-  bool bypass_cache = false;  // the output is too large to be read back from cache
+  int64_t prefetch_step = 0;  // for each column
   Shuffle shuffle;            // set for shuffle kernels only
 };
 
-// Copies `rows` by `cols` elements with the strides of `params`, whose extents it ignores.
-using CopyKernel = void (*)(const CopyParams& params, std::byte* dst, const std::byte* src,
-                            int64_t rows, int64_t cols);
+struct Block {
+  std::byte* dst;
+  const std::byte* src;
+  int64_t rows;
+  int64_t cols;
+  int64_t prefetch;  // where a row starts to prefetch, in bytes from its first input
+};
+
+// Copies a block with the strides of `params`, whose extents it ignores.
+using CopyKernel = void (*)(const CopyParams& params, const Block& block);
+
+// A memcpy that prefetches as much input from `prefetch` bytes further on.
+using RunKernel = void (*)(std::byte* dst, const std::byte* src, int64_t size, int64_t prefetch);
+
+// The address need not be valid.
+inline void Prefetch(const std::byte* base, int64_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): as a pointer, it could not leave its object.
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset));
+}
 
 // Moves one element at a time, so it takes any width and any strides.
 CopyKernel ElementKernel(const CopyParams& params);
 
-// Vector kernels for the best instruction set of this CPU. All are null if it has no vectors.
+// Vector kernels for the best instruction set of this CPU. The arrays hold nulls if it has no
+// vectors.
 struct VectorKernels {
   // By number of loads, less one. Columns are adjacent in the output.
   std::array<CopyKernel, kMaxShuffleLoads> shuffle;
   // By log2 of the width. Rows are adjacent in the input and columns in the output, and both
   // fill a vector at least once.
   std::array<CopyKernel, 4> transpose;
+  RunKernel copy;
+  // Its stores bypass the cache, which saves reading each line before it is written.
+  RunKernel stream;
 };
 const VectorKernels& GetVectorKernels();
+
+// Other threads may not see what `stream` has written until its thread has called this.
+void FlushStreams();
 
 }  // namespace restride::internal
 

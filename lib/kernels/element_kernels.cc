@@ -7,48 +7,51 @@ namespace restride::internal {
 namespace {
 
 template <typename Move>
-void ForEachElement(const CopyParams& params, std::byte* dst, const std::byte* src, int64_t rows,
-                    int64_t cols, Move move) {
+void ForEachElement(const CopyParams& params, const Block& block, Move move) {
   // Copies, because a store of bytes could alias `params` and force reloads.
+  const auto [dst, src, rows, cols, prefetch] = block;
   const Dim row = params.row;
   const Dim col = params.col;
+  const int64_t prefetch_step = params.prefetch_step;
   for (int64_t r = 0; r < rows; ++r) {
     std::byte* to = dst + (r * row.dst);
     const std::byte* from = src + (r * row.src);
-#pragma GCC unroll 4
-    for (int64_t c = 0; c < cols; ++c) move(to + (c * col.dst), from + (c * col.src));
+    int64_t c = 0;
+    for (; c + 4 <= cols; c += 4) {
+      Prefetch(from, prefetch + (c * prefetch_step));
+      Prefetch(from, prefetch + ((c + 2) * prefetch_step));
+      for (int64_t i = c; i < c + 4; ++i) move(to + (i * col.dst), from + (i * col.src));
+    }
+    for (; c < cols; ++c) move(to + (c * col.dst), from + (c * col.src));
   }
 }
 
 template <int kWidth>
-void CopyExact(const CopyParams& params, std::byte* dst, const std::byte* src, int64_t rows,
-               int64_t cols) {
-  ForEachElement(params, dst, src, rows, cols,
+void CopyExact(const CopyParams& params, const Block& block) {
+  ForEachElement(params, block,
                  [](std::byte* to, const std::byte* from) { std::memcpy(to, from, kWidth); });
 }
 
 // For widths between kPart and twice that: two moves that overlap in the middle.
 template <int kPart>
-void CopyOverlapping(const CopyParams& params, std::byte* dst, const std::byte* src, int64_t rows,
-                     int64_t cols) {
+void CopyOverlapping(const CopyParams& params, const Block& block) {
   const int64_t rest = params.width - kPart;
-  ForEachElement(params, dst, src, rows, cols, [rest](std::byte* to, const std::byte* from) {
+  ForEachElement(params, block, [rest](std::byte* to, const std::byte* from) {
     std::memcpy(to, from, kPart);
     std::memcpy(to + rest, from + rest, kPart);
   });
 }
 
-void CopyWide(const CopyParams& params, std::byte* dst, const std::byte* src, int64_t rows,
-              int64_t cols) {
+void CopyWide(const CopyParams& params, const Block& block) {
   const int64_t width = params.width;
-  ForEachElement(params, dst, src, rows, cols,
+  ForEachElement(params, block,
                  [width](std::byte* to, const std::byte* from) { std::memcpy(to, from, width); });
 }
 
 // Repeats one element along each row. The fixed stride lets the compiler use vectors.
 template <typename Word>
-void Repeat(const CopyParams& params, std::byte* dst, const std::byte* src, int64_t rows,
-            int64_t cols) {
+void Repeat(const CopyParams& params, const Block& block) {
+  const auto [dst, src, rows, cols, prefetch] = block;
   const Dim row = params.row;
   for (int64_t r = 0; r < rows; ++r) {
     Word word;

@@ -123,12 +123,13 @@ void Convert(std::byte* dst, const std::byte* src, int64_t count) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(Floats()));
   int64_t i = 0;
   for (; i + lanes <= count; i += lanes) Vectorwise::Run(to + i, from + i);
-  if (i == count) return;
+  const size_t rest = static_cast<size_t>(count) % lanes;
+  if (rest == 0) return;
   From last_from[hn::MaxLanes(Floats())] = {};
   To last_to[hn::MaxLanes(Floats())];
-  std::memcpy(last_from, src + (i * sizeof(From)), (count - i) * sizeof(From));
+  std::memcpy(last_from, src + (i * sizeof(From)), rest * sizeof(From));
   Vectorwise::Run(last_to, last_from);
-  std::memcpy(dst + (i * sizeof(To)), last_to, (count - i) * sizeof(To));
+  std::memcpy(dst + (i * sizeof(To)), last_to, rest * sizeof(To));
 }
 
 template <template <typename> typename Direction, bool kSaturate>

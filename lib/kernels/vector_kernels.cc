@@ -17,9 +17,14 @@ namespace restride::internal::HWY_NAMESPACE {
 
 #if HWY_TARGET == HWY_SCALAR
 
+void Copy(std::byte* dst, const std::byte* src, int64_t size, int64_t /*prefetch*/) {
+  std::memcpy(dst, src, size);
+}
+
 const VectorKernels* Kernels() {
-  static constexpr VectorKernels kNone{};
-  return &kNone;
+  static constexpr VectorKernels kKernels = {
+      .shuffle = {}, .transpose = {}, .copy = Copy, .stream = Copy};
+  return &kKernels;
 }
 
 #else
@@ -36,29 +41,64 @@ HWY_INLINE void StoreBytes(hn::Vec<Bytes> bytes, void* to) {
   hn::StoreU(bytes, Bytes(), static_cast<uint8_t*>(to));
 }
 
-template <int kLoads>
-HWY_INLINE hn::Vec<Bytes> Assemble(const std::byte* src, const int64_t* offsets,
-                                   const hn::Vec<Bytes>* masks) {
-  auto bytes = hn::TableLookupBytesOr0(LoadBytes(src + offsets[0]), masks[0]);
-  for (int i = 1; i < kLoads; ++i) {
-    bytes = hn::Or(bytes, hn::TableLookupBytesOr0(LoadBytes(src + offsets[i]), masks[i]));
-  }
-  return bytes;
-}
+// Shuffles work within 16 bytes, so a wider register does two vectors at once.
+using Pair = hn::CappedTag<uint8_t, 2 * kVectorBytes>;
 
 template <int kLoads>
-void ShuffleRows(const CopyParams& params, std::byte* dst, const std::byte* src, int64_t rows,
-                 int64_t cols) {
-  const Shuffle& shuffle = params.shuffle;
-  hn::Vec<Bytes> masks[kLoads];
-  int64_t offsets[kLoads];
-  for (int i = 0; i < kLoads; ++i) {
-    masks[i] = LoadBytes(shuffle.masks[i].data());
-    offsets[i] = shuffle.load_offsets[i];
+struct Assembler {
+  HWY_INLINE explicit Assembler(const Shuffle& shuffle) {
+    for (int i = 0; i < kLoads; ++i) {
+      masks[i] = hn::LoadDup128(Pair(), shuffle.masks[i].data());
+      offsets[i] = shuffle.load_offsets[i];
+    }
   }
+
+  HWY_INLINE void One(std::byte* dst, const std::byte* src) const {
+    auto bytes = hn::Zero(Bytes());
+    for (int i = 0; i < kLoads; ++i) {
+#if HWY_MAX_BYTES > 16
+      const auto mask = hn::LowerHalf(Bytes(), masks[i]);
+#else
+      const auto mask = masks[i];
+#endif
+      bytes = hn::Or(bytes, hn::TableLookupBytesOr0(LoadBytes(src + offsets[i]), mask));
+    }
+    StoreBytes(bytes, dst);
+  }
+
+  HWY_INLINE void Two(std::byte* dst, int64_t dst_step, const std::byte* src,
+                      int64_t src_step) const {
+#if HWY_MAX_BYTES > 16
+    if constexpr (kLoads > 1) {
+      auto bytes = hn::Zero(Pair());
+      for (int i = 0; i < kLoads; ++i) {
+        const auto loaded = hn::Combine(Pair(), LoadBytes(src + src_step + offsets[i]),
+                                        LoadBytes(src + offsets[i]));
+        bytes = hn::Or(bytes, hn::TableLookupBytesOr0(loaded, masks[i]));
+      }
+      StoreBytes(hn::LowerHalf(Bytes(), bytes), dst);
+      StoreBytes(hn::UpperHalf(Bytes(), bytes), dst + dst_step);
+      return;
+    }
+#endif
+    One(dst, src);
+    One(dst + dst_step, src + src_step);
+  }
+
+  hn::Vec<Pair> masks[kLoads];
+  int64_t offsets[kLoads];
+};
+
+template <int kLoads>
+void ShuffleRows(const CopyParams& params, const Block& block) {
+  const auto [dst, src, rows, cols, prefetch] = block;
+  const Shuffle& shuffle = params.shuffle;
+  const Assembler<kLoads> assemble(shuffle);
   const Dim row = params.row;
   const Dim col = params.col;
   const int64_t step = shuffle.cols;
+  const int64_t prefetch_step = params.prefetch_step;
+  const int64_t line_step = 4 * step * prefetch_step / kLoads;
   const int64_t last = cols - shuffle.reach;  // the last column at which a vector may start
 
   for (int64_t r = 0; r < rows; ++r) {
@@ -66,11 +106,21 @@ void ShuffleRows(const CopyParams& params, std::byte* dst, const std::byte* src,
     const std::byte* from = src + (r * row.src);
     int64_t c = 0;
     if (last >= 0) {
+      for (; c + (3 * step) <= last; c += 4 * step) {
+        // Four vectors take about a line of input for each load.
+        for (int i = 0; i < kLoads; ++i) {
+          Prefetch(from, prefetch + (c * prefetch_step) + (i * line_step));
+        }
+        for (const int64_t at : {c, c + (2 * step)}) {
+          assemble.Two(to + (at * col.dst), step * col.dst, from + (at * col.src), step * col.src);
+        }
+      }
       for (; c < last; c += step) {
-        StoreBytes(Assemble<kLoads>(from + (c * col.src), offsets, masks), to + (c * col.dst));
+        Prefetch(from, prefetch + (c * prefetch_step));
+        assemble.One(to + (c * col.dst), from + (c * col.src));
       }
       // This one overlaps its predecessor, which leaves few columns or none for the loop below.
-      StoreBytes(Assemble<kLoads>(from + (last * col.src), offsets, masks), to + (last * col.dst));
+      if (c < last + step) assemble.One(to + (last * col.dst), from + (last * col.src));
       c = last + step;
     }
     for (; c < cols; ++c) {
@@ -109,24 +159,75 @@ HWY_INLINE void TransposeSquare(std::byte* dst, int64_t dst_stride, const std::b
 
 // Walks along the input's lines. Squares at the far edges overlap their neighbours.
 template <typename Word>
-void TransposeBlock(std::byte* dst, int64_t dst_stride, const std::byte* src, int64_t src_stride,
-                    int64_t rows, int64_t cols) {
+void Transpose(const CopyParams& params, const Block& block) {
   constexpr int64_t kWidth = sizeof(Word);
   constexpr int64_t kSide = kVectorBytes / kWidth;
+  const auto [dst, src, rows, cols, prefetch] = block;
+  const int64_t dst_stride = params.row.dst;
+  const int64_t src_stride = params.col.src;
   for (int64_t next_col = 0; next_col < cols; next_col += kSide) {
     const int64_t c = std::min(next_col, cols - kSide);
+    const std::byte* const from = src + (c * src_stride);
     for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
       const int64_t r = std::min(next_row, rows - kSide);
-      TransposeSquare<Word>(dst + (r * dst_stride) + (c * kWidth), dst_stride,
-                            src + (c * src_stride) + (r * kWidth), src_stride);
+      // Four squares share their lines, so each prefetches for a quarter of them.
+      for (int64_t line = next_row / kSide % 4; line < kSide; line += 4) {
+        Prefetch(from, prefetch + (line * src_stride) + (r * kWidth));
+      }
+      TransposeSquare<Word>(dst + (r * dst_stride) + (c * kWidth), dst_stride, from + (r * kWidth),
+                            src_stride);
     }
   }
 }
 
-template <typename Word>
-void Transpose(const CopyParams& params, std::byte* dst, const std::byte* src, int64_t rows,
-               int64_t cols) {
-  TransposeBlock<Word>(dst, params.row.dst, src, params.col.src, rows, cols);
+using Widest = hn::CappedTag<uint8_t, kCacheLine>;
+
+HWY_INLINE void CopyLine(std::byte* dst, const std::byte* src) {
+  for (size_t i = 0; i < kCacheLine; i += hn::Lanes(Widest())) {
+    hn::StoreU(hn::LoadU(Widest(), reinterpret_cast<const uint8_t*>(src) + i), Widest(),
+               reinterpret_cast<uint8_t*>(dst) + i);
+  }
+}
+
+int64_t BytesToBoundary(const std::byte* address, int64_t unit) {
+  return static_cast<int64_t>(-reinterpret_cast<uintptr_t>(address) & (unit - 1));
+}
+
+// For sizes like ours glibc uses `rep movsb`, which on some CPUs is slow unless the two addresses
+// are aligned alike.
+void Copy(std::byte* dst, const std::byte* src, int64_t size, int64_t prefetch) {
+  if (size < kCacheLine) return static_cast<void>(std::memcpy(dst, src, size));
+  const int64_t last = size - kCacheLine;
+  const int64_t head = BytesToBoundary(dst, kCacheLine);
+  if (head > 0) CopyLine(dst, src);
+  for (int64_t at = head; at < last; at += kCacheLine) {
+    Prefetch(src, at + prefetch);
+    CopyLine(dst + at, src + at);
+  }
+  CopyLine(dst + last, src + last);
+}
+
+void Stream(std::byte* dst, const std::byte* src, int64_t size, int64_t prefetch) {
+  // The two kinds of store must not meet in one line. Edges on a vector's boundary can bypass the
+  // cache too, and the CPU joins them to what the next call writes.
+  const bool aligned = BytesToBoundary(dst, kVectorBytes) == 0 && size % kVectorBytes == 0;
+  const int64_t head = std::min(BytesToBoundary(dst, kCacheLine), size);
+  const int64_t end = size - ((size - head) % kCacheLine);
+  const auto edge = [&](int64_t from, int64_t to) HWY_ATTR {
+    if (!aligned) return static_cast<void>(std::memcpy(dst + from, src + from, to - from));
+    for (int64_t at = from; at < to; at += kVectorBytes) {
+      hn::Stream(LoadBytes(src + at), Bytes(), reinterpret_cast<uint8_t*>(dst + at));
+    }
+  };
+  edge(0, head);
+  for (int64_t at = head; at < end; at += kCacheLine) {
+    Prefetch(src, at + prefetch);
+    for (size_t i = 0; i < kCacheLine; i += hn::Lanes(Widest())) {
+      hn::Stream(hn::LoadU(Widest(), reinterpret_cast<const uint8_t*>(src + at) + i), Widest(),
+                 reinterpret_cast<uint8_t*>(dst + at) + i);
+    }
+  }
+  edge(end, size);
 }
 
 const VectorKernels* Kernels() {
@@ -135,6 +236,8 @@ const VectorKernels* Kernels() {
                   ShuffleRows<6>, ShuffleRows<7>, ShuffleRows<8>},
       .transpose = {Transpose<uint8_t>, Transpose<uint16_t>, Transpose<uint32_t>,
                     Transpose<uint64_t>},
+      .copy = Copy,
+      .stream = Stream,
   };
   return &kKernels;
 }
@@ -150,6 +253,8 @@ namespace restride::internal {
 HWY_EXPORT(Kernels);
 
 const VectorKernels& GetVectorKernels() { return *HWY_DYNAMIC_DISPATCH(Kernels)(); }
+
+void FlushStreams() { hwy::FlushStream(); }
 
 }  // namespace restride::internal
 #endif

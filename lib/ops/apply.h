@@ -10,9 +10,9 @@
 
 namespace restride::internal {
 
-absl::Status Apply(const ops::SliceByIndex& op, Builder& builder);
+absl::Status Apply(const ops::SliceByExpression& op, Builder& builder);
 absl::Status Apply(const ops::SliceByBounds& op, Builder& builder);
-absl::Status Apply(const ops::SliceBySize& op, Builder& builder);
+absl::Status Apply(const ops::SliceByWindow& op, Builder& builder);
 absl::Status Apply(const ops::SliceByView& op, Builder& builder);
 absl::Status Apply(const ops::Reverse& op, Builder& builder);
 absl::Status Apply(const ops::ReverseSequence& op, Builder& builder);

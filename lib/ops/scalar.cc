@@ -1,10 +1,11 @@
 #include "ops/scalar.h"
 
+#include <array>
+#include <charconv>
 #include <cmath>
 #include <cstring>
 
 #include "absl/numeric/int128.h"
-#include "absl/strings/str_cat.h"
 #include "tensor/errors.h"
 
 namespace restride::internal {
@@ -19,7 +20,9 @@ absl::StatusOr<Element> Convert(Number number, Dtype from, Dtype to) {
     const auto real = static_cast<double>(number);
     const bool whole = std::abs(real) < 0x1p65 && std::trunc(real) == real;
     if (!whole || absl::int128(number) < low || absl::int128(number) > high) {
-      return Invalid("%s does not fit %s, which holds the integers %d to %d", absl::StrCat(number),
+      std::array<char, 32> exact{};
+      std::to_chars(exact.begin(), exact.end() - 1, number);
+      return Invalid("%s does not fit %s, which holds the integers %d to %d", exact.data(),
                      DtypeName(to), low, high);
     }
   }

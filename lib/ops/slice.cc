@@ -63,7 +63,7 @@ absl::Status SliceItems(std::vector<IndexItem> items, Builder& builder) {
 
 }  // namespace
 
-absl::Status Apply(const ops::SliceByIndex& op, Builder& builder) {
+absl::Status Apply(const ops::SliceByExpression& op, Builder& builder) {
   auto items = ParseIndexExpression(op.expression);
   const absl::Status status = items.ok() ? SliceItems(*std::move(items), builder) : items.status();
   return status.ok() ? status : Annotate(status, "expression " + Quoted(op.expression));
@@ -84,7 +84,7 @@ absl::Status Apply(const ops::SliceByBounds& op, Builder& builder) {
   return absl::OkStatus();
 }
 
-absl::Status Apply(const ops::SliceBySize& op, Builder& builder) {
+absl::Status Apply(const ops::SliceByWindow& op, Builder& builder) {
   if (std::ssize(op.begin) != builder.rank() || std::ssize(op.size) != builder.rank()) {
     return Invalid("begin has %d items and size has %d; shape %s needs %d in each", op.begin.size(),
                    op.size.size(), ToString(builder.shape()), builder.rank());

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "kernels/copier.h"
 #include "plan/read_piece.h"
 #include "plan/run_piece.h"
 #include "tensor/errors.h"
@@ -14,16 +15,16 @@ namespace restride::internal {
 namespace {
 
 constexpr int64_t kMinTaskBytes = 256 << 10;
-constexpr int64_t kMaxSlabBytes = 16 << 20;
-constexpr int64_t kBytesBetweenChecks = 4 * kMaxSlabBytes;
+constexpr int64_t kLeastSlabBytes = 512 << 10;
+constexpr int64_t kAmpleSlabBytes = 16 << 20;
+constexpr int64_t kMaxPassesOverFile = 16;
+constexpr int64_t kBytesBetweenChecks = 64 << 20;
 constexpr int64_t kReadScratchBytes = 1 << 20;
-constexpr int64_t kBypassCacheBytes = 16 << 20;  // more than a core's share of any cache
-constexpr int64_t kMemoryRunBytes = 1024;        // long enough for the prefetcher to help
+constexpr int64_t kMemoryRunBytes = 1024;  // long enough for the prefetcher to help
 
 // The elements of output in a task, such that it reads the input in runs of a useful length.
 int64_t TaskElements(const Stage& stage, bool from_reader) {
-  const int64_t run =
-      (from_reader ? 4 * kMaxGapBytes : kMemoryRunBytes) / ItemSize(stage.input.dtype);
+  const int64_t run = (from_reader ? kMaxGapBytes : kMemoryRunBytes) / ItemSize(stage.input.dtype);
   int64_t needed = 1;
   for (const Piece& piece : stage.pieces) {
     for (const Loop& loop : piece.loops) {
@@ -33,6 +34,26 @@ int64_t TaskElements(const Stage& stage, bool from_reader) {
     }
   }
   return needed * std::max<int64_t>(kMinTaskBytes / ItemSize(stage.output.dtype) / needed, 1);
+}
+
+// Several tasks may share a range of the output, each taking one part of every piece.
+struct Share {
+  int64_t index = 0;
+  int64_t count = 1;
+};
+
+// Cuts across the input where it can, so that no two shares read the same. False if nothing is
+// left.
+bool TakeShare(Piece& piece, Share share) {
+  if (piece.loops.empty()) return share.index == 0;
+  const auto* const loop =
+      std::ranges::max_element(piece.loops, {}, [share](const Loop& candidate) {
+        return std::pair(std::min(candidate.extent, 4 * share.count), std::abs(candidate.step.src));
+      });
+  const int64_t size = CeilDiv(loop->extent, share.count);
+  const int64_t count = std::min(size, loop->extent - (share.index * size));
+  if (count > 0) piece = Narrowed(piece, loop - piece.loops.begin(), share.index * size, count);
+  return count > 0;
 }
 
 class StageRunner {
@@ -56,7 +77,7 @@ class StageRunner {
  private:
   absl::Status RunPartOfElement(int64_t offset, absl::Span<std::byte> output) const {
     Element element;
-    RETURN_IF_ERROR(RunTask(offset / width_, (offset / width_) + 1, element.data(), false));
+    RETURN_IF_ERROR(RunTask(offset / width_, (offset / width_) + 1, {}, element.data(), false));
     std::memcpy(output.data(), element.data() + (offset % width_), output.size());
     return absl::OkStatus();
   }
@@ -64,18 +85,22 @@ class StageRunner {
   absl::Status RunElements(int64_t begin, int64_t end, std::byte* output) const {
     if (begin == end) return absl::OkStatus();
     const int threads = resources_.threads != nullptr ? resources_.threads->threads() : 1;
-    // Tasks shrink below their best size only to give each thread one.
-    const int64_t grain = std::min(TaskElements(stage_, input_.reader != nullptr),
-                                   std::max(CeilDiv(end - begin, threads), kMinTaskBytes / width_));
-    const int64_t tasks = CeilDiv(end - begin, grain);
-    const bool bypass_cache = (end - begin) * width_ > kBypassCacheBytes;
+    const int64_t grain = TaskElements(stage_, input_.reader != nullptr);
+    const int64_t ranges = CeilDiv(end - begin, grain);
+    // Thinner ranges would read the input in shorter runs, so a few large ones are shared instead.
+    const bool shared =
+        ranges < 4 * threads && std::min(grain, end - begin) * width_ > 2 * kMinTaskBytes;
+    const int64_t shares = shared ? threads : 1;
+    const int64_t tasks = ranges * shares;
+    const bool bypass_cache = (end - begin) * width_ >= kBypassCacheBytes;
 
     std::mutex mutex;
     absl::Status status;
     const auto task = [&](int64_t index) {
-      const int64_t first = begin + (index * grain);
-      const absl::Status result = RunTask(first, std::min(first + grain, end),
-                                          output + (index * grain * width_), bypass_cache);
+      const int64_t skipped = index / shares * grain;
+      const absl::Status result =
+          RunTask(begin + skipped, std::min(begin + skipped + grain, end), {index % shares, shares},
+                  output + (skipped * width_), bypass_cache);
       const std::lock_guard lock(mutex);
       status.Update(result);
     };
@@ -87,7 +112,8 @@ class StageRunner {
     return status;
   }
 
-  absl::Status RunTask(int64_t begin, int64_t end, std::byte* output, bool bypass_cache) const {
+  absl::Status RunTask(int64_t begin, int64_t end, Share share, std::byte* output,
+                       bool bypass_cache) const {
     Buffer scratch;
     if (input_.reader != nullptr) {
       ASSIGN_OR_RETURN(scratch, Buffer::Allocate(kReadScratchBytes, resources_.buffers));
@@ -97,6 +123,7 @@ class StageRunner {
       Clip(whole, begin, end, [&](Piece piece) {
         piece.origin.dst -= begin;
         Simplify(piece);
+        if (share.count > 1 && !TakeShare(piece, share)) return;
         if (piece.fill >= 0) return RunPiece(stage_, piece, output, nullptr, bypass_cache);
         if (input_.reader == nullptr) {
           piece.origin.src -= input_.data_offset / ItemSize(stage_.input.dtype);
@@ -106,6 +133,7 @@ class StageRunner {
         status = ReadAndRunPiece(stage_, piece, output, *input_.reader, scratch.span());
       });
     }
+    if (bypass_cache) FlushStreams();
     return status;
   }
 
@@ -122,10 +150,12 @@ absl::Status Executor::Start(const Input& input, absl::FunctionRef<absl::Status(
   for (const Stage& stage :
        absl::MakeConstSpan(program_.stages).first(program_.stages.size() - 1)) {
     ASSIGN_OR_RETURN(Buffer result, Buffer::Allocate(stage.output_bytes(), resources_.buffers));
-    for (int64_t offset = 0; offset < result.size(); offset += kBytesBetweenChecks) {
+    // A reader checks for itself, and has the fewest reads if it gets the whole stage at once.
+    const int64_t step = input_.reader != nullptr ? result.size() : kBytesBetweenChecks;
+    for (int64_t offset = 0; offset < result.size(); offset += step) {
       RETURN_IF_ERROR(check());
-      RETURN_IF_ERROR(StageRunner(stage, input_, resources_)
-                          .Run(offset, result.span().subspan(offset, kBytesBetweenChecks)));
+      RETURN_IF_ERROR(
+          StageRunner(stage, input_, resources_).Run(offset, result.span().subspan(offset, step)));
     }
     intermediate_ = std::move(result);
     input_ = {.data = intermediate_.data()};
@@ -147,11 +177,15 @@ int64_t WorkingBytes(const Program& program, bool from_reader) {
   return most + (from_reader ? kReadScratchBytes : 0);
 }
 
-int64_t SlabBytes(const Program& program, bool from_reader) {
+int64_t SlabBytes(const Program& program, int64_t wanted_bytes, bool from_reader, int64_t limit) {
   const Stage& last = program.stages.back();
   const int64_t width = ItemSize(last.output.dtype);
-  const int64_t elements = TaskElements(last, from_reader && program.stages.size() == 1);
-  return std::clamp(elements, kMinTaskBytes / width, kMaxSlabBytes / width) * width;
+  const bool reads_file = from_reader && program.stages.size() == 1;
+  const int64_t ample =
+      std::max(kAmpleSlabBytes, reads_file ? CeilDiv(wanted_bytes, kMaxPassesOverFile) : 0);
+  const int64_t grain = TaskElements(last, reads_file);
+  const int64_t best = grain * std::max<int64_t>(kLeastSlabBytes / width / grain, 1);
+  return std::min(best, CeilDiv(std::min(ample, limit), width)) * width;
 }
 
 ByteRange InputRange(const Program& program, ByteRange output) {

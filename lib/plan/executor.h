@@ -58,9 +58,11 @@ class Executor {
 // The most memory that an Executor holds at once.
 int64_t WorkingBytes(const Program& program, bool from_reader);
 
-// The least output that is efficient to produce at once: a transpose needs enough of it to use
-// whole lines of its input. Between 256 KiB and 16 MiB.
-int64_t SlabBytes(const Program& program, bool from_reader);
+// How much of `wanted_bytes` of output to produce at once: about 512 KiB, or up to 16 MiB where a
+// transpose needs that to read its input in long runs. Each slab of a file's transpose may read all
+// of the file, so there it can grow to a sixteenth of the whole. It is whole elements, and at most
+// about `limit`.
+int64_t SlabBytes(const Program& program, int64_t wanted_bytes, bool from_reader, int64_t limit);
 
 // Whole elements of the input that hold all that a range of the output needs. Empty if it needs
 // none. For a program of one stage.

@@ -1,12 +1,18 @@
 #include "plan/gather.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
 #include "tensor/extents.h"
 
 namespace restride::internal {
+namespace {
+
+constexpr int64_t kShortRunBytes = 4096;
+
+}  // namespace
 
 Dims ToDims(absl::Span<const Loop> loops, int64_t width, int64_t Coord::* source) {
   Dims dims;
@@ -32,8 +38,8 @@ Gather::Gather(int64_t item_size, Loops loops, int64_t time_stride,
   }
   const bool is_one_run =
       block.empty() || (block.size() == 1 && block[0].step.dst == 1 && block[0].step.src == 1);
+  const int64_t width = item_size * (block.empty() ? 1 : block[0].extent);
   if (!outer_.empty() && is_one_run) {
-    const int64_t width = item_size * (block.empty() ? 1 : block[0].extent);
     inner_ = outer_.back();
     if (const Coord& step = inner_.step; step.row == 0) {
       const int64_t along = step.time * time_stride;
@@ -55,6 +61,21 @@ Gather::Gather(int64_t item_size, Loops loops, int64_t time_stride,
   } else {
     block_.emplace(item_size, ToDims(block, item_size), bypass_cache);
   }
+  if (outer_.empty() || !is_one_run) return;
+
+  int64_t bytes = width;
+  if (leaf_ != nullptr) {
+    bytes *= inner_.extent;
+    if (!reversed_ || inner_.step.dst * item_size != width) return;
+    if (bypass_cache && bytes <= kShortRunBytes && outer_.back().step.dst * item_size == bytes) {
+      stream_ = GetVectorKernels().stream;
+      leaf_ = &Gather::StreamAlongTime;
+    }
+    if (inner_.step.time * time_stride * item_size != width) return;
+  }
+  if (bytes > kShortRunBytes) return;
+  prefetch_bytes_ = bytes;
+  prefetch_lead_ = CeilDiv(kShortRunBytes / 2, bytes);
 }
 
 void Gather::Run(std::byte* dst, const std::byte* input, Coord origin) const {
@@ -67,6 +88,9 @@ void Gather::RunFrom(size_t depth, std::byte* dst, const std::byte* input, const
     const Loop& loop = outer_[depth];
     Coord next = at;
     for (int64_t i = 0; i < loop.extent; ++i, next = next + loop.step) {
+      if (prefetch_bytes_ > 0 && depth + 1 == outer_.size() && i + prefetch_lead_ < loop.extent) {
+        PrefetchAt(input, next + loop.step * prefetch_lead_);
+      }
       RunFrom(depth + 1, dst, input, next);
     }
   } else if (block_) {
@@ -81,6 +105,19 @@ const std::byte* Gather::Source(const std::byte* input, const Coord& at) const {
   const int64_t length = lengths_[at.row];
   const int64_t time = at.time < length ? length - 1 - at.time : at.time;
   return input + ((at.src + (time * time_stride_)) * item_size_);
+}
+
+void Gather::PrefetchAt(const std::byte* input, const Coord& at) const {
+  // A row is read in another order than it lies in, but from about the same place.
+  const std::byte* const first =
+      block_ ? Source(input, at) : input + ((at.src + (at.time * time_stride_)) * item_size_);
+  for (int64_t offset = 0; offset < prefetch_bytes_; offset += kCacheLine) Prefetch(first, offset);
+}
+
+void Gather::StreamAlongTime(std::byte* dst, const std::byte* input, const Coord& at) const {
+  std::array<std::byte, kShortRunBytes> row;
+  CopyAlongTime(row.data(), input, at);
+  stream_(dst, row.data(), inner_.extent * inner_.step.dst * item_size_, 0);
 }
 
 // Time crosses the row's length at most once, so the loop is two plain runs.

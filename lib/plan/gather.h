@@ -27,6 +27,8 @@ class Gather {
 
  private:
   void RunFrom(size_t depth, std::byte* dst, const std::byte* input, const Coord& at) const;
+  void PrefetchAt(const std::byte* input, const Coord& at) const;
+  void StreamAlongTime(std::byte* dst, const std::byte* input, const Coord& at) const;
   void CopyAlongTime(std::byte* dst, const std::byte* input, const Coord& at) const;
   template <int kWidth>
   void CopyAcrossRows(std::byte* dst, const std::byte* input, const Coord& at) const;
@@ -38,6 +40,10 @@ class Gather {
   int64_t time_stride_;
   absl::Span<const int64_t> lengths_;
   Loops outer_;
+  // The innermost of `outer_` fetches the input of a later iteration, if that is one short run.
+  int64_t prefetch_bytes_ = 0;
+  int64_t prefetch_lead_ = 0;
+  RunKernel stream_ = nullptr;  // set if short rows go through a buffer and bypass the cache
   // Inside `outer_` comes either a block that no length affects,
   std::optional<Copier> block_;
   // or one more loop, with a routine of its own.

@@ -1,6 +1,7 @@
 #include "plan/run_piece.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <memory>
 #include <numeric>
@@ -14,6 +15,7 @@ namespace {
 constexpr int64_t kTileBytes = 16 << 10;  // a few such buffers stay in the nearest caches
 constexpr int64_t kInputRunBytes = 64;    // a tile uses whole cache lines of the input
 constexpr int64_t kShortestDirectRun = 32;
+constexpr int64_t kStreamedPartBytes = 1024;
 
 // How many iterations of each loop go into one tile of at most `capacity` elements.
 Shape TileExtents(const Loops& loops, int64_t item_size, int64_t capacity) {
@@ -38,7 +40,7 @@ class TilePipeline {
  public:
   // `loops` are those of a tile.
   TilePipeline(const Stage& stage, const Piece& piece, const Loops& loops, size_t first_step,
-               int64_t widest)
+               int64_t widest, bool bypass_cache)
       : stage_(stage), first_step_(first_step), dense_(loops) {
     bool input_is_dense = piece.time_stride == 0;
     bool output_is_dense = true;
@@ -58,6 +60,9 @@ class TilePipeline {
     if (run_ < std::min(kShortestDirectRun, elements_)) {
       const int64_t width = ItemSize(stage.output.dtype);
       scatter_copier_.emplace(width, ToDims(scatter_, width));
+    }
+    if (bypass_cache && run_ * ItemSize(stage.output.dtype) >= kStreamedPartBytes / 2) {
+      stream_ = GetVectorKernels().stream;
     }
     buffer_bytes_ = RoundUp(elements_ * widest, 64);
     const auto normalizers = std::ranges::count_if(stage.steps, &Step::normalize);
@@ -120,8 +125,18 @@ class TilePipeline {
   void ApplyToOutput(size_t depth, std::byte* dst, const std::byte* values, size_t constants,
                      const Coord& at) const {
     if (depth == scatter_.size() || scatter_[depth].step.src < run_) {
-      return Apply(stage_.steps.size() - 1, dst + (at.dst * ItemSize(stage_.output.dtype)), values,
-                   constants, at.src, run_);
+      const size_t last = stage_.steps.size() - 1;
+      const int64_t width = ItemSize(stage_.output.dtype);
+      if (stream_ == nullptr)
+        return Apply(last, dst + (at.dst * width), values, constants, at.src, run_);
+      // In small parts, so that the stores drain while the next part is computed.
+      std::array<std::byte, kStreamedPartBytes> part;
+      for (int64_t done = 0, count = 0; done < run_; done += count) {
+        count = std::min(kStreamedPartBytes / width, run_ - done);
+        Apply(last, part.data(), values, constants, at.src + done, count);
+        stream_(dst + ((at.dst + done) * width), part.data(), count * width, 0);
+      }
+      return;
     }
     for (int64_t i = 0; i < scatter_[depth].extent; ++i) {
       ApplyToOutput(depth + 1, dst, values, constants, at + scatter_[depth].step * i);
@@ -136,6 +151,7 @@ class TilePipeline {
   int64_t run_ = 1;  // elements that are adjacent in the output
   std::optional<Gather> gather_;
   std::optional<Copier> scatter_copier_;
+  RunKernel stream_ = nullptr;  // set if the output bypasses the cache
   int64_t buffer_bytes_ = 0;
   std::unique_ptr<std::byte[]> buffers_;
   std::optional<int64_t> spread_channel_;
@@ -150,7 +166,7 @@ void ForEachOrigin(absl::Span<const Loop> loops, const Coord& origin,
 }
 
 void RunTiles(const Stage& stage, Piece piece, size_t first_step, std::byte* output,
-              const std::byte* input) {
+              const std::byte* input, bool bypass_cache) {
   int64_t widest = 1;
   for (size_t i = first_step; i <= stage.steps.size(); ++i) {
     widest = std::max(widest, stage.ItemSizeBefore(i));
@@ -162,13 +178,14 @@ void RunTiles(const Stage& stage, Piece piece, size_t first_step, std::byte* out
   for (size_t i = 0; i < tile.size(); ++i) {
     const Loop loop = piece.loops[i];
     if (const int64_t rest = loop.extent % tile[i]; rest != 0) {
-      RunTiles(stage, Narrowed(piece, i, loop.extent - rest, rest), first_step, output, input);
+      RunTiles(stage, Narrowed(piece, i, loop.extent - rest, rest), first_step, output, input,
+               bypass_cache);
       piece.loops[i].extent -= rest;
     }
     if (tile[i] > 1) within.push_back({tile[i], loop.step});
     between.push_back({loop.extent / tile[i], loop.step * tile[i]});
   }
-  TilePipeline pipeline(stage, piece, within, first_step, widest);
+  TilePipeline pipeline(stage, piece, within, first_step, widest, bypass_cache);
   ForEachOrigin(between, piece.origin,
                 [&](const Coord& origin) { pipeline.Run(output, input, origin); });
 }
@@ -182,7 +199,8 @@ void RunPiece(const Stage& stage, const Piece& piece, std::byte* output, const s
     first_step = stage.fills[piece.fill].first_step;
     input = stage.fills[piece.fill].value.data();
   }
-  if (first_step < stage.steps.size()) return RunTiles(stage, piece, first_step, output, input);
+  if (first_step < stage.steps.size())
+    return RunTiles(stage, piece, first_step, output, input, bypass_cache);
   const int64_t width = ItemSize(stage.output.dtype);
   Gather(width, piece.loops, piece.time_stride, stage.lengths, bypass_cache)
       .Run(output + (piece.origin.dst * width), input, piece.origin);

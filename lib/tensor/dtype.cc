@@ -1,5 +1,6 @@
 #include "restride/dtype.h"
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -18,7 +19,7 @@ struct Traits {
   Kind kind;
   int64_t item_size;
   bool in_numpy;
-  std::array<std::string_view, 3> aliases;
+  std::array<std::string_view, 4> aliases;
 };
 
 // In the order of the enum. "float", "int", "i8" and "u8" are missing on purpose: NumPy reads
@@ -39,7 +40,7 @@ constexpr std::array<Traits, 17> kTraits = {{
     {"float64", Kind::kFloat, 8, true, {"f64", "fp64", "double"}},
     {"complex64", Kind::kComplex, 8, true, {"c64"}},
     {"complex128", Kind::kComplex, 16, true, {"c128"}},
-    {"float8_e4m3fn", Kind::kFloat, 1, false, {"e4m3fn", "f8_e4m3", "fp8_e4m3"}},
+    {"float8_e4m3fn", Kind::kFloat, 1, false, {"e4m3", "e4m3fn", "f8_e4m3", "fp8_e4m3"}},
     {"float8_e5m2", Kind::kFloat, 1, false, {"e5m2", "f8_e5m2", "fp8_e5m2"}},
 }};
 
@@ -63,6 +64,10 @@ std::string_view DtypeName(Dtype dtype) { return TraitsOf(dtype).name; }
 absl::StatusOr<Dtype> ParseDtype(std::string_view name) {
   std::string wanted = absl::AsciiStrToLower(std::string(name));
   absl::StripAsciiWhitespace(&wanted);
+  std::ranges::replace(wanted, '-', '_');
+  for (const std::string_view module : {"np.", "numpy.", "torch.", "ml_dtypes."}) {
+    if (wanted.starts_with(module)) wanted.erase(0, module.size());
+  }
   for (const Dtype dtype : AllDtypes()) {
     if (wanted == DtypeName(dtype)) return dtype;
     for (const std::string_view alias : TraitsOf(dtype).aliases) {

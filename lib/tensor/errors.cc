@@ -77,11 +77,14 @@ absl::Status Annotate(const absl::Status& status, std::string_view context) {
       ErrorReason(status));
 }
 
+std::string Shortened(std::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return std::string(text);
+  while (max_bytes > 0 && (text[max_bytes] & 0xC0) == 0x80) --max_bytes;
+  return std::string(text.substr(0, max_bytes)) + "...";
+}
+
 std::string Quoted(std::string_view text) {
-  constexpr size_t kMaxBytes = 160;
-  const std::string shown(text.substr(0, kMaxBytes));
-  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(shown), text.size() > kMaxBytes ? "..." : "",
-                      "\"");
+  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(Shortened(text, 160)), "\"");
 }
 
 }  // namespace internal

@@ -50,6 +50,9 @@ absl::Status Invalid(const absl::FormatSpec<Args...>& format, const Args&... arg
 // Puts "context: " before the message of an error, and keeps its code and reason.
 absl::Status Annotate(const absl::Status& status, std::string_view context);
 
+// Cuts `text` between two characters, and ends it with dots, if it has more than `max_bytes`.
+std::string Shortened(std::string_view text, size_t max_bytes);
+
 // Outside text made fit for a message: in quotes, escaped, and cut short if it is long.
 std::string Quoted(std::string_view text);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include "google/protobuf/io/coded_stream.h"
@@ -16,21 +17,20 @@ namespace {
 
 using google::protobuf::io::CodedInputStream;
 
-constexpr uint32_t kDelimited = 2;
 constexpr uint32_t kHeaderTag = (1 << 3) | kDelimited;
 constexpr uint32_t kDataTag = (15 << 3) | kDelimited;
 
 bool SkipNumber(CodedInputStream& input, uint32_t wire_type) {
   uint64_t ignored = 0;
-  if (wire_type == 0) return input.ReadVarint64(&ignored);
-  return (wire_type == 1 && input.Skip(8)) || (wire_type == 5 && input.Skip(4));
+  if (wire_type == kVarint) return input.ReadVarint64(&ignored);
+  return (wire_type == kFixed64 && input.Skip(8)) || (wire_type == kFixed32 && input.Skip(4));
 }
 
 }  // namespace
 
 grpc::ByteBuffer Encode(const google::protobuf::Message& message) {
   const grpc::Slice slice(message.ByteSizeLong());
-  message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
+  std::ignore = message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
   return {&slice, 1};
 }
 
@@ -89,7 +89,7 @@ absl::StatusOr<Chunk> Chunk::Split(grpc::ByteBuffer& buffer) {
   bool valid = buffer.Dump(&chunk.slices_).ok();
   grpc::ProtoBufferReader reader(&buffer);
   CodedInputStream input(&reader);
-  input.PushLimit(static_cast<int>(buffer.Length()));
+  std::ignore = input.PushLimit(static_cast<int>(buffer.Length()));
   while (valid && input.BytesUntilLimit() > 0) {
     const uint32_t tag = input.ReadTag();
     int size = 0;

@@ -118,10 +118,10 @@ ops::SliceByBounds FromWire(const v1::SliceBounds& bounds) {
 }
 
 absl::StatusOr<Operation> FromWire(const v1::SliceOp& op) {
-  if (op.has_expression()) return ops::SliceByIndex{op.expression()};
+  if (op.has_expression()) return ops::SliceByExpression{op.expression()};
   if (op.has_bounds()) return FromWire(op.bounds());
   if (op.has_window()) {
-    return ops::SliceBySize{FromWire(op.window().begin()), FromWire(op.window().size())};
+    return ops::SliceByWindow{FromWire(op.window().begin()), FromWire(op.window().size())};
   }
   if (!op.has_view()) return Invalid("slice: set one of expression, bounds, window and view");
   return ops::SliceByView{FromWire(op.view().shape()), FromWire(op.view().strides()),

@@ -1,6 +1,7 @@
 #include "wire/scan.h"
 
 #include <string>
+#include <tuple>
 
 #include "tensor/errors.h"
 
@@ -12,8 +13,6 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::io::CodedInputStream;
 using internal::Error;
 using internal::Reason;
-
-enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2 };
 
 // The contract has no recursive messages, so the recursion here is shallow.
 class Scanner {
@@ -83,8 +82,8 @@ class Scanner {
       RETURN_IF_ERROR(ScanFields(*field.message_type()));
     } else if (field.is_packable()) {
       while (input_.BytesUntilLimit() > 0) RETURN_IF_ERROR(ScanNumber(field));
-    } else {
-      input_.Skip(size);
+    } else if (!input_.Skip(size)) {
+      return Malformed(*field.containing_type());
     }
     input_.PopLimit(outer);
     return absl::OkStatus();
@@ -98,7 +97,7 @@ class Scanner {
 }  // namespace
 
 absl::StatusOr<int64_t> ScanRequest(CodedInputStream& input, int size, const Descriptor& type) {
-  input.PushLimit(size);
+  std::ignore = input.PushLimit(size);
   Scanner scanner(input);
   RETURN_IF_ERROR(scanner.ScanFields(type));
   return scanner.numbers();

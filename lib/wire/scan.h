@@ -9,6 +9,9 @@
 
 namespace restride::wire {
 
+// The lowest three bits of a tag.
+enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
 // Nested messages in one request. Two bytes on the wire can make one.
 inline constexpr int64_t kMaxNestedMessages = 65536;
 

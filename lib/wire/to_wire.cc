@@ -10,7 +10,7 @@ void Set(uint64_t value, v1::Scalar& out) { out.set_uint_value(value); }
 void Set(double value, v1::Scalar& out) { out.set_float_value(value); }
 void Set(const ops::RawElement& value, v1::Scalar& out) { out.set_raw_value(value.bytes); }
 
-void Set(const ops::SliceByIndex& op, v1::Operation& out) {
+void Set(const ops::SliceByExpression& op, v1::Operation& out) {
   out.mutable_slice()->set_expression(op.expression);
 }
 
@@ -18,7 +18,7 @@ void Set(const ops::SliceByBounds& op, v1::Operation& out) {
   *out.mutable_slice()->mutable_bounds() = ToWire(op);
 }
 
-void Set(const ops::SliceBySize& op, v1::Operation& out) {
+void Set(const ops::SliceByWindow& op, v1::Operation& out) {
   v1::SliceWindow& window = *out.mutable_slice()->mutable_window();
   *window.mutable_begin() = ToWire(op.begin);
   *window.mutable_size() = ToWire(op.size);

@@ -5,7 +5,7 @@ import json
 import statistics
 from pathlib import Path
 
-from tests.bench import kernels, native, round_trips, sweep
+from tests.bench import kernels, native, round_trips, scaling, sweep
 from tests.bench.cases import CASES, ROUND_TRIPS
 
 PEERS = ["numpy", "torch", "onnxruntime"]
@@ -39,6 +39,9 @@ def main():
     parser.add_argument("--threads", type=int, default=1, help="for the kernels of all contenders")
     parser.add_argument("--seconds", type=float, default=4, help="the least time for each case")
     parser.add_argument("--sweep", type=int, metavar="N", help="try N random loops against NumPy")
+    parser.add_argument(
+        "--scaling", action="store_true", help="try two threads, and ten times the size"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(names):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
@@ -46,6 +49,8 @@ def main():
     native.tune_allocator()
     if arguments.sweep:
         return sweep.report(arguments.sweep)
+    if arguments.scaling:
+        return scaling.report(arguments.seconds)
     results = []
     for name in arguments.cases or names:
         if name in CASES:

@@ -35,21 +35,17 @@ def onnx_runner(nodes, x, out, threads):
     return lambda: session.run_with_iobinding(binding)
 
 
-def measure(case, threads, seconds, peers=True):
+def measure(case, threads, seconds):
     torch.set_num_threads(threads)
     x = case.make_input()
     expected = np.ascontiguousarray(case.reference(x))
     out = np.empty_like(expected)
     contenders = {"restride": native.kernel(x, case.operations, out, threads)}
-    if peers:
-        tensors = torch.from_numpy(x), torch.from_numpy(out)
-        for peer, ways, arguments in [
-            ("numpy", case.numpy, (x, out)),
-            ("torch", case.torch, tensors),
-        ]:
-            for number, way in enumerate(ways):
-                contenders[f"{peer}/{number}"] = functools.partial(way, *arguments)
-        contenders["onnxruntime"] = onnx_runner(case.onnx, x, out, threads)
+    tensors = torch.from_numpy(x), torch.from_numpy(out)
+    for peer, ways, arguments in [("numpy", case.numpy, (x, out)), ("torch", case.torch, tensors)]:
+        for number, way in enumerate(ways):
+            contenders[f"{peer}/{number}"] = functools.partial(way, *arguments)
+    contenders["onnxruntime"] = onnx_runner(case.onnx, x, out, threads)
     for name, run in contenders.items():
         timing.check(name, run, out, expected)
     return timing.median_seconds({**contenders, "memcpy": timing.memcpy(out, threads)}, seconds)

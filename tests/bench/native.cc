@@ -42,7 +42,7 @@ struct Job {
   absl::Span<std::byte> output;
 };
 
-// What these make lives until the process ends.
+// What these make lives until the process ends, but for a client, which would keep reconnecting.
 extern "C" {
 
 Job* NewJob(const char* encoded_header, int header_size, const std::byte* input, size_t input_size,
@@ -67,6 +67,8 @@ Client* NewClient(const char* address, const char* ca_file) {
   if (ca_file != nullptr) options.tls = TlsOptions{.ca_file = ca_file};
   return new Client(Checked(Client::Connect(address, options)));
 }
+
+void DeleteClient(const Client* client) { delete client; }
 
 void CallServer(const Job* job, const Client* client) {
   Check(client->Transform(job->input, job->operations, job->output).status());

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import weakref
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 
 from restride.v1 import service_pb2 as pb
@@ -14,6 +15,7 @@ for name, result, arguments in [
     ("NewPool", c_void_p, [c_int]),
     ("PlanAndExecute", None, [c_void_p, c_void_p]),
     ("NewClient", c_void_p, [c_char_p, c_char_p]),
+    ("DeleteClient", None, [c_void_p]),
     ("CallServer", None, [c_void_p, c_void_p]),
     ("StartEchoServer", c_int, []),
     ("NewEchoStub", c_void_p, [c_char_p]),
@@ -34,6 +36,13 @@ def bind(function, context, x, operations, out):
 
 def kernel(x, operations, out, threads=1):
     return bind(library.PlanAndExecute, pool(threads), x, operations, out)
+
+
+def remote(address, x, operations, out, ca_file=None):
+    client = library.NewClient(address.encode(), ca_file and bytes(ca_file))
+    run = bind(library.CallServer, client, x, operations, out)
+    weakref.finalize(run, library.DeleteClient, client)
+    return run
 
 
 def tune_allocator():

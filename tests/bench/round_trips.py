@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from pyarrow import flight
 
+import restride
 from tests.bench import native, peer_servers, timing
-from tests.bench.cases import ROUND_TRIPS
+from tests.bench.cases import MEAN, ROUND_TRIPS, STDDEV
 from tests.support.certificates import Authority
 from tests.support.processes import Server
 
@@ -51,9 +52,16 @@ def socket_runner(port, x, out):
     return run
 
 
-def restride_runner(address, ca_file, x, operations, out):
-    client = native.library.NewClient(address.encode(), ca_file and bytes(ca_file))
-    return native.bind(native.library.CallServer, client, x, operations, out)
+def python_runner(address, name, x, out):
+    client = restride.Client(address)
+
+    def image_chain(t):
+        planes = t[:, 16:240, 16:240].reverse([2, 3]).transpose(0, 3, 1, 2)
+        return planes.astype("float32").normalize(MEAN, STDDEV, axis=1)
+
+    chains = {"rpc_bgr_rgb": lambda t: t.reverse(3), "rpc_image_chain": image_chain}
+    chain = chains.get(name, lambda t: t.reverse(0))
+    return lambda: chain(client.tensor(x)).numpy(out=out)
 
 
 def measure(name, seconds):
@@ -70,10 +78,9 @@ def measure(name, seconds):
         plain = stack.enter_context(Server())
         secure = stack.enter_context(Server(*authority.issue("server").flags))
         contenders = {
-            "restride": restride_runner(plain.address, None, x, case.operations, out),
-            "restride_tls": restride_runner(
-                secure.address, authority.cert, x, case.operations, out
-            ),
+            "restride": native.remote(plain.address, x, case.operations, out),
+            "restride_tls": native.remote(secure.address, x, case.operations, out, authority.cert),
+            "restride_python": python_runner(plain.address, name, x, out),
             "flight": flight_runner(peer("flight"), name, x, out),
         }
         echoes = {}

@@ -1,5 +1,6 @@
 """How contenders are checked and timed. A contender fills `out`, or returns its own result."""
 
+import random
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -23,10 +24,11 @@ def median_seconds(contenders, seconds, least_rounds=5):
     Several ways of one peer are named "peer/way", and the quickest stands for it.
     """
     times = {name: [] for name in contenders}
+    order = random.Random(0)  # or each would always find the same other one's data in cache
     deadline, rounds = time.monotonic() + seconds, 0
     while rounds < least_rounds or time.monotonic() < deadline:
         rounds += 1
-        for name, run in contenders.items():
+        for name, run in order.sample(list(contenders.items()), len(contenders)):
             start = time.perf_counter()
             run()
             times[name].append(time.perf_counter() - start)

@@ -95,14 +95,14 @@ TEST_F(ClientTest, TheFiveCalls) {
 TEST_F(ClientTest, EverySourceAndRangeGivesWhatThePlanGives) {
   const std::vector<std::vector<Operation>> chains = {
       {},
-      {ops::SliceByIndex{"100:-100:3, 1::2"}},
+      {ops::SliceByExpression{"100:-100:3, 1::2"}},
       {ops::Reverse{{0}}},
       {ops::Transpose{}, ops::Cast{Dtype::kFloat32}, ops::Normalize{{3}, {7}}},
       {ops::Pad{{{700, 2}, {0, 1}}}},
       {ops::Pad{{{300, 300}, {0, 0}}, ops::PadMode::kReflect}},
       {ops::SliceByView{{300, 3000}, {1500, 1}, 7}},
       {ops::Transpose{}, ops::SliceByView{{9, 9}, {5000, -3}, 99}},
-      {ops::SliceByIndex{":0"}}};
+      {ops::SliceByExpression{":0"}}};
   Random random(0);
   const TensorSpec spec{Dtype::kInt16, {1001, 1023}};
   const Bytes data = random.Data(*ByteCount(spec));
@@ -178,7 +178,7 @@ TEST_F(ClientTest, ChecksSizesAndAddresses) {
   Bytes output(5);
   EXPECT_THAT(client_.Transform(TensorView{{Dtype::kInt16, {3}}, data}, {}, absl::MakeSpan(output)),
               Fails("SIZE_MISMATCH", "has 6"));
-  for (const char* address : {"", "localhost", "http://localhost:1"}) {
+  for (const char* address : {"", "localhost", "http://localhost:1", "localhost:65536"}) {
     EXPECT_THAT(Client::Connect(address), IsInvalid("HOST:PORT"));
   }
 }
@@ -195,12 +195,24 @@ TEST_F(ClientTest, SkipsADeadAddressAndNamesItIfThereIsNoOther) {
       Client::Connect(dead, {.timeout = absl::Milliseconds(50)})->CheckHealth()));
 }
 
+TEST_F(ClientTest, SpreadsCallsOverAListOfAddresses) {
+  const RemoteFile file = Save({Dtype::kUint8, {1}}, Bytes(1));
+  server::Options without_files = options_;
+  without_files.listen = "127.0.0.1:0";
+  without_files.data_root = "";
+  const auto other = *server::Server::Start(without_files);
+  const Client client = *Client::Connect(server_->address() + "," + other->address());
+  int answered = 0;
+  for (int i = 0; i < 10; ++i) answered += client.Slice(file, ":").ok() ? 1 : 0;
+  EXPECT_EQ(answered, 5);
+}
+
 TEST_F(ClientTest, ListsEveryPage) {
   std::filesystem::create_directory(root_ + "/many");
-  for (int i = 1000; i < 3100; ++i) std::ofstream(root_ + "/many/" + std::to_string(i));
+  for (int i = 10'000; i < 30'100; ++i) std::ofstream(root_ + "/many/" + std::to_string(i));
   const auto entries = client_.ListTensors("many");
-  ASSERT_THAT(*entries, testing::SizeIs(2100));
-  EXPECT_EQ((*entries)[2099].name, "3099");
+  ASSERT_THAT(*entries, testing::SizeIs(20'100));
+  EXPECT_EQ(entries->back().name, "30099");
 }
 
 }  // namespace

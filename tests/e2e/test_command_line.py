@@ -2,7 +2,6 @@ import json
 import os
 import pty
 import random
-import re
 import resource
 import shlex
 import signal
@@ -75,6 +74,8 @@ def run(line, **options):
         ),
         ("transform x.npy --to-format fractal_nz:4", oracle.to_format(X, "FRACTAL_NZ", 4)),
         ("transform x.npy --to-format NC1HWC0 --from-format nc1hwc0:3,4,5", X),
+        ("transform x.npy --pad '((0,0), (1, 2), (0,0))'", np.pad(X, ((0, 0), (1, 2), (0, 0)))),
+        ("transform x.npy --cast torch.float16", X.astype("f2")),
         ("transform x.npy --cast HALF", X.astype("f2")),
         ("transform x.npy --normalize 0:0.001 --cast e4m3fn:saturate --cast f32", np.sign(X) * 448),
         ("transform x.npy --normalize 1,2,3:2:0", oracle.normalize(X, [1, 2, 3], [2], 0)),
@@ -137,7 +138,7 @@ def test_explain():
 def test_other_libraries_read_what_it_writes(folder, dtype):
     x = chains.random_array(random.Random(0), dtype, [3, 2])
     (folder / "raw").write_bytes(b"abc" + x.tobytes())
-    line = f"transform raw --dtype {dtype} --shape 3,2 --offset 3 --output-tensor 'a \"b\"' -o"
+    line = f"transform raw --dtype {dtype} --shape 3,2 --offset 3 -o"
     run(f"{line} y.bin")
     assert (folder / "y.bin").read_bytes() == x.tobytes()
     if oracle.is_small_float(dtype):
@@ -148,7 +149,7 @@ def test_other_libraries_read_what_it_writes(folder, dtype):
     if dtype == np.complex128:
         assert ".npy" in run(f"{line} y.safetensors", status=1).stderr
     else:
-        run(f"{line} y.safetensors")
+        run(f"{line} y.safetensors --output-tensor 'a \"b\"'")
         files = (folder / "y.safetensors").read_bytes(), safetensors.numpy.save({'a "b"': x})
         assert safetensors.deserialize(files[0]) == safetensors.deserialize(files[1])
 
@@ -189,6 +190,7 @@ def test_odd_file_names_links_and_writing_in_place(folder, name):
     (folder / name).symlink_to(folder / "blobs" / name)
     cli("reverse", f"./{name}", "--axes", 0, "-o", f"./{name}")
     assert (folder / name).is_symlink()
+    assert len(json.loads(run("ls --json").stdout)["entries"]) == 2 + name.isprintable()
     assert (folder / name).stat().st_mode & 0o777 == 0o640
     stock.assert_same(np.load(name), X[::-1])
 
@@ -200,7 +202,20 @@ def contents(folder):
 @pytest.mark.parametrize(
     ("line", "status", "words"),
     [
-        ("", 2, "subcommand"),
+        ("", 2, "Subcommands"),
+        ("reverse_sequence x.npy", 2, '"reverse_sequence" is not a subcommand'),
+        ("reverse x.npy --axes 1 2 -o y.npy", 2, "quotes"),
+        ("health --server localhost", 2, "HOST:PORT"),
+        (
+            "transform x.npy --cast int8 --pad 0:0,0:0,1:1,constant=1.0000001 -o y.npy",
+            1,
+            "1.0000001",
+        ),
+        (
+            "transform x.npy --broadcast 99999,3,4,5 --view 1:1 --memory-budget 8MiB -o y.npy",
+            1,
+            "stages",
+        ),
         ("slice x.npy ::2", 2, "--output"),
         ("slice x.npy ::2 -o y.txt", 2, ".safetensors"),
         ("slice x.npy -o y.npy", 2, "give one of"),
@@ -285,9 +300,17 @@ def test_memory_does_not_follow_the_file(folder):
 
 
 def test_each_subcommand_s_help_has_an_example_that_works(server):
-    names = (
-        ["slice", "reverse", "reverse-sequence", "promote", "infer-format", "transform", "explain", "ls", "health"]
-    )
+    names = [
+        "slice",
+        "reverse",
+        "reverse-sequence",
+        "promote",
+        "infer-format",
+        "transform",
+        "explain",
+        "ls",
+        "health",
+    ]
     safetensors.numpy.save_file({"w": X}, "model.safetensors")
     for name in names:
         np.save("x.npy", np.zeros((3, 4) if name == "explain" else (3, 4, 5, 6)))

@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from restride.v1 import service_pb2 as pb
 from tests.support import stock
-from tests.support.processes import MIB, Server, cli
+from tests.support.processes import MIB, Server, cli, wait_until
 
 SAMPLES = os.environ.get("RESTRIDE_SAMPLE_FILES")
 X = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
@@ -301,3 +301,52 @@ def test_a_page_stays_under_the_default_message_limit(stub, tree):
     names = [f"{i:04}".ljust(4096, "x") for i in range(1100)]
     safetensors.numpy.save_file(dict.fromkeys(names, X[0, 0]), tree / "root/long")
     assert [entry[0] for page in pages(stub, "long", 0) for entry in page] == names
+
+
+def test_a_nameless_dtype_is_listed_without_one(stub, tree):
+    np.save(tree / "root/brain.npy", X.astype(ml_dtypes.bfloat16))
+    [entry] = stub.ListTensors(pb.ListTensorsRequest(path="brain.npy")).entries
+    assert (entry.dtype, entry.shape, entry.byte_count) == (0, [2, 3, 4], 48)
+
+
+def test_a_long_name_is_cut_between_characters(stub):
+    with stock.refused("NOT_FOUND", "éé..."):
+        read(stub, "a" + "é" * 100)
+
+
+def test_a_transpose_passes_over_its_file_a_bounded_number_of_times(tmp_path):
+    x = np.lib.format.open_memmap(tmp_path / "table.npy", "w+", np.float32, (100_000, 1024))
+    x[-2, -1] = 7
+    x.flush()
+    with Server("--data-root", tmp_path, "--threads", 4) as server:
+        replies = stock.transform(
+            stock.connect(server.address), {"path": "table.npy"}, {"transpose": {}}
+        )
+        *_, last = (reply.data[-8:] for reply in replies)
+        assert last == np.float32([7, 0]).tobytes()
+        assert server.file_bytes_read() < 17 * x.nbytes
+        assert server.peak_resident_bytes() < x.nbytes / 4
+
+
+def test_a_deadline_stops_a_slab_of_very_many_reads(tmp_path):
+    with open(tmp_path / "raw", "wb") as file:
+        file.truncate(64 * MIB)
+    source = {"file": {"path": "raw", "dtype": "DTYPE_UINT8", "raw": {"shape": [64 * MIB]}}}
+    view = {"view": {"shape": [2, 2048, 4096], "strides": [1, 5000, 5001]}}
+    with Server("--data-root", tmp_path) as server:
+        with pytest.raises(grpc.RpcError):
+            list(
+                stock.connect(server.address).Slice(
+                    pb.SliceRequest(source=source, slice=view), timeout=0.2
+                )
+            )
+        wait_until(lambda: server.events("call"))
+        assert server.proc_field("io", "syscr") < 2048 * 4096 / 2
+
+
+def test_parsing_a_large_header_counts_against_the_budget(tmp_path):
+    safetensors.numpy.save_file({"x": X}, tmp_path / "wordy", {"note": "x" * 10 * MIB})
+    with Server("--data-root", tmp_path, "--memory-budget", "32MiB") as server:
+        stub = stock.connect(server.address)
+        with stock.refused("RESOURCE_EXHAUSTED", "--memory-budget"):
+            read(stub, "wordy")

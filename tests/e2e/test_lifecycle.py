@@ -1,6 +1,8 @@
+import contextlib
 import json
 import socket
 import subprocess
+import threading
 import time
 
 import grpc
@@ -30,6 +32,31 @@ def test_sigterm_reports_not_serving_and_lets_running_calls_finish():
         wait_until(lambda: cli(*new_call, status=None).returncode == 1)
         assert received + sum(len(reply.data) for reply in replies) == 200 * MIB
         # The watch is still open, and must not hold the server for the ten minutes.
+        assert server.process.wait(60) == 0
+
+
+def test_sigterm_waits_for_a_reply_that_is_still_on_a_slow_link():
+    def relay(source, target, pause):
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                target.sendall(data)
+                time.sleep(pause)
+        source.close()
+
+    with Server() as server, socket.create_server(("127.0.0.1", 0)) as proxy:
+        stub = stock.connect(f"127.0.0.1:{proxy.getsockname()[1]}")
+
+        def link():
+            host, port = server.address.split(":")
+            near, far = proxy.accept()[0], socket.create_connection((host, int(port)))
+            threading.Thread(target=relay, args=(near, far, 0), daemon=True).start()
+            relay(far, near, 0.05)
+
+        threading.Thread(target=link, daemon=True).start()
+        replies = stock.transform(stub, LONG[0], {"broadcast": {"shape": [5 * MIB]}})
+        first = next(replies)
+        server.process.terminate()
+        assert stock.to_array([first, *replies]).all()
         assert server.process.wait(60) == 0
 
 
@@ -95,6 +122,8 @@ def test_an_address_in_use_stops_the_start(server, tmp_path):
         ("--memory-budget", "512", 2),
         ("--memory-budget", "lots", 2),
         ("--threads", "0", 2),
+        ("--max-message-size", "2GiB", 2),
+        ("--max-connection-age", "0.1ms", 2),
         ("--stall-timeout", "0", 2),
         ("--log-format", "xml", 2),
     ],

@@ -88,3 +88,22 @@ def test_most_chains_of_movements_take_one_pass(stub):
     print(f"fused: {stages.count(1) / len(stages):.1%}")
     assert stages.count(1) >= 0.8 * len(stages)
     assert max(stages) > 1
+
+
+def test_overlapped_uploads_of_many_slabs_agree_with_numpy(stub, monkeypatch):
+    monkeypatch.setattr(chains, "MAX_ELEMENTS", 3_000_000)
+    makers = [
+        chains.slice_by_index,
+        chains.slice_by_size,
+        chains.reverse,
+        chains.pad,
+        chains.swap_axes,
+    ]
+    for seed in range(40):
+        rng = random.Random(seed)
+        x = chains.random_array(rng, np.dtype("int32"), [rng.randint(300, 700), 37, 29])
+        operations, expected = chains.random_chain(rng, x, rng.randint(1, 2), makers)
+        chunk = rng.randint(10_000, 2_000_000)
+        stock.assert_same(
+            stock.to_array(stock.upload(stub, x, *operations, chunk=chunk, overlap=True)), expected
+        )

@@ -28,7 +28,8 @@ void Require(bool condition) {
 
 // Produces both ends of the output, and checks that a range has the bytes of a larger one.
 void Exercise(const internal::Program& program, const internal::Input& input) {
-  Require(!Describe(program).empty() && SlabBytes(program, input.reader != nullptr) > 0);
+  Require(!Describe(program).empty() &&
+          SlabBytes(program, program.output_bytes(), input.reader != nullptr, INT64_MAX) > 0);
   if (WorkingBytes(program, false) > kMostBytes || program.output_bytes() == 0) return;
   internal::Executor executor(program, {});
   Require(executor.Start(input, absl::OkStatus).ok());
@@ -78,7 +79,7 @@ bool Request(std::string_view input) {
 }
 
 bool Expression(std::string_view input) {
-  const Operation slice = ops::SliceByIndex{std::string(input)};
+  const Operation slice = ops::SliceByExpression{std::string(input)};
   RunChain({Dtype::kUint8, {2, 0, 1}}, {slice});
   return RunChain({Dtype::kInt16, {5, 3, 20}}, {slice});
 }

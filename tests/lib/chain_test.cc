@@ -4,6 +4,7 @@
 #include "ops/compile.h"
 #include "plan/executor.h"
 #include "plan/read_piece.h"
+#include "plan/run_piece.h"
 #include "restride/plan.h"
 #include "tests/lib/model.h"
 
@@ -96,6 +97,20 @@ TEST_P(ChainTest, SmallChainsMatchTheModel) {
   }
 }
 
+TEST_P(ChainTest, BypassingTheCacheChangesNothing) {
+  for (int seed = 0; seed < 200; ++seed) {
+    Random random(seed + (GetParam() << 1));
+    const Chain chain = RandomChain(random, 500, 12'000);
+    const internal::Program program = *internal::Compile({chain.input.spec}, chain.operations);
+    if (program.stages.size() > 1) continue;
+    Bytes output(chain.expected.data.size(), kDirt);
+    for (const internal::Piece& piece : program.stages[0].pieces) {
+      RunPiece(program.stages[0], piece, output.data(), chain.input.data.data(), true);
+    }
+    ASSERT_TRUE(output == chain.expected.data) << seed << Describe(program);
+  }
+}
+
 TEST(LargeChainTest, ChainsThatSplitIntoTasksMatchTheModel) {
   ThreadPool pool(3);
   for (int seed = 0; seed < 24 && !HasFailure(); ++seed) {
@@ -131,9 +146,9 @@ TEST(ReadPieceTest, ReadsWhatTheOutputNeedsAndTheSmallGapsBetween) {
     Produce(*internal::Compile({spec}, {op}), {.reader = &reader}, {0, output_bytes});
     return reader.bytes_read();
   };
-  EXPECT_EQ(bytes_read(ops::SliceByIndex{"10:20, 50:150"}, 1000), 1000);
-  EXPECT_EQ(bytes_read(ops::SliceByIndex{"7, ::-100"}, 100), 9901);
-  EXPECT_EQ(bytes_read(ops::SliceByIndex{"::2"}, 25'000), 25'000);
+  EXPECT_EQ(bytes_read(ops::SliceByExpression{"10:20, 50:150"}, 1000), 1000);
+  EXPECT_EQ(bytes_read(ops::SliceByExpression{"7, ::-100"}, 100), 9901);
+  EXPECT_EQ(bytes_read(ops::SliceByExpression{"::2"}, 25'000), 25'000);
   // One step of time needs one element from each row, not the whole of each sequence.
   const ops::ReverseSequence sequences{std::vector<int64_t>(10'000, 150), 1, 0};
   EXPECT_LE(bytes_read(sequences, 10), 200 * 10);

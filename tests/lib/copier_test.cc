@@ -26,11 +26,12 @@ void CheckCopy(int64_t width, const Dims& dims, bool bypass_cache = false) {
     description += testing::PrintToString(std::vector{dim.extent, dim.dst, dim.src});
   }
   const Bytes src = Random(src_size).Data(src_size);
-  const int64_t skew = dst_size % 5 * 4;  // so that the output has all sorts of alignment
+  const int64_t skew = dst_size % 7 * 4;  // so that the output has all sorts of alignment
   Bytes expected(skew + dst_size, kDirt);
   Bytes actual = expected;
   CopyOneByOne(width, dims, &expected[skew], &src[src_start]);
   Copier(width, dims, bypass_cache).Run(&actual[skew], &src[src_start]);
+  FlushStreams();
   ASSERT_TRUE(actual == expected) << description;
   if (dims.size() != 1) return;
   std::ranges::fill(actual, kDirt);
@@ -80,6 +81,20 @@ TEST_P(CopierTest, TransposesAcrossTileEdges) {
                            {cols, width, (rows + 1) * width}};
         CheckCopy(width, dims, false);
         CheckCopy(width, dims, true);
+      }
+    }
+  }
+}
+
+TEST_P(CopierTest, RowsThatSpanSeveralBlocks) {
+  for (const int64_t width : {1, 3, 4, 16, 255, 256, 1000}) {
+    for (const int64_t step : {-1, 2, 0}) {
+      for (const bool bypass_cache : {false, true}) {
+        const int64_t count = (5000 / width) + 1;
+        CheckCopy(width, {{3, count * width, -3 * count * width}, {count, width, step * width}},
+                  bypass_cache);
+        CheckCopy(width, {{3, (count + 1) * width, width}, {count, width, 3 * step * width}},
+                  bypass_cache);
       }
     }
   }

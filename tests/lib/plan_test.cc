@@ -22,7 +22,7 @@ std::vector<int32_t> Evaluate(const Shape& shape, absl::Span<const Operation> op
 }
 
 TEST(PlanTest, ChecksItsBuffers) {
-  const Plan plan = *Plan::Create({Dtype::kInt16, {4}}, {ops::SliceByIndex{"1:"}});
+  const Plan plan = *Plan::Create({Dtype::kInt16, {4}}, {ops::SliceByExpression{"1:"}});
   Bytes output(4);
   EXPECT_THAT(plan.Execute(Bytes(7), absl::MakeSpan(output)), Fails("SIZE_MISMATCH", "needs 8"));
   EXPECT_THAT(plan.Execute(Bytes(8), absl::MakeSpan(output), {.output_offset = 2}), IsOk());
@@ -37,7 +37,7 @@ TEST(PlanTest, WorksAtRank32) {
   shape[0] = shape[15] = shape[31] = 2;
   EXPECT_THAT(Evaluate(shape, {ops::Transpose{}, ops::Reverse{{0}}}),
               ElementsAre(1, 5, 3, 7, 0, 4, 2, 6));
-  EXPECT_THAT(Plan::Create({Dtype::kInt32, shape}, {ops::SliceByIndex{"None"}}),
+  EXPECT_THAT(Plan::Create({Dtype::kInt32, shape}, {ops::SliceByExpression{"None"}}),
               Fails("LIMIT_EXCEEDED", "rank 33"));
 }
 
@@ -57,7 +57,7 @@ TEST(PlanTest, ExtremeArgumentsAreRefusedOrClampedWithoutOverflow) {
               std::vector<int32_t>{3});
     EXPECT_THAT(Evaluate({5}, {ops::SliceByView{{1}, {n}, 2}}), ElementsAre(2));
     for (const Operation& op : std::vector<Operation>{
-             ops::SliceBySize{{n, 0}, {1, 1}}, ops::SliceBySize{{1, 0}, {n, 1}},
+             ops::SliceByWindow{{n, 0}, {1, 1}}, ops::SliceByWindow{{1, 0}, {n, 1}},
              ops::SliceByView{{3, 3}, {n, n}, n}, ops::Reverse{{n}}, ops::Reshape{{n, n, -1}},
              ops::ReverseSequence{{n, n}, 1, 0}, ops::Broadcast{{n, 4, 2}}, ops::ExpandDims{{n}},
              ops::Pad{{{n, n}, {0, 0}}}, ops::Pad{{{n, n}, {0, 0}}, ops::PadMode::kReflect},
@@ -86,10 +86,10 @@ TEST(PlanTest, ReportsAnIntermediateThatNoMemoryHolds) {
 TEST(IndexExpressionTest, TakesWhatPythonTakes) {
   for (const char* text : {"-1, ::-1", "[ -1 , : : -1 , ]", "(+1, None:None:-1)", "1, …, ::- 1",
                            "np.newaxis, 1, 99999999999999999999:-99999999999999999999:-1"}) {
-    EXPECT_THAT(Evaluate({2, 3}, {ops::SliceByIndex{text}}), ElementsAre(5, 4, 3)) << text;
+    EXPECT_THAT(Evaluate({2, 3}, {ops::SliceByExpression{text}}), ElementsAre(5, 4, 3)) << text;
   }
   for (const char* text : {"", "[]", "()", "...", ":"}) {
-    EXPECT_THAT(Evaluate({2}, {ops::SliceByIndex{text}}), ElementsAre(0, 1)) << text;
+    EXPECT_THAT(Evaluate({2}, {ops::SliceByExpression{text}}), ElementsAre(0, 1)) << text;
   }
 }
 
@@ -103,7 +103,8 @@ TEST(IndexExpressionTest, NamesWhatItDoesNotTake) {
                                     {"0, 0, 0", "3 axes are indexed"},
                                     {":, ::0", "step on axis 1 is 0"},
                                     {"-3", "index -3 is out of range on axis 0"}}) {
-    EXPECT_THAT(Plan::Create({Dtype::kBool, {2, 3}}, {ops::SliceByIndex{text}}), IsInvalid(words));
+    EXPECT_THAT(Plan::Create({Dtype::kBool, {2, 3}}, {ops::SliceByExpression{text}}),
+                IsInvalid(words));
   }
 }
 

@@ -37,7 +37,7 @@ Options Budget(int64_t bytes, absl::Duration queue_timeout) {
 
 absl::StatusOr<Permit> Reserve(Admission& admission, int64_t bytes, int64_t held_bytes = 0) {
   Permit no_slot;
-  return admission.Reserve(bytes, held_bytes, no_slot, Never);
+  return admission.Reserve({bytes, held_bytes}, no_slot, Never);
 }
 
 TEST(LaneTest, NobodyPassesTheWaiterWhoseTurnItIs) {
@@ -108,10 +108,29 @@ TEST(AdmissionTest, TellsNeverFromNotNow) {
   EXPECT_EQ(admission.reserved_bytes(), 60 * kMiB);
 }
 
-TEST(AdmissionTest, ARequestTooLargeToKeepInTheQueueIsRefusedAtOnce) {
+TEST(AdmissionTest, TheQueueHoldsOneLargeRequestAndRefusesMoreAtOnce) {
   Admission admission(Budget(64 * kMiB, kLong));
-  const auto all = Reserve(admission, 60 * kMiB);
+  Permit all = *Reserve(admission, 60 * kMiB);
+  auto first =
+      std::async(std::launch::async, [&] { return Reserve(admission, 16 * kMiB, 15 * kMiB); });
+  WaitUntil([&] { return admission.waiting_bytes() > 0; });
   EXPECT_THAT(Reserve(admission, 16 * kMiB, 15 * kMiB), Fails("BUSY", ""));
+  all.reset();
+  EXPECT_THAT(first.get(), IsOk());
+}
+
+TEST(AdmissionTest, LongStreamsLeaveRoomForSmallCallsAndSmallCallsMayUseIt) {
+  for (const int64_t traffic : {int64_t{0}, 1024 * kMiB}) {
+    Admission admission(Budget(64 * kMiB, absl::ZeroDuration()));
+    std::vector<Permit> permits;
+    Permit no_slot;
+    for (absl::StatusOr<Permit> permit;
+         (permit = admission.Reserve({kMiB, 0, traffic}, no_slot, Never)).ok();) {
+      permits.push_back(*std::move(permit));
+    }
+    EXPECT_EQ(permits.size(), traffic == 0 ? 64 : 60);
+    EXPECT_EQ(Reserve(admission, 4096).ok(), traffic != 0);
+  }
 }
 
 TEST(AdmissionTest, CountsCalls) {

@@ -25,7 +25,7 @@ def float_to_integer(x, dtype):
 
 
 def cast(x, dtype, saturate=False):
-    if x.dtype == dtype:
+    if x.dtype == dtype and not saturate:
         return x
     with np.errstate(all="ignore"):
         if is_small_float(x.dtype) or is_small_float(dtype):

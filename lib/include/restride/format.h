@@ -23,11 +23,11 @@ enum class Format : uint8_t {
   kNdhwc,
   kNdc1hwc0,
   kFractalZ3d,
-  kFractalNzC0x2,
-  kFractalNzC0x4,
-  kFractalNzC0x8,
-  kFractalNzC0x16,
-  kFractalNzC0x32,
+  kFractalNzBlock2,  // FRACTAL_NZ_C0_2, and so on
+  kFractalNzBlock4,
+  kFractalNzBlock8,
+  kFractalNzBlock16,
+  kFractalNzBlock32,
   // MNN's layouts. Tensors convert to and from them, but no inference rule takes them.
   kNc4hw4,
   kC4nhw4,

@@ -18,7 +18,7 @@ namespace restride {
 namespace ops {
 
 // NumPy's basic indexing, as Python writes it: "..., 16:240, ::-1, None, 0".
-struct SliceByIndex {
+struct SliceByExpression {
   std::string expression;
 };
 
@@ -38,7 +38,7 @@ struct SliceByBounds {
 };
 
 // One begin and one size for every axis. A size of -1 takes the rest; nothing is clamped.
-struct SliceBySize {
+struct SliceByWindow {
   std::vector<int64_t> begin;
   std::vector<int64_t> size;
 };
@@ -135,7 +135,7 @@ struct Normalize {
 }  // namespace ops
 
 using Operation =
-    std::variant<ops::SliceByIndex, ops::SliceByBounds, ops::SliceBySize, ops::SliceByView,
+    std::variant<ops::SliceByExpression, ops::SliceByBounds, ops::SliceByWindow, ops::SliceByView,
                  ops::Reverse, ops::ReverseSequence, ops::Transpose, ops::SwapAxes, ops::Reshape,
                  ops::Squeeze, ops::ExpandDims, ops::Broadcast, ops::Pad, ops::ToFormat,
                  ops::FromFormat, ops::Cast, ops::Normalize>;

@@ -20,7 +20,7 @@ using Shape = std::vector<int64_t>;
 
 // What a dense, row-major, little-endian tensor is, apart from its bytes.
 struct TensorSpec {
-  Dtype dtype = Dtype::kUint8;
+  Dtype dtype{};  // required
   Shape shape;
 
   bool operator==(const TensorSpec&) const = default;

@@ -17,7 +17,7 @@ struct Job {
 
   restride::TensorSpec spec = {restride::Dtype::kUint8, {2, 4, 4, 3}};
   std::vector<std::byte> data;
-  std::vector<restride::Operation> operations = {restride::ops::SliceByIndex{":, 1:3, 1:3"},
+  std::vector<restride::Operation> operations = {restride::ops::SliceByExpression{":, 1:3, 1:3"},
                                                  restride::ops::Reverse{.axes = {3}},
                                                  restride::ops::Transpose{{0, 3, 1, 2}}};
 };

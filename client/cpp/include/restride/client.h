@@ -89,7 +89,7 @@ struct Promotion {
 };
 
 // The functions of restride/format.h.
-enum class FormatRule : uint8_t {
+enum class FormatQuery : uint8_t {
   kNewTensor,
   kBaseFormat,
   kFormatUnit,
@@ -100,8 +100,8 @@ enum class FormatRule : uint8_t {
   kDefiniteAfterReshape,
 };
 
-struct FormatQuery {
-  FormatRule rule = FormatRule::kNewTensor;
+struct FormatQuestion {
+  FormatQuery query = FormatQuery::kNewTensor;
   Shape shape{};
   std::optional<Dtype> dtype{};  // needed for a storage shape in the FRACTAL_NZ family
   Format format = Format::kNd;
@@ -109,7 +109,7 @@ struct FormatQuery {
   bool has_data = true;  // likewise
 };
 
-// The members that the rule answers are set.
+// The members that the query answers are set.
 struct FormatAnswer {
   std::optional<Format> base_format;
   std::optional<Format> storage_format;
@@ -182,7 +182,7 @@ class Client {
   absl::StatusOr<Promotion> PromoteShapes(absl::Span<const Shape> shapes,
                                           absl::Span<const Dtype> dtypes = {},
                                           PromotionRules rules = PromotionRules::kTorch) const;
-  absl::StatusOr<FormatAnswer> InferFormat(const FormatQuery& query) const;
+  absl::StatusOr<FormatAnswer> InferFormat(const FormatQuestion& question) const;
 
   // Reads and sends no data, so a TensorView needs only its spec.
   absl::StatusOr<Explanation> Explain(const Source& source,

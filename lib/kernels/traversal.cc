@@ -1,0 +1,120 @@
+#include "kernels/traversal.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "tensor/extents.h"
+
+namespace restride::internal {
+namespace {
+
+constexpr int64_t kPrefetchBytes = 4096;  // about what is in flight between memory and a core
+constexpr int64_t kLongestPrefetchedRow = 32 << 10;
+constexpr int64_t kStreamedBlockBytes = 2048;  // short, so that loads and stores overlap
+constexpr int64_t kTileRunBytes = 512;         // of the input, and at least that of the output
+constexpr int64_t kTileLinesAhead = 16;
+constexpr int64_t kNarrowBytes = 2 * kCacheLine;
+constexpr int64_t kFitsCacheBytes = 32 << 10;
+
+int64_t RowBytes(const Plane& plane) { return plane.col.extent * plane.column_bytes; }
+
+// The CPU's own prefetching follows only long runs, and rising ones best. So a row fetches a later
+// row, from the bottom up; and a row too long for that, a later part of itself.
+void PrefetchAlongRows(const Plane& plane, absl::Span<const Dim> outer, Traversal& traversal) {
+  const int64_t step = std::abs(plane.col.src);
+  traversal.prefetch_step = plane.col.src;
+  if (step == 0) return;
+  traversal.prefetch = std::max<int64_t>(CeilDiv(kPrefetchBytes, step), 8) * plane.col.src;
+  const int64_t span = plane.col.extent * step;
+  if (span > kLongestPrefetchedRow) return;
+  for (size_t i = outer.size() + 1; i-- > 0;) {
+    const Dim& dim = i == outer.size() ? plane.row : outer[i];
+    if (std::abs(dim.src) <= span - step) continue;  // it stays within this row's input
+    traversal.prefetch_step = step;
+    traversal.prefetch =
+        (CeilDiv(kPrefetchBytes, span) * dim.src) + (plane.col.src < 0 ? step - span : 0);
+    return;
+  }
+}
+
+void UseBuffer(const Plane& plane, Traversal& traversal) {
+  const int64_t row_bytes = traversal.block_cols * plane.column_bytes;
+  // Rows that are adjacent in the output leave in one run. Others lie an odd number of lines apart.
+  traversal.buffer_stride =
+      plane.row.dst == row_bytes ? row_bytes : RoundUp(row_bytes, 2 * kCacheLine) + kCacheLine;
+  const int64_t fitting = kBlockBufferBytes / traversal.buffer_stride;
+  // A power of two, so that blocks end where the input's lines do.
+  traversal.block_rows = std::min<int64_t>(traversal.block_rows, std::bit_floor<uint64_t>(fitting));
+}
+
+// Lines that lie a power of two apart evict each other from the cache before they are used up. So
+// a tile goes through the buffer, and meets both the input and the output only in long runs.
+void PlanTiles(const Plane& plane, Traversal& traversal) {
+  const int64_t row_bytes = RowBytes(plane);
+  const int64_t col_step = std::abs(plane.col.src);
+  const bool narrow = row_bytes <= kNarrowBytes;
+  const int64_t tile_bytes = std::clamp(32 * plane.column_bytes, kTileRunBytes, 2 * kTileRunBytes);
+  traversal.block_cols = std::min(CeilDiv(tile_bytes, plane.column_bytes), plane.col.extent);
+  traversal.block_rows = std::max<int64_t>(
+      16, narrow ? kStreamedBlockBytes / row_bytes : kTileRunBytes / std::abs(plane.row.src));
+  if (row_bytes < kWideBytes && plane.row.dst != row_bytes) traversal.bypass_cache = false;
+
+  if (col_step <= kTileRunBytes) {
+    traversal.prefetch = CeilDiv(kPrefetchBytes, col_step) * plane.col.src;
+  } else {
+    // With few columns, what comes next is further along the same lines.
+    traversal.prefetch = narrow ? (plane.row.src < 0 ? -kTileRunBytes : kTileRunBytes)
+                                : kTileLinesAhead * plane.col.src;
+  }
+  traversal.prefetch_step = plane.col.src;
+
+  if (!traversal.bypass_cache && (narrow || plane.row.extent * row_bytes < kFitsCacheBytes)) return;
+  UseBuffer(plane, traversal);
+  if (plane.kind == Plane::Kind::kElements && plane.col.extent > 8) {
+    traversal.swapped = true;
+    traversal.prefetch_step = plane.row.src;
+  }
+}
+
+// Stores that bypass the cache need whole aligned vectors, so short blocks go through the buffer.
+void PlanStreamedBlocks(const Plane& plane, Traversal& traversal) {
+  const int64_t row_bytes = RowBytes(plane);
+  const int64_t parts = CeilDiv(row_bytes, kStreamedBlockBytes);
+  // A multiple of 16 keeps the blocks aligned.
+  traversal.block_cols = std::min(RoundUp(CeilDiv(plane.col.extent, parts), 16), plane.col.extent);
+  traversal.block_rows =
+      std::max<int64_t>(kStreamedBlockBytes / row_bytes, plane.crosses_input ? 8 : 1);
+  UseBuffer(plane, traversal);
+}
+
+}  // namespace
+
+Traversal PlanTraversal(const Plane& plane, absl::Span<const Dim> outer, bool bypass_cache) {
+  Traversal traversal{.bypass_cache = bypass_cache};
+  if (plane.kind == Plane::Kind::kWideElements) {
+    // Each fetches a later one, or if it is long a later part of itself.
+    if (plane.column_bytes > kLongestPrefetchedRow) {
+      traversal.prefetch = kPrefetchBytes;
+    } else if (plane.col.extent > 1) {
+      traversal.prefetch = CeilDiv(kPrefetchBytes, plane.column_bytes) * plane.col.src;
+    }
+    return traversal;
+  }
+  PrefetchAlongRows(plane, outer, traversal);
+  const bool dense_rows = plane.col.dst == plane.column_bytes;
+  const bool long_runs = RowBytes(plane) >= kWideBytes || plane.row.dst == RowBytes(plane);
+  if (dense_rows && plane.crosses_input && plane.kind != Plane::Kind::kShuffle &&
+      plane.row.extent > 8) {
+    PlanTiles(plane, traversal);
+  } else if (dense_rows && long_runs && bypass_cache) {
+    PlanStreamedBlocks(plane, traversal);
+  } else if (plane.crosses_input) {
+    // Few enough columns that their lines are still in cache for the next row.
+    traversal.block_cols = std::max<int64_t>(32, 8192 / std::abs(plane.col.src));
+    traversal.block_rows = std::max<int64_t>(16, kTileRunBytes / std::abs(plane.row.src));
+  }
+  return traversal;
+}
+
+}  // namespace restride::internal
