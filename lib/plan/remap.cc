@@ -93,8 +93,10 @@ bool Remap(std::vector<Piece>& pieces, const FlatAxis& axis, int64_t new_extent,
   for (Piece& line : std::exchange(pieces, {})) {
     const int64_t base = off_axis(line.origin.dst);
     line.origin.dst = axis.IndexOf(line.origin.dst);
+    const Loops all = line.loops;
+    line.loops.clear();
     Loops others;
-    for (Loop loop : std::exchange(line.loops, {})) {
+    for (Loop loop : all) {
       const int64_t along = axis.IndexOf(loop.step.dst);
       loop.step.dst = along != 0 ? along : off_axis(loop.step.dst);
       (along != 0 ? line.loops : others).push_back(loop);

@@ -5,7 +5,7 @@ import json
 import statistics
 from pathlib import Path
 
-from tests.bench import kernels, native, round_trips, scaling, sweep
+from tests.bench import chart, kernels, native, round_trips, scaling, sweep
 from tests.bench.cases import CASES, ROUND_TRIPS
 
 PEERS = ["numpy", "torch", "onnxruntime"]
@@ -36,6 +36,7 @@ def main():
     names = [*CASES, *ROUND_TRIPS]
     parser.add_argument("cases", nargs="*", help=f"by default all of: {', '.join(names)}")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the median seconds here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the kernels here, as SVG")
     parser.add_argument("--threads", type=int, default=1, help="for the kernels of all contenders")
     parser.add_argument("--seconds", type=float, default=4, help="the least time for each case")
     parser.add_argument("--sweep", type=int, metavar="N", help="try N random loops against NumPy")
@@ -62,6 +63,8 @@ def main():
     show_means(results)
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(results))
 
 
 main()
