@@ -4,7 +4,8 @@ find_package(spdlog CONFIG REQUIRED)
 
 # The parts that need no gRPC, which is what lets their threads be tested under TSan.
 add_library(restride_server_core STATIC
-  admission.cc data_root.cc lane.cc listener.cc resource_limits.cc units.cc watchdog.cc)
+  admission.cc data_root.cc lane.cc lingering.cc listener.cc resource_limits.cc units.cc
+  watchdog.cc)
 target_include_directories(restride_server_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(restride_server_core
   PUBLIC restride_internal absl::time Threads::Threads
@@ -20,5 +21,5 @@ target_link_libraries(restride_server
   PUBLIC restride_server_core restride_wire
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto prometheus-cpp::pull spdlog::spdlog)
 
-add_executable(restride-server main.cc)
+add_executable(restride-server main.cc shutdown_hook.cc)
 target_link_libraries(restride-server PRIVATE restride_server CLI11::CLI11)

@@ -11,6 +11,7 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "server/endless_calls.h"
+#include "server/lingering.h"
 #include "server/listener.h"
 #include "server/service.h"
 #include "tensor/errors.h"
@@ -102,6 +103,7 @@ class RunningServer final : public Server {
     while (shutdown.wait_for(std::chrono::milliseconds(200)) != std::future_status::ready) {
       endless_calls_.CancelAll();
     }
+    Lingering::OfProcess().WaitForPeers(deadline - std::chrono::system_clock::now());
     log_.Info("stopped");
   }
 

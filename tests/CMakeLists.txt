@@ -25,7 +25,7 @@ if(NOT RESTRIDE_BUILD_SERVICE)
   return()
 endif()
 
-target_sources(threads_test PRIVATE server/admission_test.cc)
+target_sources(threads_test PRIVATE server/admission_test.cc server/lingering_test.cc)
 target_link_libraries(threads_test PRIVATE restride_server_core)
 
 restride_add_test(service_test

@@ -107,8 +107,9 @@ class CommandLine {
         std::cerr << app_.help();
         return kBadUsage;
       }
-      if (error.get_name() == "ExtrasError")
+      if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) {
         std::cerr << "Put quotes around a value with spaces.\n";
+      }
       const int code = app_.exit(error);
       return code == 0 || code == kFailure ? code : kBadUsage;
     }

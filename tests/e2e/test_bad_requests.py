@@ -224,5 +224,5 @@ def test_bad_queries(stub):
         stub.PromoteShapes(pb.PromoteShapesRequest(shapes=[{"extents": [-1]}]))
     with stock.refused("INVALID_ARGUMENT", "dtype", "FRACTAL_NZ"):
         stub.InferFormat(pb.InferFormatRequest(shape=[3, 3], format="FORMAT_FRACTAL_NZ"))
-    with stock.refused("INVALID_ARGUMENT", "source is empty"):
+    with stock.refused("INVALID_ARGUMENT", "set source or spec"):
         stub.Explain(pb.ExplainRequest())

@@ -35,28 +35,45 @@ def test_sigterm_reports_not_serving_and_lets_running_calls_finish():
         assert server.process.wait(60) == 0
 
 
-def test_sigterm_waits_for_a_reply_that_is_still_on_a_slow_link():
+@contextlib.contextmanager
+def slow_link(address):
+    """Carries one connection, with replies so slow that they queue in the server's socket."""
+
     def relay(source, target, pause):
         with contextlib.suppress(OSError):
             while data := source.recv(1 << 16):
                 target.sendall(data)
                 time.sleep(pause)
-        source.close()
 
-    with Server() as server, socket.create_server(("127.0.0.1", 0)) as proxy:
-        stub = stock.connect(f"127.0.0.1:{proxy.getsockname()[1]}")
-
-        def link():
-            host, port = server.address.split(":")
-            near, far = proxy.accept()[0], socket.create_connection((host, int(port)))
+    def link():
+        host, port = address.split(":")
+        with proxy.accept()[0] as near, socket.socket() as far:
+            far.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+            far.connect((host, int(port)))
             threading.Thread(target=relay, args=(near, far, 0), daemon=True).start()
-            relay(far, near, 0.05)
+            relay(far, near, 0.01)
+            near.shutdown(socket.SHUT_WR)
+            finished.wait()
 
+    finished = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
         threading.Thread(target=link, daemon=True).start()
-        replies = stock.transform(stub, LONG[0], {"broadcast": {"shape": [5 * MIB]}})
+        yield f"127.0.0.1:{proxy.getsockname()[1]}"
+        finished.set()
+
+
+@pytest.mark.parametrize("cause", ["sigterm", "age"])
+def test_a_reply_on_a_slow_link_outlives_its_connection(cause):
+    age = "200ms" if cause == "age" else "0"
+    with Server("--max-connection-age", age) as server, slow_link(server.address) as link:
+        replies = stock.transform(
+            stock.connect(link), LONG[0], {"broadcast": {"shape": [20 * MIB]}}
+        )
         first = next(replies)
-        server.process.terminate()
+        if cause == "sigterm":
+            server.process.terminate()
         assert stock.to_array([first, *replies]).all()
+        server.process.terminate()
         assert server.process.wait(60) == 0
 
 

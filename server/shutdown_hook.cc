@@ -1,0 +1,35 @@
+// When a connection is old or the server stops, gRPC shuts the socket down as soon as its last
+// reply is queued in the kernel. It has no option or callback for closing in stages, so the program
+// replaces the C library's shutdown(). No library of ours contains this file.
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "server/lingering.h"
+
+namespace {
+
+bool IsEstablishedTcp(int socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+         info.tcpi_state == TCP_ESTABLISHED;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the library's are reserved.
+extern "C" int shutdown(int socket, int how) noexcept {
+  // gRPC's poller may go on reporting events for the copy, which it takes as spurious wake-ups.
+  restride::internal::Descriptor copy(
+      how == SHUT_RDWR && IsEstablishedTcp(socket) ? fcntl(socket, F_DUPFD_CLOEXEC, 0) : -1);
+  if (copy.get() < 0) return static_cast<int>(syscall(SYS_shutdown, socket, how));
+  const auto result = static_cast<int>(syscall(SYS_shutdown, socket, SHUT_WR));
+  restride::server::Lingering::OfProcess().Adopt(std::move(copy));
+  return result;
+}
