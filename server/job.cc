@@ -45,8 +45,8 @@ absl::Status Job::Admit(Call& call, int64_t window_bytes, int64_t upload_bytes) 
                            "the reply would have %d bytes; the limit is %d (--max-output-size)",
                            range_.size(), limit);
   }
-  const absl::Status status = call.Reserve(
-      memory_bytes() + internal::Buffer::Footprint(window_bytes), upload_bytes + range_.size());
+  absl::Status status = call.Reserve(memory_bytes() + internal::Buffer::Footprint(window_bytes),
+                                     upload_bytes + range_.size());
   if (!absl::IsResourceExhausted(status) || program_.stages.size() == 1) return status;
   return internal::Annotate(status, "the chain has several stages, and keeps the results between");
 }

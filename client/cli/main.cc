@@ -30,7 +30,7 @@ T OrUsageError(const std::string& subject, absl::StatusOr<T> parsed) {
 // A flag whose value `parse` reads into `target`.
 template <typename Target, typename Parse>
 CLI::Option* AddValue(CLI::App* command, const std::string& flag, const std::string& syntax,
-                      Target& target, Parse parse, const std::string& help) {
+                      Target& target, const Parse& parse, const std::string& help) {
   const auto set = [=, &target](const std::string& text) {
     target = OrUsageError(flag, parse(text));
   };

@@ -20,7 +20,7 @@ using internal::Quoted;
 using Parts = std::vector<std::string>;
 
 absl::StatusOr<Parts> SplitParts(const std::string& text, size_t least, size_t most) {
-  const Parts parts = absl::StrSplit(text, ':');
+  Parts parts = absl::StrSplit(text, ':');
   if (parts.size() >= least && parts.size() <= most) return parts;
   return Invalid("%s has too %s parts between colons", Quoted(text),
                  parts.size() < least ? "few" : "many");

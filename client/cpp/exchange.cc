@@ -92,8 +92,7 @@ class Exchanger {
   }
 
   absl::Status FromGrpc(const grpc::Status& status) const {
-    const absl::Status result(static_cast<absl::StatusCode>(status.error_code()),
-                              status.error_message());
+    absl::Status result(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
     const auto& trailers = context_.GetServerTrailingMetadata();
     const auto reason = trailers.find(wire::kReasonKey);
     if (reason == trailers.end()) return result;

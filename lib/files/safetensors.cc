@@ -101,8 +101,10 @@ class HeaderReader final : public nlohmann::json_sax<Json> {
   }
 
   bool key(std::string& value) override {
-    if (depth_ == kAmongFields) field_ = std::move(value);
-    if (depth_ != kAmongTensors) return true;
+    if (depth_ != kAmongTensors) {
+      if (depth_ == kAmongFields) field_ = std::move(value);
+      return true;
+    }
     name_ = std::move(value);
     return name_.size() <= kMaxTensorNameBytes ||
            Fail(absl::StrFormat("has a name above the limit of %d bytes", kMaxTensorNameBytes));

@@ -72,7 +72,7 @@ absl::StatusOr<StoredTensor> Choose(std::string_view header, int64_t file_size,
 
 // The size of the tensor's data, if the file has all of it.
 absl::StatusOr<int64_t> CheckedSize(const StoredTensor& tensor, int64_t file_size) {
-  const absl::StatusOr<int64_t> bytes = ByteCount(tensor.spec);
+  absl::StatusOr<int64_t> bytes = ByteCount(tensor.spec);
   if (!bytes.ok()) return Error(Reason::kFileUnreadable, "%s", bytes.status().message());
   if (*bytes <= file_size - tensor.offset) return bytes;
   return Error(Reason::kFileUnreadable,

@@ -16,7 +16,7 @@ inline constexpr int64_t kMaxGapBytes = 4096;
 
 // RunPiece for an input that is not in memory. Reads only what the piece needs, one `scratch`
 // full at a time. `scratch` holds at least one element.
-absl::Status ReadAndRunPiece(const Stage& stage, const Piece& piece, std::byte* output,
+absl::Status ReadAndRunPiece(const Stage& stage, const Piece& whole, std::byte* output,
                              const ByteReader& input, absl::Span<std::byte> scratch);
 
 }  // namespace restride::internal

@@ -1,3 +1,4 @@
+#include "absl/strings/str_cat.h"
 #include "files/npy.h"
 #include "files/safetensors.h"
 #include "tensor/dtype_traits.h"
@@ -87,7 +88,7 @@ TEST(SafetensorsTest, ReadsEmptyTensorsMetadataAndUnknownParts) {
 TEST(SafetensorsTest, RefusesAHeaderThatLies) {
   const std::string first = Member("a", "[2]", "[0,4]");
   const std::string deep = std::string(20, '[') + std::string(20, ']');
-  for (const auto& [members, words] : {std::pair{first + "," + first, "twice"},
+  for (const auto& [members, words] : {std::pair{absl::StrCat(first, ",", first), "twice"},
                                        {first + "," + Member("b", "[2]", "[2,6]"), "overlap"},
                                        {Member("a", "[2]", "[4,8]"), "gap"},
                                        {Member("a", "[5]", "[0,10]"), "truncated"},

@@ -50,9 +50,9 @@ Made Slice(Random& random, ModelTensor& x) {
 }
 
 Made View(Random& random, ModelTensor& x) {
-  const ops::SliceByView view{{random.Between(1, 9), random.Between(1, 40)},
-                              {random.Between(-9, 9), random.Between(-3, 3)},
-                              CountOf(x.spec.shape) / 2};
+  ops::SliceByView view{{random.Between(1, 9), random.Between(1, 40)},
+                        {random.Between(-9, 9), random.Between(-3, 3)},
+                        CountOf(x.spec.shape) / 2};
   if (view.offset < 200) return std::nullopt;
   Rearrange(x, view.shape, [&](const Index& index) {
     return std::inner_product(index.begin(), index.end(), view.strides.begin(), view.offset);

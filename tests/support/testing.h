@@ -22,9 +22,9 @@ using Bytes = std::vector<std::byte>;
 // What output buffers hold beforehand, so that a byte left unwritten shows.
 inline constexpr std::byte kDirt{0xA5};
 
-inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
