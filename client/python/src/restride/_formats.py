@@ -75,6 +75,10 @@ def _block_size(name: str, dtype: Dtype, requested: int | None) -> int:
         return 32 if name == "FRACTAL_NZ" and dtype.itemsize == 1 else _BLOCK_SIZES.get(name, 1)
     if name not in _BLOCK_SIZES:
         raise invalid(f"block_size is {requested}, but {name} has no blocks; leave it out")
+    if name.startswith("FRACTAL_NZ_C0_") and requested != _BLOCK_SIZES[name]:
+        raise invalid(
+            f"block_size is {requested}, but that of {name} is in its name; use FRACTAL_NZ"
+        )
     if not 1 <= requested <= _MAX_BLOCK_SIZE:
         raise invalid(f"block_size is {requested}; it must be 1 to {_MAX_BLOCK_SIZE}")
     return int(requested)
