@@ -15,6 +15,7 @@ from tests.bench import native
 from tests.bench.cases import ROUND_TRIPS
 
 FLIGHT_BATCH_BYTES = 1 << 20
+DUPLEX_BLOCK_BYTES = 256 << 10
 BYTES = pa.schema([("bytes", pa.uint8())])
 
 
@@ -54,18 +55,25 @@ class NumpyBehindFlight(flight.FlightServerBase):
             write_flight(writer, out)
 
 
-def serve_socket():
-    """Receives all the bytes, and then sends them back."""
+def serve_socket(block):
+    """Receives a block of bytes, and then sends it back."""
     listener = socket.create_server(("127.0.0.1", 0))
 
     def serve():
         connection, _ = listener.accept()
-        data = memoryview(ROUND_TRIPS["rpc_flip_rows"].make_input()).cast("B")
-        while connection.recv_into(data, 0, socket.MSG_WAITALL):
-            connection.sendall(data)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while connection.recv_into(block, 0, socket.MSG_WAITALL):
+            connection.sendall(block)
 
     threading.Thread(target=serve, daemon=True).start()
     return listener.getsockname()[1]
+
+
+STARTERS = {
+    "socket": lambda: serve_socket(ROUND_TRIPS["rpc_flip_rows"].make_input()),
+    "socket_duplex": lambda: serve_socket(bytearray(DUPLEX_BLOCK_BYTES)),
+    "grpc_echo": native.library.StartEchoServer,
+}
 
 
 @contextlib.contextmanager
@@ -85,6 +93,5 @@ if __name__ == "__main__":
         server = NumpyBehindFlight()
         print(server.port, flush=True)
     else:
-        start = {"socket": serve_socket, "grpc_echo": native.library.StartEchoServer}[sys.argv[1]]
-        print(start(), flush=True)
+        print(STARTERS[sys.argv[1]](), flush=True)
     sys.stdin.read()  # until the benchmark ends

@@ -42,11 +42,14 @@ def flight_runner(port, name, x, out):
     return run
 
 
-def socket_runner(port, x, out):
+def socket_runner(port, x, out, duplex=False):
     connection = socket.create_connection(("127.0.0.1", port))
 
     def run():
-        connection.sendall(x)
+        if duplex:
+            timing.HELPERS.submit(connection.sendall, x)
+        else:
+            connection.sendall(x)
         connection.recv_into(out, out.nbytes, socket.MSG_WAITALL)
 
     return run
@@ -86,6 +89,8 @@ def measure(name, seconds):
         echoes = {}
         if name == "rpc_flip_rows":
             echoes["socket"] = socket_runner(peer("socket"), x, out)
+        if name == "rpc_bgr_rgb":
+            echoes["socket_duplex"] = socket_runner(peer("socket_duplex"), x, out, duplex=True)
         if name == "rpc_small":
             stub = native.library.NewEchoStub(f"127.0.0.1:{peer('grpc_echo')}".encode())
             echoes["grpc_echo"] = native.bind(native.library.CallEcho, stub, x, [], out)
