@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
-#include <cstring>
 
 #include "kernels/shuffle.h"
 
@@ -43,7 +42,7 @@ CopyKernel ShuffleKernel(CopyParams& params, absl::Span<const Dim> inner, int64_
 }
 
 void CopyDenseRow(const CopyParams& params, const Block& block) {
-  std::memcpy(block.dst, block.src, block.cols * params.width);
+  GetVectorKernels().copy(block.dst, block.src, block.cols * params.width, {block.prefetch});
 }
 
 }  // namespace
@@ -165,7 +164,7 @@ void Copier::RunBlock(const Block& block, std::byte* buffer) const {
     for (int64_t r = 0; r < rows; ++r) {
       for (int64_t c = 0; c < cols; ++c) {
         write_(dst + (r * row.dst) + (c * plane_.col.dst),
-               src + (r * row.src) + (c * plane_.col.src), params_.width, prefetch);
+               src + (r * row.src) + (c * plane_.col.src), params_.width, {prefetch});
       }
     }
     return;
@@ -175,25 +174,28 @@ void Copier::RunBlock(const Block& block, std::byte* buffer) const {
   const bool swapped = traversal_.swapped;
   kernel_(params_, {buffer, src, swapped ? cols : rows, swapped ? rows : cols, prefetch});
   const int64_t row_bytes = cols * plane_.column_bytes;
-  if (row.dst == row_bytes) return write_(dst, buffer, rows * row_bytes, 0);
+  if (row.dst == row_bytes) return write_(dst, buffer, rows * row_bytes, {});
   for (int64_t r = 0; r < rows; ++r) {
-    write_(dst + (r * row.dst), buffer + (r * traversal_.buffer_stride), row_bytes, 0);
+    write_(dst + (r * row.dst), buffer + (r * traversal_.buffer_stride), row_bytes,
+           {.dst = 4 * row.dst});
   }
 }
 
 void CopyPart(std::byte* dst, absl::Span<const std::byte> part, int64_t whole_bytes) {
-  constexpr int64_t kPrefetch = 2048;
   if (part.empty()) return;
   const VectorKernels& kernels = GetVectorKernels();
-  if (whole_bytes < kBypassCacheBytes)
-    return kernels.copy(dst, part.data(), std::ssize(part), kPrefetch);
-  kernels.stream(dst, part.data(), std::ssize(part), kPrefetch);
+  if (!ShouldBypassCache(whole_bytes)) {
+    return kernels.copy(dst, part.data(), std::ssize(part), {kLeadBytes});
+  }
+  kernels.stream(dst, part.data(), std::ssize(part), {kLeadBytes});
   FlushStreams();
 }
 
-RowCopier::RowCopier(int64_t width, int64_t dst_stride, int64_t src_stride) : kernel_(nullptr) {
+RowCopier::RowCopier(int64_t width, int64_t dst_stride, int64_t src_stride, int64_t prefetch)
+    : prefetch_(prefetch) {
   params_.width = width;
   params_.col = {1, dst_stride, src_stride};
+  params_.prefetch_step = src_stride;
   if (dst_stride == width && src_stride == width) {
     kernel_ = CopyDenseRow;
   } else if (dst_stride == width && width < kVectorBytes) {

@@ -16,8 +16,8 @@ using Dims = absl::InlinedVector<Dim, 8>;
 // A strided copy, prepared once and run at many addresses. Immutable, so thread-safe.
 class Copier {
  public:
-  // No extent may be 0, and no two elements may share output bytes. `bypass_cache` suits an output
-  // too large to be read back from cache, and obliges the caller to FlushStreams.
+  // No extent may be 0, and no two elements may share output bytes. `bypass_cache` obliges the
+  // caller to FlushStreams.
   Copier(int64_t width, const Dims& dims, bool bypass_cache = false);
 
   // The pointers are those of the element at which every loop starts.
@@ -40,24 +40,23 @@ class Copier {
   RunKernel write_ = nullptr;    // for wide elements, and for what leaves the buffer
 };
 
-// Output of this size does not stay in a core's share of most caches.
-inline constexpr int64_t kBypassCacheBytes = 16 << 20;
-
 // Copies one part of something that has `whole_bytes` in all.
 void CopyPart(std::byte* dst, absl::Span<const std::byte> part, int64_t whole_bytes);
 
 // A one-dimensional copy whose length is known only when it runs. Immutable, so thread-safe.
 class RowCopier {
  public:
-  RowCopier(int64_t width, int64_t dst_stride, int64_t src_stride);
+  // `prefetch` is as in Block.
+  RowCopier(int64_t width, int64_t dst_stride, int64_t src_stride, int64_t prefetch);
 
   void Run(std::byte* dst, const std::byte* src, int64_t count) const {
-    kernel_(params_, {dst, src, 1, count, 0});
+    kernel_(params_, {dst, src, 1, count, prefetch_});
   }
 
  private:
   CopyParams params_;
-  CopyKernel kernel_;
+  CopyKernel kernel_ = nullptr;
+  int64_t prefetch_;
 };
 
 }  // namespace restride::internal

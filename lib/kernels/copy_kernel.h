@@ -11,6 +11,8 @@ namespace restride::internal {
 inline constexpr int64_t kCacheLine = 64;
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kMaxShuffleLoads = 8;
+// A store has to fetch its line first, so kernels prefetch their output too, this far ahead.
+inline constexpr int64_t kLeadBytes = 2048;
 
 // One loop of a copy. Strides are in bytes.
 struct Dim {
@@ -50,8 +52,14 @@ struct Block {
 // Copies a block with the strides of `params`, whose extents it ignores.
 using CopyKernel = void (*)(const CopyParams& params, const Block& block);
 
-// A memcpy that prefetches as much input from `prefetch` bytes further on.
-using RunKernel = void (*)(std::byte* dst, const std::byte* src, int64_t size, int64_t prefetch);
+// How many bytes further on a run prefetches, on each side.
+struct Lead {
+  int64_t src = 0;
+  int64_t dst = kLeadBytes;
+};
+
+// A memcpy that prefetches as much as it copies.
+using RunKernel = void (*)(std::byte* dst, const std::byte* src, int64_t size, Lead lead);
 
 // The address need not be valid.
 inline void Prefetch(const std::byte* base, int64_t offset) {

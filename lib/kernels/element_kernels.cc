@@ -6,7 +6,7 @@
 namespace restride::internal {
 namespace {
 
-template <typename Move>
+template <int kLeastWidth, typename Move>
 void ForEachElement(const CopyParams& params, const Block& block, Move move) {
   // Copies, because a store of bytes could alias `params` and force reloads.
   const auto [dst, src, rows, cols, prefetch] = block;
@@ -18,8 +18,13 @@ void ForEachElement(const CopyParams& params, const Block& block, Move move) {
     const std::byte* from = src + (r * row.src);
     int64_t c = 0;
     for (; c + 4 <= cols; c += 4) {
-      Prefetch(from, prefetch + (c * prefetch_step));
-      Prefetch(from, prefetch + ((c + 2) * prefetch_step));
+      // Narrow elements cannot afford a prefetch each.
+      for (int64_t i = c; i < c + 4; i += kLeastWidth < kVectorBytes ? 2 : 1) {
+        Prefetch(from, prefetch + (i * prefetch_step));
+      }
+      for (int64_t i = c; i < c + 4; i += kLeastWidth < kVectorBytes ? 4 : 2) {
+        Prefetch(to, (i * col.dst) + kLeadBytes);
+      }
       for (int64_t i = c; i < c + 4; ++i) move(to + (i * col.dst), from + (i * col.src));
     }
     for (; c < cols; ++c) move(to + (c * col.dst), from + (c * col.src));
@@ -28,15 +33,15 @@ void ForEachElement(const CopyParams& params, const Block& block, Move move) {
 
 template <int kWidth>
 void CopyExact(const CopyParams& params, const Block& block) {
-  ForEachElement(params, block,
-                 [](std::byte* to, const std::byte* from) { std::memcpy(to, from, kWidth); });
+  ForEachElement<kWidth>(
+      params, block, [](std::byte* to, const std::byte* from) { std::memcpy(to, from, kWidth); });
 }
 
 // For widths between kPart and twice that: two moves that overlap in the middle.
 template <int kPart>
 void CopyOverlapping(const CopyParams& params, const Block& block) {
   const int64_t rest = params.width - kPart;
-  ForEachElement(params, block, [rest](std::byte* to, const std::byte* from) {
+  ForEachElement<kPart>(params, block, [rest](std::byte* to, const std::byte* from) {
     std::memcpy(to, from, kPart);
     std::memcpy(to + rest, from + rest, kPart);
   });
@@ -44,8 +49,9 @@ void CopyOverlapping(const CopyParams& params, const Block& block) {
 
 void CopyWide(const CopyParams& params, const Block& block) {
   const int64_t width = params.width;
-  ForEachElement(params, block,
-                 [width](std::byte* to, const std::byte* from) { std::memcpy(to, from, width); });
+  ForEachElement<2 * kCacheLine>(params, block, [width](std::byte* to, const std::byte* from) {
+    std::memcpy(to, from, width);
+  });
 }
 
 // Repeats one element along each row. The fixed stride lets the compiler use vectors.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/convert.h"
+#include "kernels/copy_kernel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/float_kernels.cc"
@@ -122,7 +123,10 @@ void Convert(std::byte* dst, const std::byte* src, int64_t count) {
   const auto* from = reinterpret_cast<const From*>(src);
   const auto lanes = static_cast<int64_t>(hn::Lanes(Floats()));
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) Vectorwise::Run(to + i, from + i);
+  for (; i + lanes <= count; i += lanes) {
+    Prefetch(dst, (i * sizeof(To)) + kLeadBytes);
+    Vectorwise::Run(to + i, from + i);
+  }
   const size_t rest = static_cast<size_t>(count) % lanes;
   if (rest == 0) return;
   From last_from[hn::MaxLanes(Floats())] = {};
@@ -156,11 +160,10 @@ ConvertKernel FromFloat32(Dtype to, bool saturate) {
 
 // A plain loop: the compiler vectorises it for each instruction set, float64 included.
 template <typename Float>
-void Normalize(std::byte* HWY_RESTRICT dst, const std::byte* HWY_RESTRICT src,
-               const std::byte* HWY_RESTRICT mean, const std::byte* HWY_RESTRICT stddev,
-               int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    const size_t at = i * sizeof(Float);
+HWY_INLINE void NormalizeBytes(std::byte* HWY_RESTRICT dst, const std::byte* HWY_RESTRICT src,
+                               const std::byte* HWY_RESTRICT mean,
+                               const std::byte* HWY_RESTRICT stddev, int64_t size) {
+  for (int64_t at = 0; at < size; at += sizeof(Float)) {
     Float value;
     Float subtrahend;
     Float divisor;
@@ -170,6 +173,19 @@ void Normalize(std::byte* HWY_RESTRICT dst, const std::byte* HWY_RESTRICT src,
     value = (value - subtrahend) / divisor;
     std::memcpy(dst + at, &value, sizeof(Float));
   }
+}
+
+template <typename Float>
+void Normalize(std::byte* HWY_RESTRICT dst, const std::byte* HWY_RESTRICT src,
+               const std::byte* HWY_RESTRICT mean, const std::byte* HWY_RESTRICT stddev,
+               int64_t count) {
+  const int64_t size = count * sizeof(Float);
+  int64_t at = 0;
+  for (; at + kCacheLine <= size; at += kCacheLine) {
+    Prefetch(dst, at + kLeadBytes);
+    NormalizeBytes<Float>(dst + at, src + at, mean + at, stddev + at, kCacheLine);
+  }
+  NormalizeBytes<Float>(dst + at, src + at, mean + at, stddev + at, size - at);
 }
 
 const FloatKernels* FloatTable() {

@@ -17,6 +17,19 @@ constexpr int64_t kTileLinesAhead = 16;
 constexpr int64_t kNarrowBytes = 2 * kCacheLine;
 constexpr int64_t kFitsCacheBytes = 32 << 10;
 
+constexpr int64_t kBypassCacheBytes = 16 << 20;  // more than a core's share of most caches
+constexpr int64_t kWideTileCols = 256;           // their lines stay in the nearest cache
+
+// On Skylake servers, prefetching the output is a fifth faster than bypassing the cache.
+bool BypassingIsSlow() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake") ||
+         __builtin_cpu_is("cooperlake");
+#else
+  return false;
+#endif
+}
+
 int64_t RowBytes(const Plane& plane) { return plane.col.extent * plane.column_bytes; }
 
 // The CPU's own prefetching follows only long runs, and rising ones best. So a row fetches a later
@@ -69,12 +82,28 @@ void PlanTiles(const Plane& plane, Traversal& traversal) {
   }
   traversal.prefetch_step = plane.col.src;
 
-  if (!traversal.bypass_cache && (narrow || plane.row.extent * row_bytes < kFitsCacheBytes)) return;
+  const bool swap = plane.kind == Plane::Kind::kElements && plane.col.extent > 8;
+  const bool direct = (narrow && !(swap && plane.column_bytes == 1)) ||
+                      plane.row.extent * row_bytes < kFitsCacheBytes;
+  if (direct && !traversal.bypass_cache) return;
   UseBuffer(plane, traversal);
-  if (plane.kind == Plane::Kind::kElements && plane.col.extent > 8) {
+  if (swap) {
     traversal.swapped = true;
     traversal.prefetch_step = plane.row.src;
   }
+}
+
+// Elements of a vector or more gain nothing from the buffer, unless their lines evict each other.
+bool SuitsDirectTiles(const Plane& plane) {
+  return plane.column_bytes >= kVectorBytes && plane.col.src % kTileRunBytes != 0 &&
+         RowBytes(plane) > kNarrowBytes;
+}
+
+void PlanDirectTiles(const Plane& plane, Traversal& traversal) {
+  traversal.block_cols = kWideTileCols;
+  traversal.block_rows = 32;
+  traversal.prefetch = plane.row.src < 0 ? -kCacheLine : kCacheLine;
+  traversal.prefetch_step = plane.col.src;
 }
 
 // Stores that bypass the cache need whole aligned vectors, so short blocks go through the buffer.
@@ -89,6 +118,10 @@ void PlanStreamedBlocks(const Plane& plane, Traversal& traversal) {
 }
 
 }  // namespace
+
+bool ShouldBypassCache(int64_t output_bytes) {
+  return output_bytes >= kBypassCacheBytes && !BypassingIsSlow();
+}
 
 Traversal PlanTraversal(const Plane& plane, absl::Span<const Dim> outer, bool bypass_cache) {
   Traversal traversal{.bypass_cache = bypass_cache};
@@ -106,7 +139,11 @@ Traversal PlanTraversal(const Plane& plane, absl::Span<const Dim> outer, bool by
   const bool long_runs = RowBytes(plane) >= kWideBytes || plane.row.dst == RowBytes(plane);
   if (dense_rows && plane.crosses_input && plane.kind != Plane::Kind::kShuffle &&
       plane.row.extent > 8) {
-    PlanTiles(plane, traversal);
+    if (SuitsDirectTiles(plane)) {
+      PlanDirectTiles(plane, traversal);
+    } else {
+      PlanTiles(plane, traversal);
+    }
   } else if (dense_rows && long_runs && bypass_cache) {
     PlanStreamedBlocks(plane, traversal);
   } else if (plane.crosses_input) {

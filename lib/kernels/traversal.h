@@ -12,6 +12,9 @@ namespace restride::internal {
 inline constexpr int64_t kBlockBufferBytes = 80 << 10;  // it lives on the stack
 inline constexpr int64_t kWideBytes = 256;  // a run that memory serves well enough on its own
 
+// Whether, on this CPU, an output of this size is best written past the cache.
+bool ShouldBypassCache(int64_t output_bytes);
+
 // The two loops that a kernel runs.
 struct Plane {
   enum class Kind : uint8_t { kElements, kWideElements, kShuffle, kTranspose };
@@ -26,9 +29,8 @@ struct Plane {
 struct Traversal {
   int64_t block_rows = INT64_MAX;
   int64_t block_cols = INT64_MAX;
-  int64_t buffer_stride =
-      0;                 // not 0 if the kernel writes each block to a buffer, with this row stride
-  bool swapped = false;  // the kernel takes the plane's columns for its rows
+  int64_t buffer_stride = 0;  // of rows, if the kernel writes each block to a buffer
+  bool swapped = false;       // the kernel takes the plane's columns for its rows
   bool bypass_cache = false;  // for what leaves the buffer, and for wide elements
   int64_t prefetch = 0;       // for column 0, as in Block
   int64_t prefetch_step = 0;

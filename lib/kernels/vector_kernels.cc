@@ -17,7 +17,7 @@ namespace restride::internal::HWY_NAMESPACE {
 
 #if HWY_TARGET == HWY_SCALAR
 
-void Copy(std::byte* dst, const std::byte* src, int64_t size, int64_t /*prefetch*/) {
+void Copy(std::byte* dst, const std::byte* src, int64_t size, Lead /*lead*/) {
   std::memcpy(dst, src, size);
 }
 
@@ -111,6 +111,7 @@ void ShuffleRows(const CopyParams& params, const Block& block) {
         for (int i = 0; i < kLoads; ++i) {
           Prefetch(from, prefetch + (c * prefetch_step) + (i * line_step));
         }
+        Prefetch(to, (c * col.dst) + kLeadBytes);
         for (const int64_t at : {c, c + (2 * step)}) {
           assemble.Two(to + (at * col.dst), step * col.dst, from + (at * col.src), step * col.src);
         }
@@ -195,19 +196,22 @@ int64_t BytesToBoundary(const std::byte* address, int64_t unit) {
 
 // For sizes like ours glibc uses `rep movsb`, which on some CPUs is slow unless the two addresses
 // are aligned alike.
-void Copy(std::byte* dst, const std::byte* src, int64_t size, int64_t prefetch) {
+void Copy(std::byte* dst, const std::byte* src, int64_t size, Lead lead) {
   if (size < kCacheLine) return static_cast<void>(std::memcpy(dst, src, size));
   const int64_t last = size - kCacheLine;
   const int64_t head = BytesToBoundary(dst, kCacheLine);
   if (head > 0) CopyLine(dst, src);
   for (int64_t at = head; at < last; at += kCacheLine) {
-    Prefetch(src, at + prefetch);
+    Prefetch(src, at + lead.src);
+    Prefetch(dst, at + lead.dst);
     CopyLine(dst + at, src + at);
   }
+  Prefetch(src, last + lead.src);
+  Prefetch(dst, last + lead.dst);
   CopyLine(dst + last, src + last);
 }
 
-void Stream(std::byte* dst, const std::byte* src, int64_t size, int64_t prefetch) {
+void Stream(std::byte* dst, const std::byte* src, int64_t size, Lead lead) {
   // The two kinds of store must not meet in one line. Edges on a vector's boundary can bypass the
   // cache too, and the CPU joins them to what the next call writes.
   const bool aligned = BytesToBoundary(dst, kVectorBytes) == 0 && size % kVectorBytes == 0;
@@ -221,7 +225,7 @@ void Stream(std::byte* dst, const std::byte* src, int64_t size, int64_t prefetch
   };
   edge(0, head);
   for (int64_t at = head; at < end; at += kCacheLine) {
-    Prefetch(src, at + prefetch);
+    Prefetch(src, at + lead.src);
     for (size_t i = 0; i < kCacheLine; i += hn::Lanes(Widest())) {
       hn::Stream(hn::LoadU(Widest(), reinterpret_cast<const uint8_t*>(src + at) + i), Widest(),
                  reinterpret_cast<uint8_t*>(dst + at) + i);

@@ -92,7 +92,7 @@ class StageRunner {
         ranges < 4 * threads && std::min(grain, end - begin) * width_ > 2 * kMinTaskBytes;
     const int64_t shares = shared ? threads : 1;
     const int64_t tasks = ranges * shares;
-    const bool bypass_cache = (end - begin) * width_ >= kBypassCacheBytes;
+    const bool bypass_cache = ShouldBypassCache((end - begin) * width_);
 
     std::mutex mutex;
     absl::Status status;

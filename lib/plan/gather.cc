@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -38,44 +39,49 @@ Gather::Gather(int64_t item_size, Loops loops, int64_t time_stride,
   }
   const bool is_one_run =
       block.empty() || (block.size() == 1 && block[0].step.dst == 1 && block[0].step.src == 1);
-  const int64_t width = item_size * (block.empty() ? 1 : block[0].extent);
-  if (!outer_.empty() && is_one_run) {
-    inner_ = outer_.back();
-    if (const Coord& step = inner_.step; step.row == 0) {
-      const int64_t along = step.time * time_stride;
-      reversed_.emplace(width, step.dst * item_size, (step.src - along) * item_size);
-      straight_.emplace(width, step.dst * item_size, (step.src + along) * item_size);
-      leaf_ = &Gather::CopyAlongTime;
-    } else if (width == 1) {
-      leaf_ = &Gather::CopyAcrossRows<1>;
-    } else if (width == 2) {
-      leaf_ = &Gather::CopyAcrossRows<2>;
-    } else if (width == 4) {
-      leaf_ = &Gather::CopyAcrossRows<4>;
-    } else if (width == 8) {
-      leaf_ = &Gather::CopyAcrossRows<8>;
-    }
-  }
-  if (leaf_ != nullptr) {
-    outer_.pop_back();
-  } else {
+  if (outer_.empty() || !is_one_run) {
     block_.emplace(item_size, ToDims(block, item_size), bypass_cache);
+    return;
   }
-  if (outer_.empty() || !is_one_run) return;
+  width_ = item_size * (block.empty() ? 1 : block[0].extent);
+  inner_ = outer_.back();
+  outer_.pop_back();
+  if (inner_.step.row == 0) {
+    ChooseAlongTime(bypass_cache);
+  } else {
+    ChooseAcrossRows(bypass_cache);
+  }
+}
 
-  int64_t bytes = width;
-  if (leaf_ != nullptr) {
-    bytes *= inner_.extent;
-    if (!reversed_ || inner_.step.dst * item_size != width) return;
-    if (bypass_cache && bytes <= kShortRunBytes && outer_.back().step.dst * item_size == bytes) {
-      stream_ = GetVectorKernels().stream;
-      leaf_ = &Gather::StreamAlongTime;
-    }
-    if (inner_.step.time * time_stride * item_size != width) return;
+void Gather::ChooseAlongTime(bool bypass_cache) {
+  const Coord& step = inner_.step;
+  const int64_t row_bytes = inner_.extent * width_;
+  const bool short_rows = !outer_.empty() && row_bytes <= kShortRunBytes;
+  const auto copier = [&](int64_t src_step) {
+    // A short row fetches the same part of a later row, and a long one a later part of itself.
+    const int64_t prefetch = short_rows ? CeilDiv(kLeadBytes, row_bytes) * outer_.back().step.src
+                                        : CeilDiv(kLeadBytes, width_) * src_step;
+    return RowCopier(width_, step.dst * item_size_, src_step * item_size_, prefetch * item_size_);
+  };
+  reversed_ = copier(step.src - (step.time * time_stride_));
+  straight_ = copier(step.src + (step.time * time_stride_));
+  leaf_ = &Gather::CopyAlongTime;
+  if (bypass_cache && short_rows && step.dst * item_size_ == width_ &&
+      outer_.back().step.dst * item_size_ == row_bytes) {
+    write_ = GetVectorKernels().stream;
+    leaf_ = &Gather::StreamAlongTime;
   }
-  if (bytes > kShortRunBytes) return;
-  prefetch_bytes_ = bytes;
-  prefetch_lead_ = CeilDiv(kShortRunBytes / 2, bytes);
+}
+
+void Gather::ChooseAcrossRows(bool bypass_cache) {
+  static constexpr std::array<Leaf, 4> kNarrow = {
+      &Gather::CopyAcrossRows<1>, &Gather::CopyAcrossRows<2>, &Gather::CopyAcrossRows<4>,
+      &Gather::CopyAcrossRows<8>};
+  const auto width = static_cast<uint64_t>(width_);
+  const bool narrow = width <= 8 && std::has_single_bit(width);
+  leaf_ = narrow ? kNarrow[std::countr_zero(width)] : &Gather::CopyRunsAcrossRows;
+  const VectorKernels& kernels = GetVectorKernels();
+  write_ = bypass_cache && width_ >= kWideBytes ? kernels.stream : kernels.copy;
 }
 
 void Gather::Run(std::byte* dst, const std::byte* input, Coord origin) const {
@@ -88,9 +94,6 @@ void Gather::RunFrom(size_t depth, std::byte* dst, const std::byte* input, const
     const Loop& loop = outer_[depth];
     Coord next = at;
     for (int64_t i = 0; i < loop.extent; ++i, next = next + loop.step) {
-      if (prefetch_bytes_ > 0 && depth + 1 == outer_.size() && i + prefetch_lead_ < loop.extent) {
-        PrefetchAt(input, next + loop.step * prefetch_lead_);
-      }
       RunFrom(depth + 1, dst, input, next);
     }
   } else if (block_) {
@@ -107,17 +110,10 @@ const std::byte* Gather::Source(const std::byte* input, const Coord& at) const {
   return input + ((at.src + (time * time_stride_)) * item_size_);
 }
 
-void Gather::PrefetchAt(const std::byte* input, const Coord& at) const {
-  // A row is read in another order than it lies in, but from about the same place.
-  const std::byte* const first =
-      block_ ? Source(input, at) : input + ((at.src + (at.time * time_stride_)) * item_size_);
-  for (int64_t offset = 0; offset < prefetch_bytes_; offset += kCacheLine) Prefetch(first, offset);
-}
-
 void Gather::StreamAlongTime(std::byte* dst, const std::byte* input, const Coord& at) const {
   std::array<std::byte, kShortRunBytes> row;
   CopyAlongTime(row.data(), input, at);
-  stream_(dst, row.data(), inner_.extent * inner_.step.dst * item_size_, 0);
+  write_(dst, row.data(), inner_.extent * width_, {});
 }
 
 // Time crosses the row's length at most once, so the loop is two plain runs.
@@ -125,12 +121,26 @@ void Gather::CopyAlongTime(std::byte* dst, const std::byte* input, const Coord& 
   const int64_t length = lengths_[at.row];
   const bool rising = inner_.step.time > 0;
   const int64_t distance = std::max<int64_t>(rising ? length - at.time : at.time - length + 1, 0);
-  const int64_t first = std::min(inner_.extent, CeilDiv(distance, std::abs(inner_.step.time)));
+  const int64_t step = std::abs(inner_.step.time);
+  // On some CPUs a division takes as long as a short row.
+  const int64_t first = std::min(inner_.extent, step == 1 ? distance : CeilDiv(distance, step));
   if (first > 0) (rising ? reversed_ : straight_)->Run(dst, Source(input, at), first);
   if (first < inner_.extent) {
     (rising ? straight_ : reversed_)
         ->Run(dst + (first * inner_.step.dst * item_size_), Source(input, at + inner_.step * first),
               inner_.extent - first);
+  }
+}
+
+void Gather::CopyRunsAcrossRows(std::byte* dst, const std::byte* input, const Coord& at) const {
+  const int64_t ahead = std::min<int64_t>(CeilDiv(kLeadBytes, width_), 16);
+  for (int64_t i = 0; i < inner_.extent; ++i) {
+    const std::byte* const src = Source(input, at + inner_.step * i);
+    const std::byte* const later =
+        Source(input, at + inner_.step * std::min(i + ahead, inner_.extent - 1));
+    Prefetch(later, 0);
+    write_(dst + (i * inner_.step.dst * item_size_), src, width_,
+           {width_ > kShortRunBytes ? kLeadBytes : later - src});
   }
 }
 

@@ -26,12 +26,14 @@ class Gather {
   void Run(std::byte* dst, const std::byte* input, Coord origin) const;
 
  private:
+  void ChooseAlongTime(bool bypass_cache);
+  void ChooseAcrossRows(bool bypass_cache);
   void RunFrom(size_t depth, std::byte* dst, const std::byte* input, const Coord& at) const;
-  void PrefetchAt(const std::byte* input, const Coord& at) const;
   void StreamAlongTime(std::byte* dst, const std::byte* input, const Coord& at) const;
   void CopyAlongTime(std::byte* dst, const std::byte* input, const Coord& at) const;
   template <int kWidth>
   void CopyAcrossRows(std::byte* dst, const std::byte* input, const Coord& at) const;
+  void CopyRunsAcrossRows(std::byte* dst, const std::byte* input, const Coord& at) const;
   const std::byte* Source(const std::byte* input, const Coord& at) const;
 
   using Leaf = void (Gather::*)(std::byte*, const std::byte*, const Coord&) const;
@@ -40,15 +42,13 @@ class Gather {
   int64_t time_stride_;
   absl::Span<const int64_t> lengths_;
   Loops outer_;
-  // The innermost of `outer_` fetches the input of a later iteration, if that is one short run.
-  int64_t prefetch_bytes_ = 0;
-  int64_t prefetch_lead_ = 0;
-  RunKernel stream_ = nullptr;  // set if short rows go through a buffer and bypass the cache
   // Inside `outer_` comes either a block that no length affects,
   std::optional<Copier> block_;
   // or one more loop, with a routine of its own.
   Loop inner_{};
+  int64_t width_ = 0;  // the bytes that one step of it copies
   Leaf leaf_ = nullptr;
+  RunKernel write_ = nullptr;  // for the routines that move whole runs
   std::optional<RowCopier> reversed_;
   std::optional<RowCopier> straight_;
 };

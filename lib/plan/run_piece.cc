@@ -134,7 +134,7 @@ class TilePipeline {
       for (int64_t done = 0, count = 0; done < run_; done += count) {
         count = std::min(kStreamedPartBytes / width, run_ - done);
         Apply(last, part.data(), values, constants, at.src + done, count);
-        stream_(dst + ((at.dst + done) * width), part.data(), count * width, 0);
+        stream_(dst + ((at.dst + done) * width), part.data(), count * width, {});
       }
       return;
     }

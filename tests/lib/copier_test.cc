@@ -35,7 +35,7 @@ void CheckCopy(int64_t width, const Dims& dims, bool bypass_cache = false) {
   ASSERT_TRUE(actual == expected) << description;
   if (dims.size() != 1) return;
   std::ranges::fill(actual, kDirt);
-  RowCopier(width, dims[0].dst, dims[0].src).Run(&actual[skew], &src[src_start], dims[0].extent);
+  RowCopier(width, dims[0].dst, dims[0].src, 0).Run(&actual[skew], &src[src_start], dims[0].extent);
   ASSERT_TRUE(actual == expected) << description;
 }
 
@@ -76,7 +76,7 @@ TEST_P(CopierTest, ChannelsReorderedInterleavedAndSeparated) {
 TEST_P(CopierTest, TransposesAcrossTileEdges) {
   for (const int64_t width : {1, 2, 3, 4, 8, 16, 32}) {
     for (const int64_t rows : {2, 16, 31, 129, 515}) {
-      for (const int64_t cols : {4, 17, 64, 261}) {
+      for (const int64_t cols : {4, 13, 17, 64, 261}) {
         const Dims dims = {{rows, cols * width, rows % 2 == 0 ? width : -width},
                            {cols, width, (rows + 1) * width}};
         CheckCopy(width, dims, false);
