@@ -22,4 +22,4 @@ target_link_libraries(restride_server
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto prometheus-cpp::pull spdlog::spdlog)
 
 add_executable(restride-server main.cc shutdown_hook.cc)
-target_link_libraries(restride-server PRIVATE restride_server CLI11::CLI11)
+target_link_libraries(restride-server PRIVATE restride_server absl::synchronization CLI11::CLI11)

@@ -27,6 +27,7 @@ void ForEachElement(const CopyParams& params, const Block& block, Move move) {
       }
       for (int64_t i = c; i < c + 4; ++i) move(to + (i * col.dst), from + (i * col.src));
     }
+    Prefetch(from, prefetch + ((cols - 1) * prefetch_step));
     for (; c < cols; ++c) move(to + (c * col.dst), from + (c * col.src));
   }
 }

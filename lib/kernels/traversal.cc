@@ -32,6 +32,9 @@ bool BypassingIsSlow() {
 
 int64_t RowBytes(const Plane& plane) { return plane.col.extent * plane.column_bytes; }
 
+// Where a plane that crosses the input has few columns, what comes next is in the same lines.
+int64_t AlongLines(const Plane& plane, int64_t bytes) { return plane.row.src < 0 ? -bytes : bytes; }
+
 // The CPU's own prefetching follows only long runs, and rising ones best. So a row fetches a later
 // row, from the bottom up; and a row too long for that, a later part of itself.
 void PrefetchAlongRows(const Plane& plane, absl::Span<const Dim> outer, Traversal& traversal) {
@@ -41,12 +44,17 @@ void PrefetchAlongRows(const Plane& plane, absl::Span<const Dim> outer, Traversa
   traversal.prefetch = std::max<int64_t>(CeilDiv(kPrefetchBytes, step), 8) * plane.col.src;
   const int64_t span = plane.col.extent * step;
   if (span > kLongestPrefetchedRow) return;
+  int64_t bytes = span;  // that one step of the loop reads
   for (size_t i = outer.size() + 1; i-- > 0;) {
     const Dim& dim = i == outer.size() ? plane.row : outer[i];
-    if (std::abs(dim.src) <= span - step) continue;  // it stays within this row's input
+    if (std::abs(dim.src) <= span - step) continue;      // it stays within this row's input
+    if (i > 0 && dim.extent * bytes < kPrefetchBytes) {  // it ends too soon
+      bytes *= dim.extent;
+      continue;
+    }
     traversal.prefetch_step = step;
     traversal.prefetch =
-        (CeilDiv(kPrefetchBytes, span) * dim.src) + (plane.col.src < 0 ? step - span : 0);
+        (CeilDiv(kPrefetchBytes, bytes) * dim.src) + (plane.col.src < 0 ? step - span : 0);
     return;
   }
 }
@@ -76,9 +84,8 @@ void PlanTiles(const Plane& plane, Traversal& traversal) {
   if (col_step <= kTileRunBytes) {
     traversal.prefetch = CeilDiv(kPrefetchBytes, col_step) * plane.col.src;
   } else {
-    // With few columns, what comes next is further along the same lines.
-    traversal.prefetch = narrow ? (plane.row.src < 0 ? -kTileRunBytes : kTileRunBytes)
-                                : kTileLinesAhead * plane.col.src;
+    traversal.prefetch =
+        narrow ? AlongLines(plane, kTileRunBytes) : kTileLinesAhead * plane.col.src;
   }
   traversal.prefetch_step = plane.col.src;
 
@@ -102,7 +109,7 @@ bool SuitsDirectTiles(const Plane& plane) {
 void PlanDirectTiles(const Plane& plane, Traversal& traversal) {
   traversal.block_cols = kWideTileCols;
   traversal.block_rows = 32;
-  traversal.prefetch = plane.row.src < 0 ? -kCacheLine : kCacheLine;
+  traversal.prefetch = AlongLines(plane, kCacheLine);
   traversal.prefetch_step = plane.col.src;
 }
 
@@ -127,8 +134,8 @@ Traversal PlanTraversal(const Plane& plane, absl::Span<const Dim> outer, bool by
   Traversal traversal{.bypass_cache = bypass_cache};
   if (plane.kind == Plane::Kind::kWideElements) {
     // Each fetches a later one, or if it is long a later part of itself.
-    if (plane.column_bytes > kLongestPrefetchedRow) {
-      traversal.prefetch = kPrefetchBytes;
+    if (plane.column_bytes > (bypass_cache ? kLongestPrefetchedRow : kPrefetchBytes)) {
+      traversal.prefetch = bypass_cache ? kPrefetchBytes : kLeadBytes;
     } else if (plane.col.extent > 1) {
       traversal.prefetch = CeilDiv(kPrefetchBytes, plane.column_bytes) * plane.col.src;
     }
@@ -150,6 +157,10 @@ Traversal PlanTraversal(const Plane& plane, absl::Span<const Dim> outer, bool by
     // Few enough columns that their lines are still in cache for the next row.
     traversal.block_cols = std::max<int64_t>(32, 8192 / std::abs(plane.col.src));
     traversal.block_rows = std::max<int64_t>(16, kTileRunBytes / std::abs(plane.row.src));
+    if (plane.col.extent <= traversal.block_cols &&
+        std::abs(plane.col.src) > kLongestPrefetchedRow) {
+      traversal.prefetch = AlongLines(plane, kTileRunBytes);
+    }
   }
   return traversal;
 }
