@@ -15,6 +15,7 @@ namespace restride::internal {
 namespace {
 
 constexpr int64_t kMinTaskBytes = 256 << 10;
+constexpr int64_t kLoneTaskBytes = 4 << 20;
 constexpr int64_t kLeastSlabBytes = 512 << 10;
 constexpr int64_t kAmpleSlabBytes = 16 << 20;
 constexpr int64_t kMaxPassesOverFile = 16;
@@ -85,7 +86,9 @@ class StageRunner {
   absl::Status RunElements(int64_t begin, int64_t end, std::byte* output) const {
     if (begin == end) return absl::OkStatus();
     const int threads = resources_.threads != nullptr ? resources_.threads->threads() : 1;
-    const int64_t grain = TaskElements(stage_, input_.reader != nullptr);
+    int64_t grain = TaskElements(stage_, input_.reader != nullptr);
+    // Each task plans its own loops, which one thread has no reason to do often.
+    if (threads == 1 && input_.reader == nullptr) grain *= CeilDiv(kLoneTaskBytes, grain * width_);
     const int64_t ranges = CeilDiv(end - begin, grain);
     // Thinner ranges would read the input in shorter runs, so a few large ones are shared instead.
     const bool shared =
