@@ -18,7 +18,7 @@ Progress = Callable[[int], object]
 
 # Below this, waiting to be admitted would cost more than it saves.
 MAX_INLINE_BYTES = 1 << 20
-_UPLOAD_CHUNK_BYTES = 1 << 20
+_UPLOAD_CHUNK_BYTES = 512 << 10
 
 # A chain of just one of these has an RPC of its own, which operators then see in metrics.
 _OWN_METHODS = {"slice": "Slice", "reverse": "Reverse", "reverse_sequence": "ReverseSequence"}
@@ -81,7 +81,7 @@ def _request(chain: Chain, offset: int) -> Request:
 class _Receiver:
     def __init__(self, spec: Spec, output: memoryview, progress: Progress | None) -> None:
         self._spec = spec
-        self._output = output
+        self._output = np.frombuffer(output, np.uint8)
         self._progress = progress
         self._received = 0
         self._expects_header = True
@@ -99,7 +99,8 @@ class _Receiver:
         end = self._received + len(data)
         if end > len(self._output):
             raise DataLossError("the server sent more data than its header announced")
-        self._output[self._received : end] = data
+        # NumPy copies without the GIL, which the uploading thread needs.
+        self._output[self._received : end] = np.frombuffer(data, np.uint8)
         self._received = end
         if self._progress is not None and data:
             self._progress(len(data))
