@@ -66,7 +66,9 @@ absl::Status MakeError(Reason reason, const std::string& message) {
 }
 
 absl::Status WithReason(absl::Status status, std::string_view reason) {
-  if (!reason.empty()) status.SetPayload(kReasonPayload, absl::Cord(std::string(reason)));
+  // From a view: Clang 18 and later cannot link to Cord(std::string&&) in an Abseil built by GCC.
+  const absl::Cord payload(absl::string_view(reason.data(), reason.size()));
+  if (!reason.empty()) status.SetPayload(kReasonPayload, payload);
   return status;
 }
 
