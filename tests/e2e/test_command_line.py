@@ -2,7 +2,6 @@ import json
 import os
 import pty
 import random
-import resource
 import shlex
 import signal
 import subprocess
@@ -255,11 +254,7 @@ def test_errors_name_the_cause_and_touch_nothing(folder, line, status, words):
 def test_a_write_that_fails_midway_touches_nothing(folder):
     (folder / "y.npy").write_text("precious")
     before = contents(folder)
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB))
-
-    result = cli("transform", "x.npy", *ENDLESS, "-o", "y.npy", status=1, preexec_fn=limit)
+    result = cli("transform", "x.npy", *ENDLESS, "-o", "y.npy", status=1, limit=f"--fsize={MIB}")
     assert "too large" in result.stderr
     assert contents(folder) == before
 
@@ -281,21 +276,8 @@ def test_memory_does_not_follow_the_file(folder):
     x = np.lib.format.open_memmap("big.npy", "w+", np.uint8, (1 << 15, 1 << 15))
     x[-1, -2] = 7
     x.flush()
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (512 * MIB, 512 * MIB))
-
-    cli(
-        "transform",
-        "big.npy",
-        "--reverse",
-        "all",
-        "--slice",
-        ":, 1::64",
-        "-o",
-        "y.npy",
-        preexec_fn=limit,
-    )
+    chain = ["--reverse", "all", "--slice", ":, 1::64"]
+    cli("transform", "big.npy", *chain, "-o", "y.npy", limit=f"--data={512 * MIB}")
     assert np.argwhere(np.load("y.npy")).tolist() == [[0, 0]]
 
 

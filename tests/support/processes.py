@@ -28,10 +28,12 @@ def wait_until(condition, seconds=20):
     return result
 
 
-def cli(*arguments, status=0, env=None, **options):
+def cli(*arguments, status=0, env=None, limit=None, **options):
     """Runs the command line and checks its exit status, unless that is None."""
+    # Not preexec_fn, which would run gRPC's fork handlers in the child, and they can abort it.
+    launcher = ["prlimit", limit] if limit else []
     result = subprocess.run(
-        [BIN / "restride", *map(str, arguments)],
+        [*launcher, BIN / "restride", *map(str, arguments)],
         capture_output=True,
         text=True,
         env=environment(**(env or {})),
