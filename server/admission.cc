@@ -32,8 +32,20 @@ absl::StatusOr<Permit> Admission::Enter() {
                calls_.capacity());
 }
 
-absl::StatusOr<Permit> Admission::TakeReadingSlot(Cancelled cancelled) {
-  if (Permit permit = reading_.Acquire(1, queue_timeout_, cancelled)) return permit;
+absl::StatusOr<Permit> Admission::TakeReadingSlot(const std::string& peer, Cancelled cancelled) {
+  if (Permit permit = reading_.TryAcquire(1)) return permit;
+  const Senders::Kind kind = senders_.KindOf(peer);
+  absl::Duration patience = queue_timeout_;
+  if (kind == Senders::Kind::kSmall) {
+    // Not for long: the requests ahead may be the first large ones of their connections.
+    const absl::Duration brief = queue_timeout_ / 5;
+    if (Permit permit = reading_small_.Acquire(1, brief, cancelled)) return permit;
+    patience -= brief;
+  }
+  // Retries would otherwise keep burying a new connection's call, which may well be small.
+  const bool yields = kind == Senders::Kind::kTurnedAway || kind == Senders::Kind::kLarge;
+  if (Permit permit = reading_.Acquire(1, patience, cancelled, yields ? 1 : 0)) return permit;
+  senders_.RecordRefusal(peer);
   return Error(Reason::kBusy, "the server is busy reading other requests; try again");
 }
 

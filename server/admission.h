@@ -2,11 +2,13 @@
 #define RESTRIDE_SERVER_ADMISSION_H_
 
 #include <cstdint>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/lane.h"
 #include "server/options.h"
+#include "server/senders.h"
 
 namespace restride::server {
 
@@ -21,9 +23,13 @@ class Admission {
   // UNAVAILABLE if too many calls are in flight.
   absl::StatusOr<Permit> Enter();
 
-  // The right to read a message of unknown size. UNAVAILABLE after the queue timeout.
-  absl::StatusOr<Permit> TakeReadingSlot(Cancelled cancelled);
-  bool reading_slots_wanted() const { return reading_.waiting() > 0; }
+  // The right to read a message of unknown size from the connection `peer`. UNAVAILABLE after the
+  // queue timeout. What the connection has sent before sets its place, so report the size.
+  absl::StatusOr<Permit> TakeReadingSlot(const std::string& peer, Cancelled cancelled);
+  void RecordRequest(const std::string& peer, int64_t bytes) {
+    senders_.RecordRequest(peer, bytes);
+  }
+  bool reading_slots_wanted() const { return reading_.waiting() + reading_small_.waiting() > 0; }
 
   // What a slow sender can hold in place of its slot. Null unless memory is plentiful.
   Permit TryReserveForSlowReader();
@@ -49,8 +55,10 @@ class Admission {
   const int64_t max_message_size_;
   const absl::Duration queue_timeout_;
   Lane calls_;
+  Senders senders_;
   Lane reading_;
-  Lane queued_requests_;  // bytes
+  Lane reading_small_{1};  // for connections that have sent only small requests
+  Lane queued_requests_;   // bytes
   // The budget, in two parts, so that neither size of call can starve the other.
   Lane small_;
   Lane large_;

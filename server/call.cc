@@ -26,6 +26,7 @@ Call::Call(Runtime& runtime, grpc::ServerContext& context, Stream& stream)
     : runtime_(runtime),
       context_(context),
       stream_(stream),
+      peer_(context.peer()),
       watch_(runtime.watchdog, [&context] { context.TryCancel(); }) {}
 
 absl::StatusOr<std::optional<int64_t>> Call::Receive(const Descriptor& type, Permit* slot,
@@ -50,10 +51,11 @@ absl::StatusOr<std::optional<int64_t>> Call::Receive(const Descriptor& type, Per
 
 absl::StatusOr<grpc::ByteBuffer> Call::ReadFirst(const Descriptor& type) {
   const auto cancelled = [this] { return context_.IsCancelled(); };
-  ASSIGN_OR_RETURN(slot_, runtime_.admission.TakeReadingSlot(cancelled));
+  ASSIGN_OR_RETURN(slot_, runtime_.admission.TakeReadingSlot(peer_, cancelled));
   grpc::ByteBuffer message;
   ASSIGN_OR_RETURN(const std::optional<int64_t> numbers, Receive(type, &slot_, message));
   if (!numbers) return internal::Invalid("the call ended without a %s", type.name());
+  runtime_.admission.RecordRequest(peer_, bytes_received_);
   request_bytes_ = bytes_received_ + (*numbers * kBytesPerNumber);
   RETURN_IF_ERROR(CoverParsing(*numbers * kBytesPerNumber));
   return message;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
@@ -23,6 +24,7 @@ class Call {
   Call(Runtime& runtime, grpc::ServerContext& context, Stream& stream);
 
   Runtime& runtime() const { return runtime_; }
+  const std::string& peer() const { return peer_; }
 
   // Both read the first message, in a reading slot that lasts until Reserve or the first write.
   absl::Status ReadRequest(google::protobuf::Message& request);
@@ -66,6 +68,7 @@ class Call {
   Runtime& runtime_;
   grpc::ServerContext& context_;
   Stream& stream_;
+  const std::string peer_;                 // the context of a cancelled call no longer has one
   mutable std::mutex cancellation_mutex_;  // gRPC lets only a few threads poll at once
   Permit slot_;
   Permit memory_;

@@ -16,12 +16,16 @@ void Lane::Release::operator()(Lane* lane) const {
   lane->GrantInOrder();
 }
 
-Permit Lane::Acquire(int64_t amount, absl::Duration timeout, absl::FunctionRef<bool()> cancelled) {
+Permit Lane::Acquire(int64_t amount, absl::Duration timeout, absl::FunctionRef<bool()> cancelled,
+                     int rank) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point deadline = Clock::now() + absl::ToChronoNanoseconds(timeout);
-  Waiter waiter{amount};
+  Waiter waiter{amount, rank};
   std::unique_lock lock(mutex_);
-  queue_.insert(order_ == Order::kOldestFirst ? queue_.end() : queue_.begin(), &waiter);
+  const auto goes_later = [&](const Waiter* other) {
+    return other->rank > rank || (other->rank == rank && order_ == Order::kNewestFirst);
+  };
+  queue_.insert(std::ranges::find_if(queue_, goes_later), &waiter);
   GrantInOrder();
   for (bool give_up = false; !give_up;) {
     if (waiter.woken.wait_until(lock, std::min(deadline, Clock::now() + kPollInterval),

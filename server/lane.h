@@ -28,8 +28,10 @@ class Lane {
   explicit Lane(int64_t capacity, Order order = Order::kOldestFirst)
       : capacity_(capacity), order_(order) {}
 
-  // Null if `timeout` passes or `cancelled`, which is polled, returns true.
-  Permit Acquire(int64_t amount, absl::Duration timeout, absl::FunctionRef<bool()> cancelled);
+  // Null if `timeout` passes or `cancelled`, which is polled, returns true. Waiters of a lower rank
+  // go first, and the lane's order holds within a rank.
+  Permit Acquire(int64_t amount, absl::Duration timeout, absl::FunctionRef<bool()> cancelled,
+                 int rank = 0);
 
   // Null unless the amount is free now, with `headroom` to spare, and nobody is waiting.
   Permit TryAcquire(int64_t amount, int64_t headroom = 0);
@@ -41,6 +43,7 @@ class Lane {
  private:
   struct Waiter {
     int64_t amount;
+    int rank;
     bool granted = false;
     std::condition_variable woken{};
   };

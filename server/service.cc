@@ -87,7 +87,6 @@ absl::Status Service::Admit(const Method& method, const grpc::ServerContext& con
 
 grpc::Status Service::Handle(const Method& method, grpc::ServerContext& context, Stream& stream) {
   const absl::Time start = absl::Now();
-  const std::string peer = context.peer();  // a cancelled call no longer has one
   Call call(runtime_, context, stream);
   absl::Status status = Admit(method, context, call);
   // A call that is cancelled in the queue, or mid-message, first looks like some other failure.
@@ -105,7 +104,7 @@ grpc::Status Service::Handle(const Method& method, grpc::ServerContext& context,
                         {"micros", absl::ToInt64Microseconds(elapsed)},
                         {"received", call.bytes_received()},
                         {"sent", call.bytes_sent()},
-                        {"peer", peer}};
+                        {"peer", call.peer()}};
   if (const std::string reason = ErrorReason(status); !reason.empty()) {
     context.AddTrailingMetadata(wire::kReasonKey, reason);
     fields.emplace_back("reason", reason);

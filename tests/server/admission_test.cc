@@ -2,7 +2,10 @@
 
 #include <atomic>
 #include <future>
+#include <string>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "server/watchdog.h"
 #include "tests/support/testing.h"
@@ -20,10 +23,11 @@ void WaitUntil(absl::FunctionRef<bool()> condition) {
 }
 
 // Returns once the waiter is in the queue.
-std::future<Permit> Enqueue(Lane& lane, int64_t amount) {
+std::future<Permit> Enqueue(Lane& lane, int64_t amount, int rank = 0) {
   const int64_t before = lane.waiting();
-  auto permit = std::async(std::launch::async,
-                           [&lane, amount] { return lane.Acquire(amount, kLong, Never); });
+  auto permit = std::async(std::launch::async, [&lane, amount, rank] {
+    return lane.Acquire(amount, kLong, Never, rank);
+  });
   WaitUntil([&] { return lane.waiting() > before; });
   return permit;
 }
@@ -63,6 +67,20 @@ TEST(LaneTest, CanServeTheNewestFirst) {
   EXPECT_EQ(lane.waiting(), 2);
   newer.get().reset();
   EXPECT_TRUE(older.get());
+}
+
+TEST(LaneTest, RankComesBeforeOrder) {
+  for (const Lane::Order order : {Lane::Order::kOldestFirst, Lane::Order::kNewestFirst}) {
+    Lane lane(4, order);
+    Permit held = lane.TryAcquire(4);
+    std::future<Permit> older = Enqueue(lane, 1, 1);
+    std::future<Permit> favoured = Enqueue(lane, 4, 0);
+    std::future<Permit> newer = Enqueue(lane, 2, 1);
+    held.reset();
+    EXPECT_EQ(lane.waiting(), 3);
+    favoured.get().reset();
+    EXPECT_TRUE(older.get() && newer.get());
+  }
 }
 
 TEST(LaneTest, AWaiterThatGivesUpLetsTheNextIn) {
@@ -133,6 +151,56 @@ TEST(AdmissionTest, LongStreamsLeaveRoomForSmallCallsAndSmallCallsMayUseIt) {
   }
 }
 
+TEST(AdmissionTest, KeepsAReadingSlotForConnectionsThatHaveSentOnlySmallRequests) {
+  Admission admission(Budget(64 * kMiB, absl::ZeroDuration()));
+  for (const int64_t bytes : {int64_t{4096}, 15 * kMiB, int64_t{4096}})
+    admission.RecordRequest("mixed", bytes);
+  admission.RecordRequest("small", 4096);
+  const Permit first = *admission.TakeReadingSlot("mixed", Never);
+  const Permit second = *admission.TakeReadingSlot("mixed", Never);
+  EXPECT_THAT(admission.TakeReadingSlot("mixed", Never), Fails("BUSY", "reading"));
+  EXPECT_THAT(admission.TakeReadingSlot("new", Never), Fails("BUSY", "reading"));
+  {
+    const auto kept = admission.TakeReadingSlot("small", Never);
+    EXPECT_THAT(kept, IsOk());
+    EXPECT_THAT(admission.TakeReadingSlot("small", Never), Fails("BUSY", "reading"));
+  }
+  EXPECT_THAT(admission.TakeReadingSlot("small", Never), IsOk());
+}
+
+TEST(AdmissionTest, ARetryDoesNotPassTheCallOfANewConnection) {
+  Admission admission(Budget(64 * kMiB, kLong));
+  Permit first = *admission.TakeReadingSlot("large", Never);
+  const Permit second = *admission.TakeReadingSlot("large", Never);
+  ASSERT_THAT(admission.TakeReadingSlot("retrying", [] { return true; }), Fails("BUSY", ""));
+
+  std::vector<std::string> served;  // the one free slot guards it
+  std::atomic<int> queued = 0;
+  std::vector<std::jthread> calls;
+  for (const char* peer : {"new", "retrying"}) {
+    calls.emplace_back([&, peer] {
+      bool polled = false;  // which happens only in the queue
+      const auto slot = admission.TakeReadingSlot(peer, [&] {
+        if (!std::exchange(polled, true)) ++queued;
+        return false;
+      });
+      served.emplace_back(peer);
+    });
+    WaitUntil([&] { return queued == std::ssize(calls); });
+  }
+  first.reset();
+  calls.clear();
+  EXPECT_THAT(served, testing::ElementsAre("new", "retrying"));
+}
+
+TEST(SendersTest, RemembersABoundedNumberOfConnections) {
+  Senders senders;
+  for (size_t i = 0; i <= Senders::kMaxConnections; ++i)
+    senders.RecordRequest(std::to_string(i), 1);
+  EXPECT_EQ(senders.KindOf("0"), Senders::Kind::kNew);
+  EXPECT_EQ(senders.KindOf(std::to_string(Senders::kMaxConnections)), Senders::Kind::kSmall);
+}
+
 TEST(AdmissionTest, CountsCalls) {
   Options options;
   options.max_calls = 1;
@@ -166,11 +234,11 @@ TEST(WatchdogTest, ASlowSenderGivesUpItsSlotForMemory) {
   const Options options = Budget(128 * kMiB, kLong);
   Admission admission(options);
   Watchdog watchdog(options, admission);
-  Permit slot = *admission.TakeReadingSlot(Never);
-  const auto other_slot = admission.TakeReadingSlot(Never);
+  Permit slot = *admission.TakeReadingSlot("peer", Never);
+  const auto other_slot = admission.TakeReadingSlot("peer", Never);
   Watchdog::Watch watch(watchdog, [] {});
   watch.BeginWait(&slot);
-  EXPECT_THAT(admission.TakeReadingSlot(Never), IsOk());
+  EXPECT_THAT(admission.TakeReadingSlot("peer", Never), IsOk());
   watch.EndWait(0);
   EXPECT_FALSE(watch.evicted());
   EXPECT_EQ(admission.reserved_bytes(), options.max_message_size);
