@@ -96,6 +96,7 @@ absl::Status Call::Reserve(int64_t bytes, int64_t traffic_bytes) {
   ASSIGN_OR_RETURN(
       memory_, runtime_.admission.Reserve({bytes + request_bytes_, request_bytes_, traffic_bytes},
                                           slot_, [this] { return context_.IsCancelled(); }));
+  request_room_ = runtime_.buffers->LendRoom(request_bytes_);
   return absl::OkStatus();
 }
 

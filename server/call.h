@@ -72,6 +72,7 @@ class Call {
   mutable std::mutex cancellation_mutex_;  // gRPC lets only a few threads poll at once
   Permit slot_;
   Permit memory_;
+  internal::BufferPool::Loan request_room_;  // so that idle buffers make way for the request
   Watchdog::Watch watch_;
   int64_t request_bytes_ = 0;
   int64_t bytes_received_ = 0;

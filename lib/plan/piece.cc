@@ -33,8 +33,9 @@ void DropSingleIterations(Loops& loops) {
   loops.erase(std::ranges::remove(loops, 1, &Loop::extent).begin(), loops.end());
 }
 
-// Moves `piece` to `done` if it is aligned, and otherwise splits it into `todo`.
-void AlignOnce(Piece piece, int64_t modulus, std::vector<Piece>& done, std::vector<Piece>& todo) {
+// Moves `piece` to `done` if it is aligned, and otherwise splits it into `pending`.
+void AlignOnce(Piece piece, int64_t modulus, std::vector<Piece>& done,
+               std::vector<Piece>& pending) {
   DropSingleIterations(piece.loops);
   // The low loops are those that change dst % modulus. They must not carry.
   size_t outermost_low = 0;
@@ -55,14 +56,14 @@ void AlignOnce(Piece piece, int64_t modulus, std::vector<Piece>& done, std::vect
     Piece periods = Narrowed(piece, outermost_low, 0, period);
     periods.loops.insert(periods.loops.begin() + outermost_low,
                          Loop{taken / period, loop.step * period});
-    todo.push_back(std::move(periods));
+    pending.push_back(std::move(periods));
   } else {
     const int64_t fitting = loop.extent - CeilDiv(last_remainder - modulus + 1, loop.step.dst);
     taken = std::max<int64_t>(fitting, 1);
-    todo.push_back(Narrowed(piece, outermost_low, 0, taken));
+    pending.push_back(Narrowed(piece, outermost_low, 0, taken));
   }
   if (taken < loop.extent) {
-    todo.push_back(Narrowed(std::move(piece), outermost_low, taken, loop.extent - taken));
+    pending.push_back(Narrowed(std::move(piece), outermost_low, taken, loop.extent - taken));
   }
 }
 
@@ -109,13 +110,13 @@ void Clip(const Piece& piece, int64_t begin, int64_t end,
 }
 
 bool Align(std::vector<Piece>& pieces, int64_t modulus) {
-  std::vector<Piece> todo = std::exchange(pieces, {});
-  std::ranges::reverse(todo);
-  while (!todo.empty()) {
-    if (pieces.size() + todo.size() > kMaxPieces) return false;
-    Piece piece = std::move(todo.back());
-    todo.pop_back();
-    AlignOnce(std::move(piece), modulus, pieces, todo);
+  std::vector<Piece> pending = std::exchange(pieces, {});
+  std::ranges::reverse(pending);
+  while (!pending.empty()) {
+    if (pieces.size() + pending.size() > kMaxPieces) return false;
+    Piece piece = std::move(pending.back());
+    pending.pop_back();
+    AlignOnce(std::move(piece), modulus, pieces, pending);
   }
   return true;
 }

@@ -71,6 +71,18 @@ int64_t BufferPool::idle_bytes() const {
   return idle_bytes_;
 }
 
+BufferPool::Loan BufferPool::LendRoom(int64_t bytes) {
+  std::unique_lock lock(mutex_);
+  used_bytes_ += bytes;
+  TrimAndUnlock(lock);
+  return {this, {bytes}};
+}
+
+void BufferPool::EndLoan::operator()(BufferPool* pool) const {
+  const std::lock_guard lock(pool->mutex_);
+  pool->used_bytes_ -= bytes;
+}
+
 std::byte* BufferPool::Take(int64_t footprint) {
   std::unique_lock lock(mutex_);
   const auto newest = std::ranges::find(idle_.rbegin(), idle_.rend(), footprint, &Block::footprint);

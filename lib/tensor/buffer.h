@@ -54,6 +54,15 @@ class BufferPool {
 
   int64_t idle_bytes() const;
 
+  struct EndLoan {
+    int64_t bytes;
+    void operator()(BufferPool* pool) const;
+  };
+  using Loan = std::unique_ptr<BufferPool, EndLoan>;
+
+  // While the loan lasts, `bytes` that were allocated elsewhere count as in use.
+  Loan LendRoom(int64_t bytes);
+
  private:
   friend class Buffer;
 

@@ -73,6 +73,16 @@ TEST(BufferPoolTest, IdleBlocksMakeWayForThoseInUse) {
   EXPECT_EQ(pool.idle_bytes(), 2 * kMiB);
 }
 
+TEST(BufferPoolTest, IdleBlocksMakeWayForMemoryFromElsewhere) {
+  BufferPool pool(4 * kMiB, 8 * kMiB);
+  for (const int64_t size : {1, 2}) ASSERT_THAT(Buffer::Allocate(size * kMiB, &pool), IsOk());
+  BufferPool::Loan loan = pool.LendRoom(6 * kMiB);
+  EXPECT_EQ(pool.idle_bytes(), 2 * kMiB);
+  loan.reset();
+  ASSERT_THAT(Buffer::Allocate(kMiB, &pool), IsOk());
+  EXPECT_EQ(pool.idle_bytes(), 3 * kMiB);
+}
+
 TEST(BufferPoolTest, NeverLendsABlockTwice) {
   BufferPool pool(2 * kMiB, 4 * kMiB);
   OnFourThreads([&](int id) {
