@@ -10,6 +10,8 @@
 namespace restride::internal {
 namespace {
 
+constexpr int64_t kTinyPlaneBytes = 512;
+
 // Drops loops of one step, and joins neighbours that continue each other on both sides.
 Dims Merged(const Dims& dims) {
   Dims merged;
@@ -64,6 +66,7 @@ Copier::Copier(int64_t width, const Dims& dims, bool bypass_cache) : outer_(Merg
   params_.row = plane_.row;
   params_.col = plane_.col;
   params_.prefetch_step = traversal_.prefetch_step;
+  params_.output_lead = traversal_.output_lead;
   if (traversal_.buffer_stride != 0) params_.row.dst = traversal_.buffer_stride;
   if (traversal_.swapped) std::swap(params_.row, params_.col);
   if (plane_.kind == Plane::Kind::kElements) kernel_ = ElementKernel(params_);
@@ -93,10 +96,17 @@ bool Copier::ChooseTranspose() {
     row = {row.extent, -row.dst, -row.src};
   }
   plane_ = {Plane::Kind::kTranspose, row, col, width, true};
+  thinnest_ = kVectorBytes / width;
   return true;
 }
 
 bool Copier::ChooseShuffle() {
+  // A vector of elements from as many lines gains nothing, and a tile would use those lines up.
+  if (const size_t finest = FinestInInput(outer_);
+      finest + 1 < outer_.size() && outer_[finest].extent > kFewRows &&
+      std::abs(outer_.back().src) >= kCacheLine &&
+      outer_.back().extent * params_.width > kVectorBytes)
+    return false;
   // Count the innermost loops that are dense in the output and begin within one vector. The
   // outermost of them that works becomes the columns.
   size_t first = outer_.size();
@@ -119,10 +129,22 @@ bool Copier::ChooseShuffle() {
 
 void Copier::ChooseRows() {
   if (outer_.empty()) return;
-  const size_t finest = FinestInInput(outer_);
-  plane_.crosses_input = finest < outer_.size() && plane_.kind != Plane::Kind::kWideElements &&
-                         std::abs(outer_[finest].src) < std::abs(plane_.col.src);
-  plane_.row = TakeDim(plane_.crosses_input ? finest : outer_.size() - 1);
+  size_t rows = outer_.size() - 1;
+  if (plane_.kind != Plane::Kind::kWideElements) {
+    const size_t finest = FinestInInput(outer_);
+    plane_.crosses_input =
+        finest < outer_.size() && std::abs(outer_[finest].src) < std::abs(plane_.col.src);
+    if (plane_.crosses_input) rows = finest;
+    // A tiny plane is not worth a call to the kernel, so a longer loop further out gives the rows.
+    size_t longer = rows;
+    while (longer > 0 && outer_[longer].extent <= 2 * kFewRows) --longer;
+    if (longer != rows && outer_[longer].extent > 2 * kFewRows &&
+        std::max(outer_[longer].dst, std::abs(outer_[longer].src)) <= kTinyPlaneBytes) {
+      rows = longer;
+      plane_.crosses_input = false;
+    }
+  }
+  plane_.row = TakeDim(rows);
 }
 
 void Copier::Run(std::byte* dst, const std::byte* src) const {
@@ -132,7 +154,7 @@ void Copier::Run(std::byte* dst, const std::byte* src) const {
 }
 
 void Copier::RunFrom(size_t depth, std::byte* dst, const std::byte* src, std::byte* buffer) const {
-  if (depth < outer_.size()) {
+  if (depth + traversal_.loops_in_block < outer_.size()) {
     const Dim dim = outer_[depth];
     for (int64_t i = 0; i < dim.extent; ++i) {
       RunFrom(depth + 1, dst + (i * dim.dst), src + (i * dim.src), buffer);
@@ -140,18 +162,30 @@ void Copier::RunFrom(size_t depth, std::byte* dst, const std::byte* src, std::by
     return;
   }
   const Dim& row = plane_.row;
+  for (int64_t r = 0, rows = 0; r < row.extent; r += rows) {
+    r = std::min(r, row.extent - thinnest_);
+    rows = std::min(traversal_.block_rows, row.extent - r);
+    RunRows(depth, dst + (r * row.dst), src + (r * row.src), rows, buffer);
+  }
+}
+
+void Copier::RunRows(size_t depth, std::byte* dst, const std::byte* src, int64_t rows,
+                     std::byte* buffer) const {
+  const Dim dim = depth < outer_.size() ? outer_[depth] : Dim();
   const Dim& col = plane_.col;
   const int64_t prefetch_drift = traversal_.swapped ? 0 : traversal_.prefetch_step - col.src;
-  // A last block that would be too thin for a transpose overlaps the one before.
-  const int64_t least = plane_.kind == Plane::Kind::kTranspose ? kVectorBytes / params_.width : 1;
-  for (int64_t r = 0, rows = 0; r < row.extent; r += rows) {
-    r = std::min(r, row.extent - least);
-    rows = std::min(traversal_.block_rows, row.extent - r);
+  for (int64_t i = 0; i < dim.extent; ++i) {
+    std::byte* const to = dst + (i * dim.dst);
+    const std::byte* const from = src + (i * dim.src);
+    if (depth + 1 < outer_.size()) {
+      RunRows(depth + 1, to, from, rows, buffer);
+      continue;
+    }
     for (int64_t c = 0, cols = 0; c < col.extent; c += cols) {
-      c = std::min(c, col.extent - least);
+      c = std::min(c, col.extent - thinnest_);
       cols = std::min(traversal_.block_cols, col.extent - c);
-      RunBlock({dst + (r * row.dst) + (c * col.dst), src + (r * row.src) + (c * col.src), rows,
-                cols, traversal_.prefetch + (c * prefetch_drift)},
+      RunBlock({to + (c * col.dst), from + (c * col.src), rows, cols,
+                traversal_.prefetch + (c * prefetch_drift)},
                buffer);
     }
   }

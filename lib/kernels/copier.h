@@ -4,14 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/container/inlined_vector.h"
 #include "kernels/copy_kernel.h"
 #include "kernels/traversal.h"
 
 namespace restride::internal {
-
-// Outermost first, which is in order of falling output stride.
-using Dims = absl::InlinedVector<Dim, 8>;
 
 // A strided copy, prepared once and run at many addresses. Immutable, so thread-safe.
 class Copier {
@@ -29,11 +25,14 @@ class Copier {
   void ChooseRows();
   Dim TakeDim(size_t index);
   void RunFrom(size_t depth, std::byte* dst, const std::byte* src, std::byte* buffer) const;
+  void RunRows(size_t depth, std::byte* dst, const std::byte* src, int64_t rows,
+               std::byte* buffer) const;
   void RunBlock(const Block& block, std::byte* buffer) const;
 
   Dims outer_;  // the loops that are left around the plane
   Plane plane_;
-  Dim start_;  // where the plane starts, if its rows have been turned round
+  Dim start_;             // where the plane starts, if its rows have been turned round
+  int64_t thinnest_ = 1;  // a last block that would be thinner overlaps the one before
   Traversal traversal_;
   CopyKernel kernel_ = nullptr;  // null for wide elements
   CopyParams params_;            // the plane as the kernel sees it

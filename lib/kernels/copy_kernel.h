@@ -37,8 +37,9 @@ struct CopyParams {
   int64_t width = 0;  // bytes in an element
   Dim row;
   Dim col;
-  int64_t prefetch_step = 0;  // for each column
-  Shuffle shuffle;            // set for shuffle kernels only
+  int64_t prefetch_step = 0;         // for each column
+  int64_t output_lead = kLeadBytes;  // how far ahead of its stores a kernel prefetches
+  Shuffle shuffle;                   // set for shuffle kernels only
 };
 
 struct Block {

@@ -6,29 +6,49 @@
 namespace restride::internal {
 namespace {
 
-template <int kLeastWidth, typename Move>
+// Prefetches the input for one element in `kPeriod`, and not the same one in each row.
+template <int kLeastWidth, int kPeriod, typename Move>
 void ForEachElement(const CopyParams& params, const Block& block, Move move) {
   // Copies, because a store of bytes could alias `params` and force reloads.
   const auto [dst, src, rows, cols, prefetch] = block;
   const Dim row = params.row;
   const Dim col = params.col;
   const int64_t prefetch_step = params.prefetch_step;
+  const int64_t output_lead = params.output_lead;
   for (int64_t r = 0; r < rows; ++r) {
     std::byte* to = dst + (r * row.dst);
     const std::byte* from = src + (r * row.src);
+    int64_t ahead = prefetch + ((r & (kPeriod - 1)) * prefetch_step);
     int64_t c = 0;
     for (; c + 4 <= cols; c += 4) {
-      // Narrow elements cannot afford a prefetch each.
-      for (int64_t i = c; i < c + 4; i += kLeastWidth < kVectorBytes ? 2 : 1) {
-        Prefetch(from, prefetch + (i * prefetch_step));
+      for (int i = 0; i < 4; i += kPeriod) Prefetch(from, ahead + (i * prefetch_step));
+      ahead += 4 * (prefetch_step - col.src);
+      for (int i = 0; i < 4; i += kLeastWidth <= kVectorBytes ? 4 : 2) {
+        Prefetch(to, (i * col.dst) + output_lead);
       }
-      for (int64_t i = c; i < c + 4; i += kLeastWidth < kVectorBytes ? 4 : 2) {
-        Prefetch(to, (i * col.dst) + kLeadBytes);
-      }
-      for (int64_t i = c; i < c + 4; ++i) move(to + (i * col.dst), from + (i * col.src));
+      for (int i = 0; i < 4; ++i, to += col.dst, from += col.src) move(to, from);
     }
-    Prefetch(from, prefetch + ((cols - 1) * prefetch_step));
-    for (; c < cols; ++c) move(to + (c * col.dst), from + (c * col.src));
+    if (c == cols) continue;
+    Prefetch(to, output_lead);
+    if (kPeriod == 4 && c + (r & 3) < cols) Prefetch(from, ahead);
+    for (ahead = prefetch + (c * (prefetch_step - col.src)); c < cols;
+         ++c, to += col.dst, from += col.src) {
+      if (kPeriod < 4) Prefetch(from, ahead);
+      move(to, from);
+    }
+  }
+}
+
+template <int kLeastWidth, typename Move>
+void ForEachElement(const CopyParams& params, const Block& block, Move move) {
+  // Prefetches are not free, and one is enough for four elements that share a line.
+  const auto shares_lines = [](const Dim& dim) {
+    return dim.extent >= 4 && std::abs(dim.src) <= kCacheLine / 4;
+  };
+  if (shares_lines(params.col) || shares_lines(params.row)) {
+    ForEachElement<kLeastWidth, 4>(params, block, move);
+  } else {
+    ForEachElement<kLeastWidth, (kLeastWidth < kVectorBytes ? 2 : 1)>(params, block, move);
   }
 }
 

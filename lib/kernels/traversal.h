@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "kernels/copy_kernel.h"
 
@@ -11,6 +12,11 @@ namespace restride::internal {
 
 inline constexpr int64_t kBlockBufferBytes = 80 << 10;  // it lives on the stack
 inline constexpr int64_t kWideBytes = 256;  // a run that memory serves well enough on its own
+
+inline constexpr int64_t kFewRows = 8;  // too few to be cut into tiles
+
+// Outermost first, which is in order of falling output stride.
+using Dims = absl::InlinedVector<Dim, 8>;
 
 // Whether, on this CPU, an output of this size is best written past the cache.
 bool ShouldBypassCache(int64_t output_bytes);
@@ -34,6 +40,9 @@ struct Traversal {
   bool bypass_cache = false;  // for what leaves the buffer, and for wide elements
   int64_t prefetch = 0;       // for column 0, as in Block
   int64_t prefetch_step = 0;
+  int64_t output_lead = kLeadBytes;
+  // How many of the loops around the plane, from the innermost, run inside each block of rows.
+  size_t loops_in_block = 0;
 };
 
 // `outer` holds the loops around the plane. A block is never thinner than a transpose needs.

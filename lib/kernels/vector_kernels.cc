@@ -98,6 +98,7 @@ void ShuffleRows(const CopyParams& params, const Block& block) {
   const Dim col = params.col;
   const int64_t step = shuffle.cols;
   const int64_t prefetch_step = params.prefetch_step;
+  const int64_t output_lead = params.output_lead;
   const int64_t line_step = 4 * step * prefetch_step / kLoads;
   const int64_t last = cols - shuffle.reach;  // the last column at which a vector may start
 
@@ -111,11 +112,12 @@ void ShuffleRows(const CopyParams& params, const Block& block) {
         for (int i = 0; i < kLoads; ++i) {
           Prefetch(from, prefetch + (c * prefetch_step) + (i * line_step));
         }
-        Prefetch(to, (c * col.dst) + kLeadBytes);
+        Prefetch(to, (c * col.dst) + output_lead);
         for (const int64_t at : {c, c + (2 * step)}) {
           assemble.Two(to + (at * col.dst), step * col.dst, from + (at * col.src), step * col.src);
         }
       }
+      Prefetch(to, (c * col.dst) + output_lead);
       for (; c < last; c += step) {
         Prefetch(from, prefetch + (c * prefetch_step));
         assemble.One(to + (c * col.dst), from + (c * col.src));
@@ -132,16 +134,27 @@ void ShuffleRows(const CopyParams& params, const Block& block) {
   }
 }
 
-// Transposes a square with one vector to a side. Each round is a perfect shuffle, which rotates
-// the bits of an element's index by one.
-template <typename Word>
-HWY_INLINE void TransposeSquare(std::byte* dst, int64_t dst_stride, const std::byte* src,
-                                int64_t src_stride) {
+// Fills each 16 bytes of a register from its own place.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> LoadApart(Tag tag, const std::byte* from, int64_t distance) {
+  if constexpr (hn::MaxLanes(tag) == kVectorBytes) {
+    return LoadBytes(from);
+  } else {
+    return hn::Combine(tag, LoadBytes(from + distance), LoadBytes(from));
+  }
+}
+
+// Transposes squares with 16 bytes to a side, as many as lie side by side in a register. Each round
+// is a perfect shuffle, which rotates the bits of an element's index by one.
+template <typename Word, typename Tag>
+HWY_INLINE void TransposeSquares(std::byte* dst, int64_t dst_stride, const std::byte* src,
+                                 int64_t src_stride) {
   constexpr int kSide = kVectorBytes / sizeof(Word);
-  const hn::Full128<Word> words;
+  const hn::Repartition<Word, Tag> words;
   hn::Vec<decltype(words)> lines[kSide];
 #pragma GCC unroll 16
-  for (int i = 0; i < kSide; ++i) lines[i] = hn::BitCast(words, LoadBytes(src + (i * src_stride)));
+  for (int i = 0; i < kSide; ++i)
+    lines[i] = hn::BitCast(words, LoadApart(Tag(), src + (i * src_stride), kSide * src_stride));
 #pragma GCC unroll 4
   for (int round = 1; round < kSide; round *= 2) {
     hn::Vec<decltype(words)> mixed[kSide];
@@ -154,31 +167,48 @@ HWY_INLINE void TransposeSquare(std::byte* dst, int64_t dst_stride, const std::b
     for (int i = 0; i < kSide; ++i) lines[i] = mixed[i];
   }
 #pragma GCC unroll 16
-  for (int i = 0; i < kSide; ++i)
-    StoreBytes(hn::BitCast(Bytes(), lines[i]), dst + (i * dst_stride));
+  for (int i = 0; i < kSide; ++i) {
+    hn::StoreU(hn::BitCast(Tag(), lines[i]), Tag(),
+               reinterpret_cast<uint8_t*>(dst + (i * dst_stride)));
+  }
 }
 
 // Walks along the input's lines. Squares at the far edges overlap their neighbours.
-template <typename Word>
-void Transpose(const CopyParams& params, const Block& block) {
+template <typename Word, typename Tag>
+void TransposeWith(const CopyParams& params, const Block& block) {
   constexpr int64_t kWidth = sizeof(Word);
-  constexpr int64_t kSide = kVectorBytes / kWidth;
+  constexpr int64_t kRows = kVectorBytes / kWidth;
+  constexpr int64_t kCols = hn::MaxLanes(Tag()) / kWidth;
+  constexpr int64_t kPerLine = kCacheLine / kWidth;
   const auto [dst, src, rows, cols, prefetch] = block;
   const int64_t dst_stride = params.row.dst;
   const int64_t src_stride = params.col.src;
-  for (int64_t next_col = 0; next_col < cols; next_col += kSide) {
-    const int64_t c = std::min(next_col, cols - kSide);
+  const int64_t output_lead = params.output_lead;
+  for (int64_t next_col = 0; next_col < cols; next_col += kCols) {
+    const int64_t c = std::min(next_col, cols - kCols);
+    std::byte* const to = dst + (c * kWidth);
     const std::byte* const from = src + (c * src_stride);
-    for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
-      const int64_t r = std::min(next_row, rows - kSide);
-      // Four squares share their lines, so each prefetches for a quarter of them.
-      for (int64_t line = next_row / kSide % 4; line < kSide; line += 4) {
-        Prefetch(from, prefetch + (line * src_stride) + (r * kWidth));
+    const bool fetches_output = output_lead != 0 && next_col % kPerLine == 0;
+    for (int64_t first = 0; first < rows; first += kPerLine) {
+      for (int64_t i = 0; i < kCols; ++i)
+        Prefetch(from, prefetch + (i * src_stride) + (first * kWidth));
+      for (int64_t next_row = first; next_row < std::min(first + kPerLine, rows);
+           next_row += kRows) {
+        const int64_t r = std::min(next_row, rows - kRows);
+        for (int64_t i = 0; fetches_output && i < kRows; ++i)
+          Prefetch(to, ((r + i) * dst_stride) + output_lead);
+        TransposeSquares<Word, Tag>(to + (r * dst_stride), dst_stride, from + (r * kWidth),
+                                    src_stride);
       }
-      TransposeSquare<Word>(dst + (r * dst_stride) + (c * kWidth), dst_stride, from + (r * kWidth),
-                            src_stride);
     }
   }
+}
+
+template <typename Word>
+void Transpose(const CopyParams& params, const Block& block) {
+  if (block.cols * sizeof(Word) >= hn::MaxLanes(Pair()))
+    return TransposeWith<Word, Pair>(params, block);
+  TransposeWith<Word, Bytes>(params, block);
 }
 
 using Widest = hn::CappedTag<uint8_t, kCacheLine>;

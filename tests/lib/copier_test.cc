@@ -86,6 +86,26 @@ TEST_P(CopierTest, TransposesAcrossTileEdges) {
   }
 }
 
+TEST_P(CopierTest, LoopsBetweenRowsAndColumns) {
+  for (const int64_t width : {1, 2, 4, 8, 16}) {
+    for (const int64_t rows : {17, 530}) {
+      for (const int64_t cols : {3, 16, 37}) {
+        const int64_t row = cols * width;
+        const int64_t line = rows * width;
+        for (const bool bypass_cache : {false, true}) {
+          // A transpose with a third axis, one with a broadcast, and a stack of tiny ones.
+          CheckCopy(width, {{rows, 3 * row, -width}, {3, row, line}, {cols, width, 3 * line}},
+                    bypass_cache);
+          CheckCopy(width, {{rows, 3 * row, width}, {3, row, 0}, {cols, width, -line}},
+                    bypass_cache);
+          CheckCopy(width, {{rows, 3 * row, -3 * row}, {3, row, width}, {cols, width, 3 * width}},
+                    bypass_cache);
+        }
+      }
+    }
+  }
+}
+
 TEST_P(CopierTest, RowsThatSpanSeveralBlocks) {
   for (const int64_t width : {1, 3, 4, 16, 255, 256, 1000}) {
     for (const int64_t step : {-1, 2, 0}) {
