@@ -38,6 +38,42 @@ struct Service::Method {
   absl::Status (*serve)(Call&);
 };
 
+// What the log and the metrics say of a finished call.
+struct Service::Record {
+  absl::Status status = absl::UnknownError("");
+  absl::Duration elapsed;
+  int64_t bytes_received = 0;
+  int64_t bytes_sent = 0;
+  std::string request_id;
+  std::string peer;
+};
+
+// Makes the calls that generated services make, with bytes for messages.
+class Service::Handler final : public grpc::internal::MethodHandler {
+ public:
+  Handler(Service& service, const Method& method) : service_(service), method_(method) {}
+
+  // Reporting would add a seventh to a small call's latency, so a success is answered first.
+  // Whoever sees a failure can count on finding it in the log.
+  void RunHandler(const HandlerParameter& parameter) override {
+    Record record;
+    const auto handle = [this, &record](Service* service, grpc::ServerContext* context,
+                                        Stream* stream) {
+      grpc::Status status = service->Handle(method_, *context, *stream, record);
+      if (!status.ok()) service->Report(method_, record);
+      return status;
+    };
+    grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>(handle,
+                                                                                      &service_)
+        .RunHandler(parameter);
+    if (record.status.ok()) service_.Report(method_, record);
+  }
+
+ private:
+  Service& service_;
+  const Method& method_;
+};
+
 Service::Service(Runtime& runtime, TokenCheck token, const Log& log, Metrics* metrics)
     : runtime_(runtime),
       token_(token),
@@ -57,14 +93,9 @@ Service::Service(Runtime& runtime, TokenCheck token, const Log& log, Metrics* me
       {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", ServeReflection},
       {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", ServeReflection},
   }};
-  // These are the calls that generated services make, with bytes for messages.
-  using Handler = grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>;
   for (const Method& method : kMethods) {
-    const auto handle = [&method](Service* self, grpc::ServerContext* context, Stream* stream) {
-      return self->Handle(method, *context, *stream);
-    };
     AddMethod(new grpc::internal::RpcServiceMethod(
-        method.path, grpc::internal::RpcMethod::BIDI_STREAMING, new Handler(handle, this)));
+        method.path, grpc::internal::RpcMethod::BIDI_STREAMING, new Handler(*this, method)));
   }
 }
 
@@ -85,37 +116,44 @@ absl::Status Service::Admit(const Method& method, const grpc::ServerContext& con
   }
 }
 
-grpc::Status Service::Handle(const Method& method, grpc::ServerContext& context, Stream& stream) {
+grpc::Status Service::Handle(const Method& method, grpc::ServerContext& context, Stream& stream,
+                             Record& record) {
   const absl::Time start = absl::Now();
   Call call(runtime_, context, stream);
   absl::Status status = Admit(method, context, call);
   // A call that is cancelled in the queue, or mid-message, first looks like some other failure.
   if (const absl::Status alive = status.ok() ? status : call.CheckAlive(); !alive.ok())
     status = alive;
-  const absl::Duration elapsed = absl::Now() - start;
+  record = {
+      status,     absl::Now() - start, call.bytes_received(), call.bytes_sent(), RequestId(context),
+      call.peer()};
 
-  const std::string_view path = method.path;
-  const std::string name(path.substr(path.rfind('/') + 1));
-  const std::string request_id = RequestId(context);
-  const std::string message = ShortMessage(status);
-  Log::Fields fields = {{"id", request_id},
-                        {"method", name},
-                        {"status", absl::StatusCodeToString(status.code())},
-                        {"micros", absl::ToInt64Microseconds(elapsed)},
-                        {"received", call.bytes_received()},
-                        {"sent", call.bytes_sent()},
-                        {"peer", call.peer()}};
   if (const std::string reason = ErrorReason(status); !reason.empty()) {
     context.AddTrailingMetadata(wire::kReasonKey, reason);
-    fields.emplace_back("reason", reason);
   }
-  if (!status.ok()) fields.emplace_back("message", message);
-  context.AddTrailingMetadata(wire::kRequestIdKey, request_id);
-  log_.Info("call", fields);
+  context.AddTrailingMetadata(wire::kRequestIdKey, record.request_id);
+  return {static_cast<grpc::StatusCode>(status.code()), ShortMessage(status)};
+}
+
+void Service::Report(const Method& method, const Record& record) const {
+  const std::string_view path = method.path;
+  const std::string name(path.substr(path.rfind('/') + 1));
+  const absl::Status& status = record.status;
   if (metrics_ != nullptr) {
-    metrics_->RecordCall(name, status.code(), elapsed, call.bytes_received(), call.bytes_sent());
+    metrics_->RecordCall(name, status.code(), record.elapsed, record.bytes_received,
+                         record.bytes_sent);
   }
-  return {static_cast<grpc::StatusCode>(status.code()), message};
+  Log::Fields fields = {{"id", record.request_id},
+                        {"method", name},
+                        {"status", absl::StatusCodeToString(status.code())},
+                        {"micros", absl::ToInt64Microseconds(record.elapsed)},
+                        {"received", record.bytes_received},
+                        {"sent", record.bytes_sent},
+                        {"peer", record.peer}};
+  if (const std::string reason = ErrorReason(status); !reason.empty())
+    fields.emplace_back("reason", reason);
+  if (!status.ok()) fields.emplace_back("message", ShortMessage(status));
+  log_.Info("call", fields);
 }
 
 }  // namespace restride::server

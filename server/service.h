@@ -28,8 +28,12 @@ class Service final : public grpc::Service {
 
  private:
   struct Method;
+  struct Record;
+  class Handler;
 
-  grpc::Status Handle(const Method& method, grpc::ServerContext& context, Stream& stream);
+  grpc::Status Handle(const Method& method, grpc::ServerContext& context, Stream& stream,
+                      Record& record);
+  void Report(const Method& method, const Record& record) const;
   absl::Status Admit(const Method& method, const grpc::ServerContext& context, Call& call);
   std::string RequestId(const grpc::ServerContext& context);
 

@@ -85,7 +85,10 @@ class StageRunner {
 
   absl::Status RunElements(int64_t begin, int64_t end, std::byte* output) const {
     if (begin == end) return absl::OkStatus();
-    const int threads = resources_.threads != nullptr ? resources_.threads->threads() : 1;
+    // Moving one slab in memory is over too soon to be worth waking a thread.
+    const bool brief = input_.reader == nullptr && stage_.steps.empty() &&
+                       (end - begin) * width_ <= kLeastSlabBytes;
+    const int threads = resources_.threads != nullptr && !brief ? resources_.threads->threads() : 1;
     int64_t grain = TaskElements(stage_, input_.reader != nullptr);
     // Each task plans its own loops, which one thread has no reason to do often.
     if (threads == 1 && input_.reader == nullptr) grain *= CeilDiv(kLoneTaskBytes, grain * width_);

@@ -64,7 +64,7 @@ def run_blocks(server, text):
 )
 def test_the_examples_run(server, page):
     assert run_blocks(server, text_of(page))
-    assert {call["status"] for call in server.events("call")} == {"OK"}
+    assert {call["status"] for call in server.calls(1)} == {"OK"}
 
 
 def test_grpcurl_gives_the_answers_in_the_comments(server):
@@ -78,7 +78,7 @@ def test_grpcurl_gives_the_answers_in_the_comments(server):
 def test_the_image_recipe(server):
     printed = run_blocks(server, text_of("docs/recipes.md", "Preprocess"))
     assert "stage 1 of 1" in printed
-    assert [call["method"] for call in server.events("call")] == ["Explain", "Transform"]
+    assert [call["method"] for call in server.calls(2)] == ["Explain", "Transform"]
     rgb = np.load("bgr.npy")[:, 16:240, 239:15:-1, ::-1].transpose(0, 3, 1, 2).astype(np.float32)
     expected = oracle.normalize(rgb, [123.675, 116.28, 103.53], [58.395, 57.12, 57.375], 1)
     stock.assert_same(np.load("batch.npy"), expected)
@@ -98,7 +98,7 @@ def test_the_volume_recipe(server):
     assert expected.nbytes <= bytes_read <= 192 * 192 * 4096
     assert server.peak_resident_bytes() < 256 * MIB
     print(
-        f"read {bytes_read} bytes in {server.events('call')[0]['micros'] / 1e3:.0f} ms, with "
+        f"read {bytes_read} bytes in {server.calls(1)[0]['micros'] / 1e3:.0f} ms, with "
         f"{server.peak_resident_bytes() // MIB} MiB resident; NumPy {numpy_seconds * 1e3:.0f} ms"
     )
 

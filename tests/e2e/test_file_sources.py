@@ -340,7 +340,7 @@ def test_a_deadline_stops_a_slab_of_very_many_reads(tmp_path):
                     pb.SliceRequest(source=source, slice=view), timeout=0.2
                 )
             )
-        wait_until(lambda: server.events("call"))
+        server.calls(1)
         assert server.proc_field("io", "syscr") < 2048 * 4096 / 2
 
 

@@ -114,7 +114,7 @@ def test_an_idle_connection_may_ping_every_10_seconds():
         stub.PromoteShapes(pb.PromoteShapesRequest())
         time.sleep(65)  # by default, gRPC hangs up at the third ping too many
         stub.PromoteShapes(pb.PromoteShapesRequest())
-        first, second = server.events("call")
+        first, second = server.calls(2)
         assert first["peer"] == second["peer"]
 
 
@@ -188,6 +188,7 @@ def test_metrics_match_the_calls():
         with pytest.raises(grpc.RpcError):
             grpc.insecure_channel(server.address).unary_unary("/client-text/client-text")(b"")
 
+        assert len(server.calls(3)) == 3
         method = 'method="TransformUpload"'
         assert server.metric(f'calls_total{{{method},status="OK"}}') == 2
         assert server.metric(f'calls_total{{{method},status="INVALID_ARGUMENT"}}') == 1

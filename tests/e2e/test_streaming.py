@@ -78,7 +78,7 @@ def test_work_stops_when_a_call_is_cancelled_or_late():
         replies = stock.transform(stub, np.ones(1, np.uint8), ENDLESS)
         next(replies)
         replies.cancel()
-        wait_until(lambda: server.events("call"))
+        server.calls(1)
         request = pb.TransformRequest(
             source=stock.inline(np.ones(1, np.uint8)), operations=[ENDLESS]
         )

@@ -94,6 +94,11 @@ class Server:
         lines = [json.loads(line) for line in self.log().splitlines() if line.startswith("{")]
         return [line for line in lines if line["event"] == name]
 
+    def calls(self, count):
+        """The calls' log lines, once there are this many. A success is logged after its reply."""
+        wait_until(lambda: len(self.events("call")) >= count)
+        return self.events("call")
+
     def metrics_text(self):
         with urllib.request.urlopen(f"http://{self._metrics_address}/metrics") as page:
             return page.read().decode()

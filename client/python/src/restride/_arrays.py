@@ -34,16 +34,16 @@ def _from_torch(torch: Any, x: Any) -> Array:
     return np.from_dlpack(x).view(dtype)
 
 
-def bytes_of(dense: Array) -> memoryview:
+def bytes_of(dense: Array) -> Array:
     """The memory of a C-contiguous array."""
-    return dense.reshape(-1).view(np.uint8).data
+    return dense.reshape(-1).view(np.uint8)
 
 
 def pieces(array: Array, max_bytes: int) -> Iterator[memoryview]:
     """The elements in row-major order and native byte order. Copies one piece at a time, if any."""
     dtype = _dtypes.canonical(array.dtype)
     for block in _blocks(array, max_bytes):
-        yield bytes_of(np.ascontiguousarray(block, dtype))
+        yield bytes_of(np.ascontiguousarray(block, dtype)).data
 
 
 def _blocks(array: Array, max_bytes: int) -> Iterator[Array]:

@@ -79,9 +79,9 @@ def _request(chain: Chain, offset: int) -> Request:
 
 
 class _Receiver:
-    def __init__(self, spec: Spec, output: memoryview, progress: Progress | None) -> None:
+    def __init__(self, spec: Spec, output: Array, progress: Progress | None) -> None:
         self._spec = spec
-        self._output = np.frombuffer(output, np.uint8)
+        self._output = output
         self._progress = progress
         self._received = 0
         self._expects_header = True
