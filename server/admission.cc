@@ -39,7 +39,13 @@ absl::StatusOr<Permit> Admission::TakeReadingSlot(const std::string& peer, Cance
   if (kind == Senders::Kind::kSmall) {
     // Not for long: the requests ahead may be the first large ones of their connections.
     const absl::Duration brief = queue_timeout_ / 5;
-    if (Permit permit = reading_small_.Acquire(1, brief, cancelled)) return permit;
+    Permit freed;
+    const auto stop_waiting = [&] {
+      freed = reading_.TryAcquire(1);
+      return freed || cancelled();
+    };
+    if (Permit permit = reading_small_.Acquire(1, brief, stop_waiting)) return permit;
+    if (freed) return freed;
     patience -= brief;
   }
   // Retries would otherwise keep burying a new connection's call, which may well be small.

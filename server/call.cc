@@ -53,9 +53,11 @@ absl::StatusOr<grpc::ByteBuffer> Call::ReadFirst(const Descriptor& type) {
   const auto cancelled = [this] { return context_.IsCancelled(); };
   ASSIGN_OR_RETURN(slot_, runtime_.admission.TakeReadingSlot(peer_, cancelled));
   grpc::ByteBuffer message;
-  ASSIGN_OR_RETURN(const std::optional<int64_t> numbers, Receive(type, &slot_, message));
+  const absl::StatusOr<std::optional<int64_t>> received = Receive(type, &slot_, message);
+  if (bytes_received_ > 0)
+    runtime_.admission.RecordRequest(peer_, bytes_received_);  // a bad one too
+  ASSIGN_OR_RETURN(const std::optional<int64_t> numbers, received);
   if (!numbers) return internal::Invalid("the call ended without a %s", type.name());
-  runtime_.admission.RecordRequest(peer_, bytes_received_);
   request_bytes_ = bytes_received_ + (*numbers * kBytesPerNumber);
   RETURN_IF_ERROR(CoverParsing(*numbers * kBytesPerNumber));
   return message;

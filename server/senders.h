@@ -15,7 +15,7 @@ class Senders {
   // A connection only ever moves down this list.
   enum class Kind : uint8_t { kNew, kTurnedAway, kSmall, kLarge };
 
-  static constexpr int64_t kMaxSmallRequestBytes = 1 << 20;
+  static constexpr int64_t kMaxSmallRequestBytes = 2 << 20;  // our clients send up to 1 MiB of data
   static constexpr size_t kMaxConnections = 1 << 14;
 
   Kind KindOf(const std::string& peer) const;

@@ -54,7 +54,7 @@ class Service::Handler final : public grpc::internal::MethodHandler {
   Handler(Service& service, const Method& method) : service_(service), method_(method) {}
 
   // Reporting would add a seventh to a small call's latency, so a success is answered first.
-  // Whoever sees a failure can count on finding it in the log.
+  // Whoever gets one of our errors can count on finding it in the log.
   void RunHandler(const HandlerParameter& parameter) override {
     Record record;
     const auto handle = [this, &record](Service* service, grpc::ServerContext* context,

@@ -1,4 +1,5 @@
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 
 #include "kernels/copy_kernel.h"

@@ -85,9 +85,11 @@ class StageRunner {
 
   absl::Status RunElements(int64_t begin, int64_t end, std::byte* output) const {
     if (begin == end) return absl::OkStatus();
-    // Moving one slab in memory is over too soon to be worth waking a thread.
+    // Moving one slab in memory is over too soon to be worth waking a thread, unless it reads far
+    // more.
     const bool brief = input_.reader == nullptr && stage_.steps.empty() &&
-                       (end - begin) * width_ <= kLeastSlabBytes;
+                       (end - begin) * width_ <= kLeastSlabBytes &&
+                       stage_.input_bytes() / 2 <= stage_.output_bytes();
     const int threads = resources_.threads != nullptr && !brief ? resources_.threads->threads() : 1;
     int64_t grain = TaskElements(stage_, input_.reader != nullptr);
     // Each task plans its own loops, which one thread has no reason to do often.

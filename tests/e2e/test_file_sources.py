@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from restride.v1 import service_pb2 as pb
 from tests.support import stock
-from tests.support.processes import MIB, Server, cli, wait_until
+from tests.support.processes import MIB, Server, cli
 
 SAMPLES = os.environ.get("RESTRIDE_SAMPLE_FILES")
 X = np.arange(24, dtype=np.int32).reshape(2, 3, 4)

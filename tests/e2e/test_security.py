@@ -43,6 +43,8 @@ def test_every_rpc_but_health_needs_the_token(tmp_path):
         for content in [f"{TOKEN}\n", f"\ufeff{TOKEN}\r\n\r\n", f" {TOKEN} "]:
             (tmp_path / "saved").write_text(content)
             promote(server, "--token-file", tmp_path / "saved")
+        server.process.terminate()  # which completes the log
+        server.process.wait()
         assert TOKEN[:-1] not in server.log()
 
 

@@ -168,6 +168,18 @@ TEST(AdmissionTest, KeepsAReadingSlotForConnectionsThatHaveSentOnlySmallRequests
   EXPECT_THAT(admission.TakeReadingSlot("small", Never), IsOk());
 }
 
+TEST(AdmissionTest, ASmallCallerTakesWhicheverSlotComesFree) {
+  Admission admission(Budget(64 * kMiB, kLong));
+  admission.RecordRequest("small", 4096);
+  std::vector<Permit> slots(3);
+  for (Permit& slot : slots) slot = *admission.TakeReadingSlot("small", Never);
+  auto waiting =
+      std::async(std::launch::async, [&] { return admission.TakeReadingSlot("small", Never); });
+  WaitUntil([&] { return admission.reading_slots_wanted(); });
+  slots.front().reset();
+  EXPECT_THAT(waiting.get(), IsOk());
+}
+
 TEST(AdmissionTest, ARetryDoesNotPassTheCallOfANewConnection) {
   Admission admission(Budget(64 * kMiB, kLong));
   Permit first = *admission.TakeReadingSlot("large", Never);
