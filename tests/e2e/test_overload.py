@@ -104,9 +104,9 @@ def stock_uploads(server, _folder, count, mebibytes):
 
 def inline_requests(server, _folder, count, mebibytes):
     x = load.rows(mebibytes)
-    messages = [pb.ReverseRequest(source=stock.inline(x), **load.FLIP).SerializeToString()]
+    request = pb.ReverseRequest(source=stock.inline(x), **load.FLIP).SerializeToString()
     expected = x[::-1].tobytes()
-    load.at_once(count, lambda _: load.stock_flip(server.address, "Reverse", messages, expected))
+    load.at_once(count, lambda _: load.stock_flip(server.address, "Reverse", request, expected))
 
 
 FULL_LOADS = [

@@ -43,18 +43,20 @@ def retrying_only_unavailable(attempt, seconds=600):
         time.sleep(random.uniform(0.1, 1))
 
 
-def stock_flip(address, method, messages, expected):
-    """Writes encoded messages without waiting to be admitted."""
+def stock_flip(address, method, request, expected):
+    """Sends an encoded request, or a list of them, without waiting to be admitted."""
+    streams = isinstance(request, list)
 
     def attempt():
         at = 0
-        for reply in call(iter(messages)):
+        for reply in call(iter(request) if streams else request):
             assert reply.data == expected[at : at + len(reply.data)]
             at += len(reply.data)
         assert at == len(expected)
 
     with own_connection(address) as channel:
-        call = channel.stream_stream(
+        # The same kinds of call as the generated stub makes.
+        call = (channel.stream_stream if streams else channel.unary_stream)(
             f"/restride.v1.TensorTransformService/{method}",
             response_deserializer=pb.TransformResponse.FromString,
         )
