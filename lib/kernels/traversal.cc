@@ -180,22 +180,22 @@ Traversal PlanTraversal(const Plane& plane, absl::Span<const Dim> outer, bool by
       outer, [&](const Dim& dim) { return dim.dst < std::abs(plane.row.dst); });
   const bool long_runs = plane.col.dst == plane.column_bytes &&
                          (RowBytes(plane) >= kWideBytes || plane.row.dst == RowBytes(plane));
-  const bool tiled = plane.crosses_input
-                         ? plane.kind != Plane::Kind::kShuffle && plane.row.extent > kFewRows
-                         : loops_in_row > 0;
-  if (bypass_cache && long_runs && !tiled) {
+  const bool tiled =
+      plane.crosses_input && plane.kind != Plane::Kind::kShuffle && plane.row.extent > kFewRows;
+  const bool stacked = !plane.crosses_input && loops_in_row > 0;  // each row holds a tiny plane
+  if (bypass_cache && long_runs && !tiled && !stacked) {
     PlanStreamedBlocks(plane, traversal);
     return traversal;
   }
-  if (!plane.crosses_input && loops_in_row == 0) return traversal;
+  if (!plane.crosses_input && !stacked) return traversal;
 
   traversal.loops_in_block = loops_in_row;
-  if (plane.crosses_input && tiled && SuitsBufferedTiles(plane)) {
-    PlanBufferedTiles(plane, traversal);
-  } else if (plane.crosses_input) {
-    PlanDirectTiles(plane, traversal);
-  } else {
+  if (stacked) {
     traversal.block_rows = std::max<int64_t>(16, kPrefetchBytes / plane.row.dst);
+  } else if (tiled && SuitsBufferedTiles(plane)) {
+    PlanBufferedTiles(plane, traversal);
+  } else {
+    PlanDirectTiles(plane, traversal);
   }
   if (plane.col.extent <= traversal.block_cols) PrefetchLaterBlocks(plane, outer, traversal);
   return traversal;

@@ -45,7 +45,7 @@ def test_too_many_calls_are_told_to_retry_and_our_client_does():
         refused = len(server.events("call"))
 
         def release():
-            wait_until(lambda: len(server.events("call")) > refused + 5)
+            server.calls(refused + 6)
             holder.close()
 
         threading.Thread(target=release).start()
@@ -58,7 +58,7 @@ def test_peers_that_stall_are_evicted():
         writer = load.SilentUpload(server.address, load.header_for(100))
         endless = {"broadcast": {"shape": [2**36]}}
         reader = stock.transform(stock.connect(server.address), np.ones(1, np.uint8), endless)
-        wait_until(lambda: len(server.events("call")) == 3)
+        assert len(server.calls(3)) == 3
         assert all("evicted" in call["message"] for call in server.events("call"))
         assert server.metric("reserved_bytes") == 0
         for call in [silent.call, writer.call, reader]:

@@ -86,7 +86,7 @@ def test_work_stops_when_a_call_is_cancelled_or_late():
             for _ in stub.Transform(request, timeout=0.3):
                 pass
         assert caught.value.code() == grpc.StatusCode.DEADLINE_EXCEEDED
-        wait_until(lambda: len(server.events("call")) == 2)
+        assert len(server.calls(2)) == 2
         assert all(call["status"] != "OK" for call in server.events("call"))
         wait_until(lambda: server.metric("reserved_bytes") == 0)
 
