@@ -67,24 +67,24 @@ BufferPool::~BufferPool() {
 }
 
 int64_t BufferPool::idle_bytes() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return idle_bytes_;
 }
 
 BufferPool::Loan BufferPool::LendRoom(int64_t bytes) {
-  std::unique_lock lock(mutex_);
+  const Lock lock(mutex_);
   used_bytes_ += bytes;
-  TrimAndUnlock(lock);
+  Trim();
   return {this, {bytes}};
 }
 
 void BufferPool::EndLoan::operator()(BufferPool* pool) const {
-  const std::lock_guard lock(pool->mutex_);
+  const Lock lock(pool->mutex_);
   pool->used_bytes_ -= bytes;
 }
 
 std::byte* BufferPool::Take(int64_t footprint) {
-  std::unique_lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto newest = std::ranges::find(idle_.rbegin(), idle_.rend(), footprint, &Block::footprint);
   std::byte* data = nullptr;
   if (newest != idle_.rend()) {
@@ -95,20 +95,20 @@ std::byte* BufferPool::Take(int64_t footprint) {
     data = Map(footprint);
   }
   if (data != nullptr) used_bytes_ += footprint;
-  TrimAndUnlock(lock);
+  Trim();
   return data;
 }
 
 void BufferPool::Give(Block block) {
-  std::unique_lock lock(mutex_);
+  const Lock lock(mutex_);
   used_bytes_ -= block.footprint;
   idle_bytes_ += block.footprint;
   // A block that can never stay goes first, so that it does not push out the others.
   idle_.insert(block.footprint > max_idle_bytes_ ? idle_.begin() : idle_.end(), block);
-  TrimAndUnlock(lock);
+  Trim();
 }
 
-void BufferPool::TrimAndUnlock(std::unique_lock<std::mutex>& lock) {
+void BufferPool::Trim() {
   std::vector<Block> dropped;
   while (!idle_.empty() &&
          idle_bytes_ > std::min(max_idle_bytes_, max_total_bytes_ - used_bytes_)) {
@@ -116,8 +116,10 @@ void BufferPool::TrimAndUnlock(std::unique_lock<std::mutex>& lock) {
     idle_bytes_ -= idle_.front().footprint;
     idle_.pop_front();
   }
-  lock.unlock();
+  if (dropped.empty()) return;
+  mutex_.unlock();
   for (const Block& block : dropped) munmap(block.data, block.footprint);
+  mutex_.lock();
 }
 
 }  // namespace restride::internal

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/mutex.h"
 
 namespace restride::internal {
 
@@ -73,15 +73,15 @@ class BufferPool {
 
   std::byte* Take(int64_t footprint);
   void Give(Block block);
-  // Unlocks, so that other callers need not wait for the kernel.
-  void TrimAndUnlock(std::unique_lock<std::mutex>& lock);
+  // Unmaps without the lock, so that other callers need not wait for the kernel.
+  void Trim() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const int64_t max_idle_bytes_;
   const int64_t max_total_bytes_;
-  mutable std::mutex mutex_;  // guards the rest
-  std::deque<Block> idle_;    // oldest first
-  int64_t idle_bytes_ = 0;
-  int64_t used_bytes_ = 0;
+  mutable Mutex mutex_;
+  std::deque<Block> idle_ ABSL_GUARDED_BY(mutex_);  // oldest first
+  int64_t idle_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t used_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace restride::internal

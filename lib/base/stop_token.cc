@@ -22,7 +22,7 @@ StopToken::StopToken(std::function<absl::Status()> poll)
 absl::Status StopToken::Check() const {
   const int64_t now = CoarseMillis();
   if (now < next_poll_millis_.load(std::memory_order_relaxed)) return absl::OkStatus();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (status_.ok()) status_ = poll_();
   if (status_.ok()) next_poll_millis_ = now + kMillisBetweenPolls;
   return status_;

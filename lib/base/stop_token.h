@@ -4,9 +4,9 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 
 #include "absl/status/status.h"
+#include "base/mutex.h"
 
 namespace restride::internal {
 
@@ -22,8 +22,8 @@ class StopToken {
  private:
   const std::function<absl::Status()> poll_;
   mutable std::atomic<int64_t> next_poll_millis_;
-  mutable std::mutex mutex_;  // guards the next
-  mutable absl::Status status_;
+  mutable Mutex mutex_;
+  mutable absl::Status status_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace restride::internal

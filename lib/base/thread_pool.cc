@@ -4,11 +4,12 @@
 #include <condition_variable>
 #include <deque>
 #include <exception>
-#include <mutex>
 #include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
+
+#include "base/mutex.h"
 
 namespace restride {
 
@@ -23,7 +24,7 @@ class ThreadPool::Workers {
 
   ~Workers() {
     {
-      const std::lock_guard lock(mutex_);
+      const internal::Lock lock(mutex_);
       stopping_ = true;
     }
     work_arrived_.notify_all();
@@ -34,12 +35,12 @@ class ThreadPool::Workers {
 
   void Run(int64_t count, absl::FunctionRef<void(int64_t)> task) {
     Job job{.task = task, .count = count};
-    std::unique_lock lock(mutex_);
+    const internal::Lock lock(mutex_);
     open_jobs_.push_back(&job);
     for (int64_t i = 1; i < std::min<int64_t>(count, size() + 1); ++i) work_arrived_.notify_one();
     // The caller works on its own job only, so no job waits behind another.
-    while (job.started < job.count) RunNextTask(job, lock);
-    job.done.wait(lock, [&] { return job.finished == job.count; });
+    while (job.started < job.count) RunNextTask(job);
+    while (job.finished < job.count) mutex_.Wait(job.done);
     if (job.thrown) std::rethrow_exception(job.thrown);
   }
 
@@ -53,17 +54,17 @@ class ThreadPool::Workers {
     std::condition_variable done{};
   };
 
-  void RunNextTask(Job& job, std::unique_lock<std::mutex>& lock) {
+  void RunNextTask(Job& job) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const int64_t index = job.started++;
     if (job.started == job.count) std::erase(open_jobs_, &job);
-    lock.unlock();
+    mutex_.unlock();
     std::exception_ptr thrown;
     try {
       job.task(index);
     } catch (...) {
       thrown = std::current_exception();
     }
-    lock.lock();
+    mutex_.lock();
     if (thrown && !job.thrown) {
       job.thrown = std::move(thrown);
       job.count = job.started;
@@ -73,18 +74,19 @@ class ThreadPool::Workers {
   }
 
   void Work() {
-    std::unique_lock lock(mutex_);
+    const internal::Lock lock(mutex_);
     while (true) {
-      work_arrived_.wait(lock, [this] { return stopping_ || !open_jobs_.empty(); });
+      while (!stopping_ && open_jobs_.empty()) mutex_.Wait(work_arrived_);
       if (open_jobs_.empty()) return;
-      RunNextTask(*open_jobs_.front(), lock);
+      RunNextTask(*open_jobs_.front());
     }
   }
 
-  std::mutex mutex_;  // guards the next three, and every Job
+  internal::Mutex mutex_;  // which guards every Job too
   std::condition_variable work_arrived_;
-  std::deque<Job*> open_jobs_;  // those with tasks left to start; their callers own them
-  bool stopping_ = false;
+  std::deque<Job*> open_jobs_
+      ABSL_GUARDED_BY(mutex_);  // those with tasks left to start; their callers own them
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::thread> threads_;
 };
 

@@ -3,10 +3,10 @@
 #include <zip.h>
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "base/errors.h"
+#include "base/mutex.h"
 
 namespace restride::internal {
 namespace {
@@ -54,7 +54,7 @@ class LibzipDirectory final : public ZipDirectory {
   }
 
   std::vector<std::string> Names() const override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     std::vector<std::string> names(zip_get_num_entries(archive_, 0));
     for (size_t i = 0; i < names.size(); ++i) {
       if (const char* const name = zip_get_name(archive_, i, 0)) names[i] = name;
@@ -63,7 +63,7 @@ class LibzipDirectory final : public ZipDirectory {
   }
 
   absl::StatusOr<Member> Find(Source source, size_t index) const override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     zip_stat_t stat;
     if (zip_stat_index(archive_, index, 0, &stat) != 0) return Failure(zip_get_error(archive_));
     Member member{.encoded = {}, .foreign = ForeignMethod(stat)};
@@ -133,7 +133,7 @@ class LibzipDirectory final : public ZipDirectory {
   }
 
   const int64_t size_;
-  mutable std::mutex mutex_;  // guards the rest
+  mutable Mutex mutex_;  // which guards the rest; libzip's callbacks run under it
   zip_t* archive_ = nullptr;
   zip_error_t error_{};
   int64_t position_ = 0;

@@ -10,18 +10,22 @@ namespace restride::internal {
 
 absl::StatusOr<std::shared_ptr<const std::byte>> DecodedCache::Get(
     Key key, int64_t bytes, absl::FunctionRef<absl::StatusOr<Buffer>()> decode) {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] {
+  Lock lock(mutex_);
+  while (true) {
     const auto found = by_key_.find(key.id);
-    return found != by_key_.end() ? found->second->ready : MakeRoom(bytes);
-  });
+    if (found != by_key_.end() ? found->second->ready : MakeRoom(bytes)) break;
+    mutex_.Wait(changed_);
+  }
   const auto [found, is_new] = by_key_.try_emplace(key.id);
   if (is_new) {
     found->second = items_.insert(items_.begin(), {key, bytes});
     used_ += bytes;
   }
+  const auto place = found->second;
+  Use(place);
+  lock.unlock();
   // From here on, any way out releases the item, and one that is not ready is then dropped.
-  const std::shared_ptr<Item> item = UseAndUnlock(found->second, lock);
+  const std::shared_ptr<Item> item = Handle(place);
   if (is_new) {
     ASSIGN_OR_RETURN(item->buffer, decode());
     lock.lock();
@@ -36,32 +40,36 @@ absl::StatusOr<std::shared_ptr<const std::byte>> DecodedCache::Get(
 }
 
 std::optional<std::shared_ptr<const std::byte>> DecodedCache::Find(Key key) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto found = by_key_.find(key.id);
   if (found == by_key_.end() || !found->second->ready) return std::nullopt;
-  const std::shared_ptr<Item> item = UseAndUnlock(found->second, lock);
+  const auto place = found->second;
+  Use(place);
+  lock.unlock();
+  const std::shared_ptr<Item> item = Handle(place);
   return std::shared_ptr<const std::byte>(item, item->buffer.data());
 }
 
 absl::StatusOr<Buffer> DecodedCache::InTurn(int threads,
                                             absl::FunctionRef<absl::StatusOr<Buffer>()> decode) {
-  std::unique_lock lock(mutex_);
-  turn_ended_.wait(lock, [&] { return in_turn_ < threads; });
+  Lock lock(mutex_);
+  while (in_turn_ >= threads) mutex_.Wait(turn_ended_);
   ++in_turn_;
   lock.unlock();
-  const absl::Cleanup end_turn = [&] {
-    lock.lock();
+  const absl::Cleanup end_turn = [this] {
+    const Lock again(mutex_);
     --in_turn_;
     turn_ended_.notify_one();
   };
   return decode();
 }
 
-std::shared_ptr<DecodedCache::Item> DecodedCache::UseAndUnlock(Items::iterator item,
-                                                               std::unique_lock<std::mutex>& lock) {
+void DecodedCache::Use(Items::iterator item) {
   items_.splice(items_.begin(), items_, item);
   ++item->users;
-  lock.unlock();
+}
+
+std::shared_ptr<DecodedCache::Item> DecodedCache::Handle(Items::iterator item) {
   return {&*item, [this, item](Item*) { Release(item); }};
 }
 
@@ -76,7 +84,7 @@ bool DecodedCache::MakeRoom(int64_t bytes) {
 }
 
 void DecodedCache::Release(Items::iterator item) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (--item->users > 0) return;
   if (!item->ready) {
     used_ -= item->bytes;

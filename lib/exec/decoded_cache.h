@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -13,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/buffer.h"
+#include "base/mutex.h"
 
 namespace restride::internal {
 
@@ -55,18 +55,21 @@ class DecodedCache {
   };
   using Items = std::list<Item>;
 
-  bool MakeRoom(int64_t bytes);
-  std::shared_ptr<Item> UseAndUnlock(Items::iterator item, std::unique_lock<std::mutex>& lock);
+  bool MakeRoom(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Use(Items::iterator item) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Of an item in use, which it releases when it ends, or if it throws.
+  std::shared_ptr<Item> Handle(Items::iterator item) ABSL_LOCKS_EXCLUDED(mutex_);
   void Release(Items::iterator item);
 
   int64_t capacity_ = 0;
-  std::mutex mutex_;  // guards the rest
+  Mutex mutex_;
   std::condition_variable changed_;
-  Items items_;  // the most recently used first
-  absl::flat_hash_map<std::pair<const void*, int64_t>, Items::iterator> by_key_;
-  int64_t used_ = 0;
+  Items items_ ABSL_GUARDED_BY(mutex_);  // the most recently used first
+  absl::flat_hash_map<std::pair<const void*, int64_t>, Items::iterator> by_key_
+      ABSL_GUARDED_BY(mutex_);
+  int64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
   std::condition_variable turn_ended_;
-  int in_turn_ = 0;
+  int in_turn_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace restride::internal

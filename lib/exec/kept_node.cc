@@ -1,11 +1,11 @@
 #include "exec/kept_node.h"
 
 #include <atomic>
-#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "base/errors.h"
+#include "base/mutex.h"
 
 namespace restride::internal {
 namespace {
@@ -18,7 +18,7 @@ class KeptNode final : public ResidentNode {
         reach_(input_->Reach({0, size()})) {}
 
   absl::StatusOr<Resident> Pin(const Run& run) const override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (!kept_) {
       ASSIGN_OR_RETURN(Buffer buffer, Buffer::Allocate(size(), run.buffers));
       RETURN_IF_ERROR(input_->Read(0, buffer.span(), run));
@@ -44,8 +44,8 @@ class KeptNode final : public ResidentNode {
   const NodePtr input_;
   const ByteRange reach_;
   mutable std::atomic<bool> foreseen_ = false;
-  mutable std::mutex mutex_;  // guards the next
-  mutable std::optional<Buffer> kept_;
+  mutable Mutex mutex_;
+  mutable std::optional<Buffer> kept_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

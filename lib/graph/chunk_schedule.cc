@@ -179,7 +179,7 @@ std::string ChunkSchedule::Describe() const {
 }
 
 absl::StatusOr<int64_t> ChunkSchedule::LoadFrom(int64_t offset, const Run& run) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (offset >= loaded_.begin && offset < loaded_.end) return loaded_.end;
   const size_t enough =
       run.slow() ? flight_ : std::min(flight_, kChunksPerThread * run.thread_count());

@@ -3,11 +3,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/mutex.h"
 #include "exec/node.h"
 #include "plan/builder.h"
 
@@ -58,8 +58,8 @@ class ChunkSchedule {
   double cost_ = 0;
   int64_t wanted_bytes_ = 0;  // the room in which each chunk would be decoded once
   bool estimated_ = false;    // from the start of a long range
-  mutable std::mutex mutex_;  // guards the next
-  mutable ByteRange loaded_;
+  mutable Mutex mutex_;
+  mutable ByteRange loaded_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace restride::internal

@@ -1,12 +1,12 @@
 #include "sources/deflated.h"
 
 #include <algorithm>
-#include <mutex>
 #include <new>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "base/errors.h"
+#include "base/mutex.h"
 #include "codecs/inflater.h"
 #include "exec/decoded_cache.h"
 
@@ -128,7 +128,7 @@ class InflatingNode final : public Node {
   absl::Status Read(int64_t offset, absl::Span<std::byte> out, const Run& run) const override {
     ASSIGN_OR_RETURN(const std::shared_ptr<const std::byte> held,
                      cache_.Get(this, cache_bytes(), [&] { return MakeState(run); }));
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     RETURN_IF_ERROR(failure_);
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the item is this node's alone.
     State& state = *std::launder(reinterpret_cast<State*>(const_cast<std::byte*>(held.get())));
@@ -193,8 +193,8 @@ class InflatingNode final : public Node {
   const int64_t mark_count_;
   const int64_t spacing_;
   DecodedCache& cache_;
-  mutable std::mutex mutex_;  // guards the state, and the next
-  mutable absl::Status failure_;
+  mutable Mutex mutex_;  // which guards the state too
+  mutable absl::Status failure_ ABSL_GUARDED_BY(mutex_);
 };
 
 class DeflatedNode final : public ResidentNode {

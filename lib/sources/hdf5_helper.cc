@@ -12,13 +12,13 @@
 #include <csignal>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <system_error>
 #include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/errors.h"
+#include "base/mutex.h"
 #include "sources/file.h"
 
 namespace restride::internal {
@@ -173,8 +173,8 @@ class Hdf5Helpers {
  public:
   // Waits for a turn. The helper is null if one is yet to be started.
   std::unique_ptr<Hdf5Helper> Take(uint64_t file) {
-    std::unique_lock lock(mutex_);
-    returned_.wait(lock, [this] { return taken_ < kMostHelpers; });
+    const Lock lock(mutex_);
+    while (taken_ >= kMostHelpers) mutex_.Wait(returned_);
     ++taken_;
     if (idle_.empty()) return nullptr;
     auto found = std::ranges::find(idle_, file, &Hdf5Helper::file);
@@ -185,17 +185,17 @@ class Hdf5Helpers {
   }
 
   void Return(std::unique_ptr<Hdf5Helper> helper) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     --taken_;
     if (helper) idle_.push_back(std::move(helper));
     returned_.notify_one();
   }
 
  private:
-  std::mutex mutex_;  // guards the rest
+  Mutex mutex_;
   std::condition_variable returned_;
-  int taken_ = 0;
-  std::vector<std::unique_ptr<Hdf5Helper>> idle_;  // the longest idle first
+  int taken_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<std::unique_ptr<Hdf5Helper>> idle_ ABSL_GUARDED_BY(mutex_);  // the longest idle first
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ absl::Duration LongestTick(absl::Time stamp) {
 
 std::shared_ptr<const Cacheable> HeaderCache::Find(const FileState& state) {
   Slots dropped;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = by_identity_.find(state.identity);
   if (found == by_identity_.end()) return nullptr;
   const Slots::iterator slot = found->second;
@@ -34,7 +34,7 @@ std::shared_ptr<const Cacheable> HeaderCache::Find(const FileState& state) {
 void HeaderCache::Offer(const FileState& state, absl::Time read_at,
                         std::shared_ptr<const Cacheable> item) {
   Slots dropped;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (const auto old = by_identity_.find(state.identity); old != by_identity_.end()) {
     Drop(old->second, dropped);
   }

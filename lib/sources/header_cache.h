@@ -5,10 +5,10 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "absl/time/time.h"
+#include "base/mutex.h"
 #include "sources/storage.h"
 
 namespace restride::internal {
@@ -44,13 +44,13 @@ class HeaderCache {
   using Slots = std::list<Slot>;
 
   // Into `dropped`, which the caller frees once the lock is released.
-  void Drop(Slots::iterator slot, Slots& dropped);
+  void Drop(Slots::iterator slot, Slots& dropped) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const int64_t capacity_bytes_;
-  std::mutex mutex_;  // guards the rest
-  Slots slots_;       // the most recently used first
-  std::map<std::pair<uint64_t, uint64_t>, Slots::iterator> by_identity_;
-  int64_t bytes_ = 0;
+  Mutex mutex_;
+  Slots slots_ ABSL_GUARDED_BY(mutex_);  // the most recently used first
+  std::map<std::pair<uint64_t, uint64_t>, Slots::iterator> by_identity_ ABSL_GUARDED_BY(mutex_);
+  int64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace restride::internal

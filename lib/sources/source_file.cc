@@ -7,7 +7,7 @@
 namespace restride::internal {
 
 bool KeptFiles::Keep(std::shared_ptr<const StorageFile> file) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (count_++ < kFirst) return true;
   latest_[count_ % kLatest].swap(file);  // which closes the oldest, after the lock is released
   return false;
@@ -23,7 +23,7 @@ SourceFile::SourceFile(const Storage& storage, std::shared_ptr<KeptFiles> kept, 
       for_now_(opened) {}
 
 absl::StatusOr<std::shared_ptr<const StorageFile>> SourceFile::Opened() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::shared_ptr<const StorageFile> file = for_now_.lock();
   if (file) return file;
   absl::StatusOr<std::unique_ptr<StorageFile>> reopened = storage_.Open(path_);

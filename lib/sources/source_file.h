@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/mutex.h"
 #include "sources/storage.h"
 
 namespace restride::internal {
@@ -24,9 +24,9 @@ class KeptFiles {
   bool Keep(std::shared_ptr<const StorageFile> file);
 
  private:
-  std::mutex mutex_;  // guards the rest
-  size_t count_ = 0;
-  std::array<std::shared_ptr<const StorageFile>, kLatest> latest_;
+  Mutex mutex_;
+  size_t count_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::array<std::shared_ptr<const StorageFile>, kLatest> latest_ ABSL_GUARDED_BY(mutex_);
 };
 
 // One version of one file, for the length of a call, whether or not it is open at the moment. The
@@ -56,8 +56,8 @@ class SourceFile {
   const std::string path_;
   const FileState state_;
   const std::shared_ptr<const StorageFile> for_good_;  // or null; it is read with no lock
-  mutable std::mutex mutex_;                           // guards for_now_
-  mutable std::weak_ptr<const StorageFile> for_now_;
+  mutable Mutex mutex_;
+  mutable std::weak_ptr<const StorageFile> for_now_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace restride::internal

@@ -22,7 +22,7 @@ class EndlessCalls::Entry final : public grpc::experimental::Interceptor {
   // A call is listed only between its start and its status, while its context is whole.
   void Intercept(grpc::experimental::InterceptorBatchMethods* batch) override {
     if (batch->QueryInterceptionHookPoint(InterceptionHookPoints::POST_RECV_INITIAL_METADATA)) {
-      const std::lock_guard lock(calls_.mutex_);
+      const internal::Lock lock(calls_.mutex_);
       calls_.open_.insert(context_);
     }
     if (batch->QueryInterceptionHookPoint(InterceptionHookPoints::PRE_SEND_STATUS)) Unlist();
@@ -31,7 +31,7 @@ class EndlessCalls::Entry final : public grpc::experimental::Interceptor {
 
  private:
   void Unlist() {
-    const std::lock_guard lock(calls_.mutex_);
+    const internal::Lock lock(calls_.mutex_);
     calls_.open_.erase(context_);
   }
 
@@ -62,7 +62,7 @@ void EndlessCalls::Track(grpc::ServerBuilder& builder) {
 }
 
 void EndlessCalls::CancelAll() {
-  const std::lock_guard lock(mutex_);
+  const internal::Lock lock(mutex_);
   for (grpc::ServerContextBase* context : open_) context->TryCancel();
 }
 

@@ -1,9 +1,9 @@
 #ifndef RESTRIDE_SERVER_RPC_ENDLESS_CALLS_H_
 #define RESTRIDE_SERVER_RPC_ENDLESS_CALLS_H_
 
-#include <mutex>
 #include <set>
 
+#include "base/mutex.h"
 #include "grpcpp/server_builder.h"
 
 namespace restride::server {
@@ -19,8 +19,8 @@ class EndlessCalls {
   class Entry;
   class Factory;
 
-  std::mutex mutex_;
-  std::set<grpc::ServerContextBase*> open_;
+  internal::Mutex mutex_;
+  std::set<grpc::ServerContextBase*> open_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace restride::server

@@ -73,7 +73,7 @@ absl::StatusOr<Tokens::Summary> Tokens::Set(std::string_view text) {
   summary.tokens = std::ssize(callers);
   for (const auto& [digest, caller] : callers)
     summary.without_folder += caller.folder.empty() ? 1 : 0;
-  const absl::MutexLock lock(&mutex_);
+  const internal::Lock lock(mutex_);
   // A heading that is left when the last token is deleted must not become a token.
   if (callers.empty() || (summary.looks_like_comment && !may_look_like_comment_)) {
     return Invalid("the token is missing: no line of the file has one");
@@ -84,7 +84,7 @@ absl::StatusOr<Tokens::Summary> Tokens::Set(std::string_view text) {
 }
 
 absl::StatusOr<Caller> Tokens::Check(std::string_view authorization) const {
-  const absl::ReaderMutexLock lock(&mutex_);
+  const internal::Lock lock(mutex_);
   if (callers_.empty()) return Caller();
   constexpr absl::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase({authorization.data(), authorization.size()}, kScheme)) {

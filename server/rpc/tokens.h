@@ -7,9 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
+#include "base/mutex.h"
 
 namespace restride::server {
 
@@ -31,10 +30,10 @@ class Tokens {
   };
 
   // `text` is that of a token file. Errors name a line, and quote nothing of it.
-  absl::StatusOr<Summary> Set(std::string_view text) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<Summary> Set(std::string_view text);
 
   // `authorization` is the value of that header, or empty.
-  absl::StatusOr<Caller> Check(std::string_view authorization) const ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<Caller> Check(std::string_view authorization) const;
 
  private:
   // The time that it takes to find a digest tells nothing about any token.
@@ -44,7 +43,7 @@ class Tokens {
   static Digest DigestOf(std::string_view token);
   static absl::Status AddLine(absl::string_view line, Callers& callers);
 
-  mutable absl::Mutex mutex_;
+  mutable internal::Mutex mutex_;
   Callers callers_ ABSL_GUARDED_BY(mutex_);
   bool may_look_like_comment_ ABSL_GUARDED_BY(mutex_) = true;
 };

@@ -6,9 +6,10 @@
 #include <cerrno>
 #include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <string_view>
 #include <utility>
+
+#include "base/mutex.h"
 
 namespace restride::server {
 namespace {
@@ -38,9 +39,9 @@ struct LogWriter::Queue {
 
   void Run(int descriptor, const LossNotice& notice) {
     int64_t noticed = 0;
-    std::unique_lock lock(mutex);
+    internal::Lock lock(mutex);
     while (true) {
-      filled.wait(lock, [this] { return stopping || !lines.empty(); });
+      while (!stopping && lines.empty()) mutex.Wait(filled);
       if (stopping) return;
       const std::string& line = lines.front().text;  // stays valid while others append
       const int64_t lost = dropped - noticed;
@@ -56,12 +57,12 @@ struct LogWriter::Queue {
     }
   }
 
-  std::mutex mutex;        // guards the rest
-  std::deque<Line> lines;  // the first may be being written
-  size_t bytes = 0;
-  size_t finished = 0;
-  int64_t dropped = 0;
-  bool stopping = false;
+  internal::Mutex mutex;
+  std::deque<Line> lines ABSL_GUARDED_BY(mutex);  // the first may be being written
+  size_t bytes ABSL_GUARDED_BY(mutex) = 0;
+  size_t finished ABSL_GUARDED_BY(mutex) = 0;
+  int64_t dropped ABSL_GUARDED_BY(mutex) = 0;
+  bool stopping ABSL_GUARDED_BY(mutex) = false;
   std::condition_variable filled;
   std::condition_variable advanced;
 };
@@ -71,7 +72,7 @@ LogWriter::LogWriter(int descriptor, LossNotice notice)
       thread_(&Queue::Run, queue_, descriptor, std::move(notice)) {}
 
 LogWriter::~LogWriter() {
-  std::unique_lock lock(queue_->mutex);
+  internal::Lock lock(queue_->mutex);
   queue_->stopping = true;
   const bool idle = queue_->lines.empty();
   lock.unlock();
@@ -85,7 +86,7 @@ LogWriter::~LogWriter() {
 
 void LogWriter::Write(std::string line) {
   {
-    const std::lock_guard lock(queue_->mutex);
+    const internal::Lock lock(queue_->mutex);
     if (queue_->bytes + line.size() > kMaxQueuedBytes) {
       ++queue_->dropped;
       return;
@@ -97,15 +98,16 @@ void LogWriter::Write(std::string line) {
 }
 
 void LogWriter::Flush(Clock::duration patience) {
-  std::unique_lock lock(queue_->mutex);
+  internal::Lock lock(queue_->mutex);
   if (queue_->lines.empty()) return;
   const size_t goal = queue_->finished + queue_->lines.size();
   const Clock::time_point deadline = queue_->lines.front().queued + patience;
-  queue_->advanced.wait_until(lock, deadline, [this, goal] { return queue_->finished >= goal; });
+  while (queue_->finished < goal && queue_->mutex.WaitUntil(queue_->advanced, deadline)) {
+  }
 }
 
 int64_t LogWriter::dropped_lines() const {
-  const std::lock_guard lock(queue_->mutex);
+  const internal::Lock lock(queue_->mutex);
   return queue_->dropped;
 }
 

@@ -53,13 +53,13 @@ int Connections::Accept(int listener, sockaddr* address, socklen_t* size, int fl
 }
 
 void Connections::OnShortage(std::function<void(int64_t)> warn) {
-  const std::lock_guard lock(mutex_);
+  const internal::Lock lock(mutex_);
   warn_ = std::move(warn);
 }
 
 void Connections::ReportShortage(int64_t limit) {
   const auto now = std::chrono::steady_clock::now();
-  const std::lock_guard lock(mutex_);
+  const internal::Lock lock(mutex_);
   if (!warn_ || now < next_warning_) return;
   next_warning_ = now + std::chrono::seconds(1);
   warn_(limit);
@@ -76,7 +76,7 @@ void Connections::Remember(int socket) {
                 NI_NUMERICHOST | NI_NUMERICSERV);
   }
   const std::string peer = PlainPeer(absl::StrCat(host.data(), ":", port.data()));
-  const std::lock_guard lock(mutex_);
+  const internal::Lock lock(mutex_);
   const auto former = sockets_.find(std::exchange(peers_[socket], peer));
   if (former != sockets_.end() && former->second == socket) sockets_.erase(former);
   sockets_[peer] = socket;
@@ -84,7 +84,7 @@ void Connections::Remember(int socket) {
 
 std::optional<int64_t> Connections::BytesReceivedFrom(const std::string& peer) const {
   const std::string key = PlainPeer(peer);
-  const std::lock_guard lock(mutex_);
+  const internal::Lock lock(mutex_);
   const auto found = sockets_.find(key);
   tcp_info info{};
   socklen_t size = sizeof info;

@@ -7,10 +7,11 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
+
+#include "base/mutex.h"
 
 namespace restride::server {
 
@@ -40,12 +41,12 @@ class Connections {
   void ReportShortage(int64_t limit);
 
   std::atomic<int> exempt_listener_ = -1;
-  mutable std::mutex mutex_;  // guards the rest
-  std::function<void(int64_t)> warn_;
-  std::chrono::steady_clock::time_point next_warning_;
+  mutable internal::Mutex mutex_;
+  std::function<void(int64_t)> warn_ ABSL_GUARDED_BY(mutex_);
+  std::chrono::steady_clock::time_point next_warning_ ABSL_GUARDED_BY(mutex_);
   // An entry stays until its descriptor is used for another connection.
-  std::unordered_map<std::string, int> sockets_;
-  std::unordered_map<int, std::string> peers_;
+  std::unordered_map<std::string, int> sockets_ ABSL_GUARDED_BY(mutex_);
+  std::unordered_map<int, std::string> peers_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace restride::server

@@ -27,18 +27,20 @@ Lingering& Lingering::OfProcess() {
 
 Lingering::Lingering()
     : thread_([this] {
-        std::unique_lock lock(mutex_);
+        const internal::Lock lock(mutex_);
         while (!stopping_) {
-          changed_.wait(lock, [this] { return stopping_ || !connections_.empty(); });
+          if (connections_.empty()) mutex_.Wait(changed_);
           connections_.remove_if([](Connection& connection) { return !Tend(connection); });
           changed_.notify_all();
-          changed_.wait_for(lock, kTendEvery, [this] { return stopping_; });
+          const Clock::time_point next = Clock::now() + kTendEvery;
+          while (!stopping_ && mutex_.WaitUntil(changed_, next)) {
+          }
         }
       }) {}
 
 Lingering::~Lingering() {
   {
-    const std::lock_guard lock(mutex_);
+    const internal::Lock lock(mutex_);
     stopping_ = true;
   }
   changed_.notify_all();
@@ -48,19 +50,20 @@ Lingering::~Lingering() {
 void Lingering::Adopt(internal::Descriptor socket) {
   Connection connection{std::move(socket), Clock::now(), Clock::now()};
   if (!Tend(connection)) return;
-  const std::lock_guard lock(mutex_);
+  const internal::Lock lock(mutex_);
   if (connections_.size() == kMaxLingering) connections_.pop_front();
   connections_.push_back(std::move(connection));
   changed_.notify_all();
 }
 
 void Lingering::WaitForPeers(Clock::duration timeout) {
-  std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, timeout, [this] {
-    return std::ranges::all_of(connections_, [](const Connection& connection) {
-      return Clock::now() - connection.last_active > kSilence;
-    });
-  });
+  const internal::Lock lock(mutex_);
+  const Clock::time_point deadline = Clock::now() + timeout;
+  const auto is_active = [](const Connection& connection) {
+    return Clock::now() - connection.last_active <= kSilence;
+  };
+  while (std::ranges::any_of(connections_, is_active) && mutex_.WaitUntil(changed_, deadline)) {
+  }
 }
 
 bool Lingering::Tend(Connection& connection) {

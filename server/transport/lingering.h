@@ -4,9 +4,9 @@
 #include <chrono>
 #include <condition_variable>
 #include <list>
-#include <mutex>
 #include <thread>
 
+#include "base/mutex.h"
 #include "sources/file.h"
 
 namespace restride::server {
@@ -40,9 +40,9 @@ class Lingering {
   // Returns false once the socket should be closed.
   static bool Tend(Connection& connection);
 
-  std::mutex mutex_;                   // guards the next two
-  std::list<Connection> connections_;  // oldest first
-  bool stopping_ = false;
+  internal::Mutex mutex_;
+  std::list<Connection> connections_ ABSL_GUARDED_BY(mutex_);  // oldest first
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::condition_variable changed_;
   std::thread thread_;
 };

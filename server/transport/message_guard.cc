@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "server/periodic.h"
+
 namespace restride::server {
 namespace {
 
@@ -18,12 +20,12 @@ MessageGuard::Watch::Watch(MessageGuard& guard, std::string peer,
       peer_(std::move(peer)),
       progress_(std::move(progress)),
       stop_(std::move(stop)) {
-  const std::lock_guard lock(guard_.mutex_);
+  const internal::Lock lock(guard_.mutex_);
   guard_.connections_[peer_].calls.push_back(this);
 }
 
 MessageGuard::Watch::~Watch() {
-  const std::lock_guard lock(guard_.mutex_);
+  const internal::Lock lock(guard_.mutex_);
   const auto entry = guard_.connections_.find(peer_);
   Connection& connection = entry->second;
   connection.calls.remove(this);
@@ -32,29 +34,17 @@ MessageGuard::Watch::~Watch() {
 }
 
 bool MessageGuard::Watch::stopped() const {
-  const std::lock_guard lock(guard_.mutex_);
+  const internal::Lock lock(guard_.mutex_);
   return stopped_;
 }
 
 MessageGuard::MessageGuard(Limits limits, SocketBytes socket_bytes)
-    : limits_(limits), socket_bytes_(std::move(socket_bytes)), thread_([this] {
-        std::unique_lock lock(mutex_);
-        while (!stop_.wait_for(lock, kInspectEvery, [this] { return stopping_; })) {
-          for (auto& [peer, connection] : connections_) Inspect(peer, connection);
-        }
-      }) {}
-
-MessageGuard::~MessageGuard() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  stop_.notify_one();
-  thread_.join();
-}
+    : limits_(limits),
+      socket_bytes_(std::move(socket_bytes)),
+      thread_(RunPeriodically(kInspectEvery, [this] { Inspect(); })) {}
 
 void MessageGuard::Inspect() {
-  const std::lock_guard lock(mutex_);
+  const internal::Lock lock(mutex_);
   for (auto& [peer, connection] : connections_) Inspect(peer, connection);
 }
 
@@ -79,6 +69,7 @@ void MessageGuard::Inspect(const std::string& peer, Connection& connection) cons
       std::max(limits_.bytes_per_connection, limits_.bytes_per_call * std::ssize(connection.calls));
   if (*arrived - *connection.socket_bytes_then <= allowed) return;
   for (Watch* call : suspects) {
+    call->guard_.mutex_.AssertHeld();
     if (!std::exchange(call->stopped_, true)) call->stop_();
   }
   connection.socket_bytes_then.reset();

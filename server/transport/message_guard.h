@@ -1,15 +1,15 @@
 #ifndef RESTRIDE_SERVER_TRANSPORT_MESSAGE_GUARD_H_
 #define RESTRIDE_SERVER_TRANSPORT_MESSAGE_GUARD_H_
 
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <list>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 #include <unordered_map>
+
+#include "base/mutex.h"
 
 namespace restride::server {
 
@@ -47,11 +47,10 @@ class MessageGuard {
     const std::string peer_;
     const std::function<Progress()> progress_;
     const std::function<void()> stop_;
-    bool stopped_ = false;  // the guard's mutex guards it
+    bool stopped_ ABSL_GUARDED_BY(guard_.mutex_) = false;
   };
 
   MessageGuard(Limits limits, SocketBytes socket_bytes);
-  ~MessageGuard();
 
   MessageGuard(const MessageGuard&) = delete;
   MessageGuard& operator=(const MessageGuard&) = delete;
@@ -66,15 +65,14 @@ class MessageGuard {
     std::optional<int64_t> socket_bytes_then;  // when a call last ended or got a message
   };
 
-  void Inspect(const std::string& peer, Connection& connection) const;
+  void Inspect(const std::string& peer, Connection& connection) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Limits limits_;
   const SocketBytes socket_bytes_;
-  std::mutex mutex_;  // guards the next two
-  std::unordered_map<std::string, Connection> connections_;
-  bool stopping_ = false;
-  std::condition_variable stop_;
-  std::thread thread_;
+  internal::Mutex mutex_;
+  std::unordered_map<std::string, Connection> connections_ ABSL_GUARDED_BY(mutex_);
+  const std::jthread thread_;
 };
 
 }  // namespace restride::server
