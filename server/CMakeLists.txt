@@ -5,7 +5,7 @@ pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 
 # The parts that need no gRPC, which is what lets their threads be tested under TSan.
 add_library(restride_server_core STATIC
-  admission/admission.cc admission/lane.cc admission/senders.cc admission/watchdog.cc
+  admission/admission.cc admission/shares.cc admission/watchdog.cc
   periodic.cc
   telemetry/account.cc telemetry/log_writer.cc telemetry/metered_storage.cc
   transport/connections.cc transport/lingering.cc transport/listener.cc transport/message_guard.cc)
@@ -23,7 +23,7 @@ restride_add_protos(restride_server ${CMAKE_CURRENT_SOURCE_DIR}/proto
   grpc/health/v1/health.proto restride/internal/reflection.proto)
 target_compile_definitions(restride_server PUBLIC RESTRIDE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(restride_server
-  PUBLIC restride_server_core restride_wire absl::synchronization
+  PUBLIC restride_server_core restride_wire
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::microhttpd prometheus-cpp::core)
 
 add_executable(restride-server telemetry/library_logs.cc main.cc transport/socket_hooks.cc)

@@ -48,7 +48,7 @@ void AddFlags(CLI::App& app, Options& options) {
   app.add_option("--listen", options.listen, "HOST:PORT or unix:PATH; port 0 takes a free one");
   app.add_option("--data-root", options.data_root, "The directory whose files clients may read");
   app.add_option("--metrics-listen", options.metrics_listen, "HOST:PORT for Prometheus metrics");
-  app.add_option("--threads", options.threads, "Threads that share one large copy")
+  app.add_option("--threads", options.threads, "Threads that share the work of a call")
       ->check(CLI::Range(1, 1024));
   AddSize(app, "--memory-budget", options.memory_budget, "4MiB",
           "Memory for calls; by default half of the cgroup's or the machine's");

@@ -34,7 +34,7 @@ endif()
 
 target_sources(threads_test PRIVATE
   server/account_test.cc server/admission_test.cc server/lingering_test.cc
-  server/log_writer_test.cc server/message_guard_test.cc)
+  server/log_writer_test.cc server/message_guard_test.cc server/shares_test.cc)
 target_link_libraries(threads_test PRIVATE restride_server_core)
 
 find_package(ZLIB REQUIRED)
@@ -58,6 +58,9 @@ set_target_properties(consumer PROPERTIES UNITY_BUILD OFF)
 
 # tests/e2e builds this itself, and preloads it. This target too is for clang-tidy.
 add_library(slow_reads OBJECT EXCLUDE_FROM_ALL support/slow_reads.cc)
+
+add_executable(test-caller support/caller.cc)
+target_link_libraries(test-caller PRIVATE restride::client)
 
 # Python stubs as any user would make them, for the end-to-end tests.
 file(GLOB contract ${PROJECT_SOURCE_DIR}/proto/restride/v1/*.proto)

@@ -2,14 +2,13 @@
 #define RESTRIDE_SERVER_ADMISSION_WATCHDOG_H_
 
 #include <chrono>
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <list>
-#include <mutex>
 #include <optional>
 #include <thread>
 
+#include "base/mutex.h"
 #include "server/admission/admission.h"
 
 namespace restride::server {
@@ -34,40 +33,35 @@ class Watchdog {
     Watch& operator=(const Watch&) = delete;
 
     // Until EndWait the watchdog may exchange `slot`, a reading slot or null, for other memory.
-    void BeginWait(Permit* slot = nullptr);
+    void BeginWait(Permit* slot = nullptr, Ticket ticket = {});
     void EndWait(int64_t bytes_moved);
     bool evicted() const;
 
    private:
     friend class Watchdog;
 
+    // With the watchdog's mutex held.
+    void Inspect(Clock::time_point now);
+
     Watchdog& watchdog_;
     const std::function<void()> evict_;
-    // The watchdog's mutex guards the rest.
-    std::list<Watch*>::iterator entry_;
-    Clock::duration credit_;
-    std::optional<Clock::time_point> waiting_since_;
-    Permit* slot_ = nullptr;
-    bool evicted_ = false;
+    std::list<Watch*>::iterator entry_ ABSL_GUARDED_BY(watchdog_.mutex_);
+    Clock::duration credit_ ABSL_GUARDED_BY(watchdog_.mutex_);
+    std::optional<Clock::time_point> waiting_since_ ABSL_GUARDED_BY(watchdog_.mutex_);
+    Permit* slot_ ABSL_GUARDED_BY(watchdog_.mutex_) = nullptr;
+    Ticket ticket_ ABSL_GUARDED_BY(watchdog_.mutex_){};
+    bool evicted_ ABSL_GUARDED_BY(watchdog_.mutex_) = false;
   };
 
   Watchdog(const Options& options, Admission& admission);
-  ~Watchdog();
-
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
 
  private:
-  void Inspect(Watch& watch, Clock::duration waited);
-
   Admission& admission_;
   const Clock::duration stall_timeout_;
   const Clock::duration queue_timeout_;
-  std::mutex mutex_;  // guards the next two
-  std::list<Watch*> watches_;
-  bool stopping_ = false;
-  std::condition_variable stop_;
-  std::thread thread_;
+  internal::Mutex mutex_;
+  std::list<Watch*> watches_ ABSL_GUARDED_BY(mutex_);
+  const std::jthread thread_;
 };
 
 }  // namespace restride::server

@@ -96,9 +96,7 @@ absl::Status Job::Admit() const {
                            "the reply would have %d bytes; the limit is %d (--max-output-size)",
                            size, limit);
   }
-  // The work of a plain copy counts each byte twice.
-  return call_->Reserve(memory_bytes(),
-                        sources_->awaited_bytes() + std::max(size, pipeline_.work_bytes() / 2));
+  return call_->Reserve(memory_bytes());
 }
 
 absl::Status Job::Serve(const google::protobuf::Message& header) const {

@@ -18,6 +18,7 @@ namespace {
 constexpr int kDefaultPageSize = 1000;
 constexpr int kMaxPageSize = 20'000;
 constexpr size_t kMaxPageBytes = 2 << 20;
+constexpr int64_t kBytesPerEntry = 256;  // in memory, beside its name
 
 // Takes entries in order of name. Add returns false for the first that belongs to the next page.
 class Page {
@@ -92,11 +93,16 @@ absl::Status ServeListTensors(Call& call) {
   const std::string& path = request.path();
   const std::optional<std::string> after = Page::NameIn(request.page_token());
   call.account().NoteSource(path);
-  const internal::Storage& root = call.storage();
+  ASSIGN_OR_RETURN(const internal::Storage* const storage, call.OpenStorage());
+  const internal::Storage& root = *storage;
   internal::HeaderCache& cache = call.runtime().headers;
   const internal::Cover cover = [&call](int64_t bytes) { return call.CoverParsing(bytes); };
   Page page(request.page_size());
-  const auto add = [&page](const auto& entry) { return page.Add(entry); };
+  absl::Status held;
+  const auto add = [&](const auto& entry) {
+    held = call.Hold(kBytesPerEntry + (2 * std::ssize(entry.name)));
+    return held.ok() && page.Add(entry);
+  };
 
   ASSIGN_OR_ANNOTATE(const internal::FileState state, root.Stat(path), internal::Quoted(path));
   if (state.kind == internal::FileState::Kind::kFolder && !request.tensors()) {
@@ -105,6 +111,7 @@ absl::Status ServeListTensors(Call& call) {
   } else {
     RETURN_IF_ERROR(internal::FileSet(root, &cache, cover).List(path, after, add));
   }
+  RETURN_IF_ERROR(held);
   return call.Reply(page.response());
 }
 

@@ -20,6 +20,8 @@ absl::Status ServeExplain(Call& call);
 // query_methods.cc
 absl::Status ServePromoteShapes(Call& call);
 absl::Status ServeInferFormat(Call& call);
+
+// list_method.cc
 absl::Status ServeListTensors(Call& call);
 
 // reflection.cc

@@ -132,7 +132,8 @@ absl::Status Sources::OpenFile(const v1::FileSource& file) {
 
   call_.account().NoteSource(file.path());
   if (!files_) {
-    files_.emplace(call_.storage(), &call_.runtime().headers,
+    ASSIGN_OR_RETURN(const internal::Storage* const storage, call_.OpenStorage());
+    files_.emplace(*storage, &call_.runtime().headers,
                    [this](int64_t bytes) { return call_.CoverParsing(bytes); });
   }
   ASSIGN_OR_RETURN(internal::OpenTensor opened, files_->Open(file.path(), choice, file.version()));

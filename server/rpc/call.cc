@@ -4,13 +4,15 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "grpc/grpc_security.h"
 
 namespace restride::server {
 namespace {
 
 using google::protobuf::Descriptor;
 
-constexpr int64_t kFreeToParseBytes = 1 << 20;
+constexpr int64_t kCoveredBySlotBytes = 1 << 20;
+constexpr int64_t kCoveredAtFirstBytes = 64 << 10;  // enough to open most files
 
 // A last message up to this size travels with the status. gRPC sends those after the handler has
 // returned, out of the watchdog's sight, so it must fit the smallest flow-control window.
@@ -23,22 +25,38 @@ Call::Call(Runtime& runtime, grpc::ServerContext& context, Stream& stream)
       context_(context),
       stream_(stream),
       peer_(context.peer()),
-      watch_(runtime.watchdog, [&context] { context.TryCancel(); }),
-      covered_bytes_(kFreeToParseBytes) {}
+      watch_(runtime.watchdog, [&context] { context.TryCancel(); }) {}
 
-const internal::Storage& Call::storage() {
-  if (storage_) return *storage_;
+std::string Call::ClientKey() const {
+  if (!caller_.name.empty()) return "name " + caller_.name;
+  // All peers of a Unix socket have one address, but each connection has a context of its own.
+  grpc_auth_context* const connection = grpc_call_auth_context(context_.c_call());
+  grpc_auth_context_release(connection);
+  return peer_.starts_with("unix") ? absl::StrFormat("%p", connection) : peer_;
+}
+
+absl::Status Call::Enter() {
+  const Account::Timer timer(account_, Phase::kQueued);
+  ticket_ = runtime_.admission.TicketFor(ClientKey());
+  ASSIGN_OR_RETURN(entry_,
+                   runtime_.admission.Enter(ticket_, [this] { return context_.IsCancelled(); }));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const internal::Storage*> Call::OpenStorage() {
+  if (storage_) return &*storage_;
+  if (!covered_bytes_) RETURN_IF_ERROR(Cover(kCoveredAtFirstBytes));
   const Account::Timer timer(account_, Phase::kReading);
   const Options& options = runtime_.options;
   internal::DataRoot root = options.read_anywhere ? internal::DataRoot::Anywhere()
                                                   : internal::DataRoot(options.data_root);
-  return storage_.emplace(caller_.folder.empty() ? std::move(root) : root.Within(caller_.folder),
-                          account_);
+  return &storage_.emplace(caller_.folder.empty() ? std::move(root) : root.Within(caller_.folder),
+                           account_);
 }
 
 absl::StatusOr<std::optional<int64_t>> Call::Receive(const Descriptor& type, Permit* slot,
                                                      grpc::ByteBuffer& message) {
-  watch_.BeginWait(slot);
+  watch_.BeginWait(slot, ticket_);
   awaits_message_ = true;
   const bool received = account_.During(Phase::kPeer, [&] { return stream_.Read(&message); });
   awaits_message_ = false;
@@ -60,13 +78,13 @@ absl::StatusOr<std::optional<int64_t>> Call::Receive(const Descriptor& type, Per
 
 absl::StatusOr<grpc::ByteBuffer> Call::ReadFirst(const Descriptor& type) {
   const auto take_slot = [this] {
-    return runtime_.admission.TakeReadingSlot(peer_, [this] { return context_.IsCancelled(); });
+    return runtime_.admission.TakeReadingSlot(ticket_, [this] { return context_.IsCancelled(); });
   };
   ASSIGN_OR_RETURN(slot_, account_.During(Phase::kQueued, take_slot));
   grpc::ByteBuffer message;
   const absl::StatusOr<std::optional<int64_t>> received = Receive(type, &slot_, message);
   if (bytes_received_ > 0)
-    runtime_.admission.RecordRequest(peer_, bytes_received_);  // a bad one too
+    runtime_.admission.RecordRequest(ticket_, bytes_received_);  // a bad one too
   ASSIGN_OR_RETURN(const std::optional<int64_t> decoded_bytes, received);
   if (!decoded_bytes) return internal::Invalid("the call ended without a %s", type.name());
   first_message_bytes_ = bytes_received_;
@@ -76,22 +94,26 @@ absl::StatusOr<grpc::ByteBuffer> Call::ReadFirst(const Descriptor& type) {
 
 absl::Status Call::Hold(int64_t bytes) {
   decoded_bytes_ += bytes;
-  // With room to grow, or every part of a batch would queue anew.
-  if (decoded_bytes_ > covered_bytes_) RETURN_IF_ERROR(CoverParsing((decoded_bytes_ - bytes) / 4));
+  if (decoded_bytes_ > covered_bytes_.value_or(kCoveredBySlotBytes)) {
+    // With room to grow, or every part of a batch would queue anew.
+    RETURN_IF_ERROR(Cover((decoded_bytes_ - bytes) / 4));
+  }
   return stop_.Check();
 }
 
 absl::Status Call::HoldWhileReceiving(int64_t bytes, int64_t later_bytes) {
   decoded_bytes_ += bytes;
-  covered_bytes_ = -1;
-  return CoverParsing(later_bytes);
+  return Cover(later_bytes);
 }
 
 absl::Status Call::CoverParsing(int64_t bytes) {
+  const bool is_covered = decoded_bytes_ + bytes <= covered_bytes_.value_or(kCoveredBySlotBytes);
+  return is_covered ? absl::OkStatus() : Cover(bytes);
+}
+
+absl::Status Call::Cover(int64_t bytes) {
   bytes += decoded_bytes_;
-  if (bytes <= covered_bytes_) return absl::OkStatus();
-  ASSIGN_OR_RETURN(Permit memory, AwaitMemory({bytes + bytes_received_, bytes_received_}));
-  slot_ = std::move(memory);
+  ASSIGN_OR_RETURN(slot_, AwaitMemory(bytes + bytes_received_, bytes_received_));
   covered_bytes_ = bytes;
   return absl::OkStatus();
 }
@@ -119,13 +141,14 @@ absl::StatusOr<std::optional<grpc::ByteBuffer>> Call::ReadNext(const Descriptor&
   return message;
 }
 
-absl::StatusOr<Permit> Call::AwaitMemory(const Admission::Need& need) {
+absl::StatusOr<Permit> Call::AwaitMemory(int64_t bytes, int64_t held_bytes) {
   const Account::Timer timer(account_, Phase::kQueued);
-  return runtime_.admission.Reserve(need, slot_, [this] { return context_.IsCancelled(); });
+  return runtime_.admission.Reserve(ticket_, bytes, held_bytes, std::move(slot_),
+                                    [this] { return context_.IsCancelled(); });
 }
 
-absl::Status Call::Reserve(int64_t bytes, int64_t traffic_bytes) {
-  ASSIGN_OR_RETURN(memory_, AwaitMemory({bytes + request_bytes(), request_bytes(), traffic_bytes}));
+absl::Status Call::Reserve(int64_t bytes) {
+  ASSIGN_OR_RETURN(memory_, AwaitMemory(bytes + request_bytes(), request_bytes()));
   request_room_ = runtime_.buffers->LendRoom(request_bytes());
   return absl::OkStatus();
 }

@@ -32,14 +32,16 @@ class Call {
   const std::string& peer() const { return peer_; }
   Account& account() { return account_; }
 
-  // Before the handler runs.
+  // Before the handler runs, in this order.
   void set_caller(Caller caller) { caller_ = std::move(caller); }
+  absl::Status Enter();
   const Caller& caller() const { return caller_; }
 
-  // The caller's files, in the folder that was the data root when the call first asked.
-  const internal::Storage& storage();
+  // The caller's files, in the folder that was the data root when the call first asked. Storage may
+  // be slow, so the call gives up its reading slot for memory.
+  absl::StatusOr<const internal::Storage*> OpenStorage();
 
-  // Both read the first message, in a reading slot that lasts until Reserve or the first write.
+  // Both read the first message, in a reading slot that lasts until the call has memory or writes.
   absl::Status ReadRequest(google::protobuf::Message& request);
   absl::StatusOr<wire::Chunk> ReadUploadHeader(const google::protobuf::Descriptor& type,
                                                google::protobuf::Message& header);
@@ -62,9 +64,8 @@ class Call {
   // and until Reserve that has room for `later_bytes` more.
   absl::Status HoldWhileReceiving(int64_t bytes, int64_t later_bytes);
 
-  // Holds `bytes`, and those of the request, until the call ends. `traffic_bytes` is what the call
-  // will receive and send.
-  absl::Status Reserve(int64_t bytes, int64_t traffic_bytes);
+  // Holds `bytes`, and those of the request, until the call ends.
+  absl::Status Reserve(int64_t bytes);
 
   void SendInitialMetadata() { stream_.SendInitialMetadata(); }
   absl::Status Write(const grpc::ByteBuffer& message, bool last);
@@ -86,7 +87,10 @@ class Call {
   absl::StatusOr<std::optional<int64_t>> Receive(const google::protobuf::Descriptor& type,
                                                  Permit* slot, grpc::ByteBuffer& message);
   absl::StatusOr<grpc::ByteBuffer> ReadFirst(const google::protobuf::Descriptor& type);
-  absl::StatusOr<Permit> AwaitMemory(const Admission::Need& need);
+  // Exchanges the slot for room for `bytes` beside the request.
+  absl::Status Cover(int64_t bytes);
+  absl::StatusOr<Permit> AwaitMemory(int64_t bytes, int64_t held_bytes);
+  std::string ClientKey() const;
   absl::Status Interruption() const;
 
   Runtime& runtime_;
@@ -97,13 +101,15 @@ class Call {
   Caller caller_;
   std::optional<MeteredStorage> storage_;
   const internal::StopToken stop_{[this] { return CheckAlive(); }};
-  Permit slot_;
+  Ticket ticket_{};
+  Permit entry_;
+  Permit slot_;  // a reading slot, or the memory that stands in for it
   Permit memory_;
   internal::BufferPool::Loan request_room_;  // so that idle buffers make way for the request
   Watchdog::Watch watch_;
   int64_t first_message_bytes_ = 0;
   int64_t decoded_bytes_ = 0;
-  int64_t covered_bytes_;
+  std::optional<int64_t> covered_bytes_;  // by that memory
   std::atomic<int64_t> bytes_received_ = 0;
   std::atomic<bool> awaits_message_ = false;
   int64_t bytes_sent_ = 0;

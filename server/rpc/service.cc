@@ -137,8 +137,8 @@ absl::Status Service::Admit(const Method& method, const grpc::ServerContext& con
   }
   call.set_caller(std::move(caller));
   RETURN_IF_ERROR(bearer.status());
-  ASSIGN_OR_RETURN(const Permit entry, runtime_.admission.Enter());
   if (draining_) return Error(Reason::kDraining, "the server is shutting down; try another");
+  RETURN_IF_ERROR(call.Enter());
   try {
     return method.serve(call);
   } catch (const std::bad_alloc&) {

@@ -13,6 +13,7 @@ import pytest
 
 from restride.v1 import service_pb2 as pb
 from tests.support import load, stock
+from tests.support.prober import probing
 from tests.support.processes import MIB, Server, cli, wait_until
 
 WAITING_THREADS = 127
@@ -127,10 +128,10 @@ SHORT_LOADS = [(our_uploads, 16, 32, 1.6), (stock_uploads, 16, 32, 2), (inline_r
 def test_memory_stays_bounded_under_three_loads(tmp_path, budget, loads):
     with Server("--memory-budget", f"{budget}MiB") as server:
         for run, count, mebibytes, most in loads:
-            with load.Prober(server.address) as prober:
+            with probing(server.address) as timings:
                 run(server, tmp_path, count, mebibytes)
             peak = server.peak_resident_bytes() // MIB
-            print(f"{run.__name__}: peak so far {peak} MiB; {prober.summary()}")
+            print(f"{run.__name__}: peak so far {peak} MiB; {timings}")
             assert peak < most * budget
         assert server.metric("reserved_bytes") == 0
 

@@ -2,7 +2,6 @@
 
 import queue
 import random
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +10,6 @@ import numpy as np
 
 from restride.v1 import service_pb2 as pb
 from restride.v1 import service_pb2_grpc
-from tests.support import stock
 from tests.support.processes import MIB
 
 # It needs the whole input before the first byte of output.
@@ -82,44 +80,3 @@ class SilentUpload:
 def header_for(mebibytes):
     spec = {"dtype": "DTYPE_UINT8", "shape": [mebibytes * MIB]}
     return pb.TransformUploadRequest(header={"input": spec})
-
-
-class Prober:
-    """Makes health checks and 4 KiB calls until the block ends, and records how long they take."""
-
-    def __init__(self, address):
-        self.seconds = {"health": [], "4 KiB": []}
-        self._channel = own_connection(address)
-        self._stop = threading.Event()
-        self._pool = ThreadPoolExecutor(1)
-
-    def __enter__(self):
-        self._probing = self._pool.submit(self._probe)
-        return self
-
-    def __exit__(self, *_):
-        self._stop.set()
-        self._probing.result()
-        self._channel.close()
-
-    def _probe(self):
-        x = np.arange(1024, dtype=np.float32)
-        stub = service_pb2_grpc.TensorTransformServiceStub(self._channel)
-        health = self._channel.unary_unary("/grpc.health.v1.Health/Check")
-        probes = {
-            "health": lambda: health(b""),
-            "4 KiB": lambda: stock.assert_same(
-                stock.to_array(stock.transform(stub, x, FLIP)), x[::-1]
-            ),
-        }
-        while not self._stop.wait(0.02):
-            for name, probe in probes.items():
-                start = time.perf_counter()
-                probe()  # no retry: these must get through
-                self.seconds[name].append(time.perf_counter() - start)
-
-    def summary(self):
-        return "; ".join(
-            f"{name}: median {np.median(s) * 1e3:.1f} ms, p99 {np.percentile(s, 99) * 1e3:.0f} ms"
-            for name, s in self.seconds.items()
-        )
