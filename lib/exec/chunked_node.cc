@@ -21,6 +21,7 @@ struct Portion {
   Dims dims{};
 };
 
+// Enough to keep all threads busy, while their list stays small beside one chunk.
 constexpr size_t kPortionsAtOnce = 512;
 
 class ChunkedNode final : public Node {
@@ -159,7 +160,7 @@ class ChunkedNode final : public Node {
         continue;
       }
       std::ranges::sort(portion.dims, std::greater(), &Dim::dst);
-      Copier(width_, dims).Run(to, from);
+      Copier::Shared(width_, dims)->Run(to, from);
     }
   }
 

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 
 #include "absl/types/span.h"
 #include "kernels/copier.h"
@@ -25,15 +27,18 @@ class PieceCopier {
   // `dst` is where the element at `origin` goes; `input` is the element whose src is 0.
   void Run(std::byte* dst, const std::byte* input, Coord origin) const;
 
+  std::string Describe() const;
+
  private:
+  bool ChoosePicks(absl::Span<const Loop> around_run);
   void ChooseAlongTime(bool bypass_cache);
   void ChooseAcrossRows(bool bypass_cache);
   void RunFrom(size_t depth, std::byte* dst, const std::byte* input, const Coord& at) const;
+  void CopyShortSequences(std::byte* dst, const std::byte* input, const Coord& at) const;
   void StreamAlongTime(std::byte* dst, const std::byte* input, const Coord& at) const;
   void CopyAlongTime(std::byte* dst, const std::byte* input, const Coord& at) const;
   template <int kWidth>
   void CopyAcrossRows(std::byte* dst, const std::byte* input, const Coord& at) const;
-  template <int kWidth>
   void CopyPicked(std::byte* dst, const std::byte* input, const Coord& at) const;
   void CopyRunsAcrossRows(std::byte* dst, const std::byte* input, const Coord& at) const;
   const std::byte* Source(const std::byte* input, const Coord& at) const;
@@ -46,12 +51,15 @@ class PieceCopier {
   const int64_t* offsets_;  // null unless the piece picks
   Loops outer_;
   // Inside `outer_` comes either a block that no table affects,
-  std::optional<Copier> block_;
+  std::shared_ptr<const Copier> block_;
   // or one more loop, with a routine of its own.
   Loop inner_{};
+  Loop rows_{};        // around it, for CopyShortSequences
   int64_t width_ = 0;  // the bytes that one step of it copies
   Leaf leaf_ = nullptr;
   RunKernel write_ = nullptr;  // for the routines that move whole runs
+  Picks picks_;
+  PickKernel pick_kernel_ = nullptr;
   std::optional<RowCopier> reversed_;
   std::optional<RowCopier> straight_;
 };

@@ -9,10 +9,13 @@
 namespace restride::internal {
 namespace {
 
+// With its output, a tile stays in a core's own cache.
 constexpr int64_t kTileInputBytes = 512 << 10;
 // Neighbouring positions share their input, so a tile takes this many before it takes whole lines.
 constexpr int64_t kSharingPositions = 8;
+// A shorter part of a line costs more to read than it saves.
 constexpr int64_t kLeastLineBytes = 4096;
+// Slabs grow to the grain, and must stay a small part of any budget.
 constexpr int64_t kMostGrainBytes = 8 << 20;
 
 // Part of [outer, axis, inner].

@@ -2,6 +2,7 @@
 #define RESTRIDE_EXEC_RUN_BOX_H_
 
 #include <cstddef>
+#include <string>
 
 #include "exec/node.h"
 #include "plan/program.h"
@@ -13,6 +14,9 @@ namespace restride::internal {
 // the run is stopped.
 absl::Status RunBox(const Stage& stage, const Piece& box, std::byte* output, const std::byte* input,
                     bool bypass_cache, const Run& run);
+
+// Which loop would read the input of a box that is no fill, for people.
+std::string DescribeKernel(const Stage& stage, const Piece& box);
 
 }  // namespace restride::internal
 

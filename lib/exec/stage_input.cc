@@ -11,7 +11,7 @@ namespace restride::internal {
 namespace {
 
 constexpr int64_t kMemoryRunBytes = 1024;  // long enough for the prefetcher to help
-constexpr int kSamples = 3;
+constexpr int kSamples = 3;  // tasks of a range whose reads stand for all: early, middle and late
 
 // How far apart in the input the iterations of a loop lie, on average.
 int64_t InputStep(const Stage& stage, const Piece& piece, const Loop& loop) {

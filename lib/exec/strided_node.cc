@@ -17,8 +17,16 @@
 namespace restride::internal {
 namespace {
 
+// With one thread, a task only has to end often enough to look at the stop token.
 constexpr int64_t kLoneTaskBytes = 4 << 20;
+// Moving so much takes about as long as waking a thread.
 constexpr int64_t kBriefBytes = 2 * kTaskBytes;
+// With fewer parts for each thread, the last to finish would keep the others waiting.
+constexpr int64_t kPartsPerThread = 4;
+// Boxes share a read if reading apart would cost this many times as much.
+constexpr double kGainOfSharing = 1.5;
+// Halves that together reach this many times as far as the whole overlap too much to be a help.
+constexpr double kMostReachOfHalves = 1.25;
 
 // Several tasks may share a range of the output, each taking one part of every box.
 struct Share {
@@ -31,7 +39,8 @@ struct Share {
 bool TakeShare(Piece& box, Share share) {
   if (box.loops.empty()) return share.index == 0;
   const auto* const loop = std::ranges::max_element(box.loops, {}, [share](const Loop& candidate) {
-    return std::pair(std::min(candidate.extent, 4 * share.count), std::abs(candidate.step.src));
+    return std::pair(std::min(candidate.extent, kPartsPerThread * share.count),
+                     std::abs(candidate.step.src));
   });
   const int64_t size = CeilDiv(loop->extent, share.count);
   const int64_t count = std::min(size, loop->extent - (share.index * size));
@@ -178,11 +187,11 @@ class StridedNode final : public Node {
                        stage_->input_bytes() / 2 <= size();
     const int threads = brief ? 1 : reading.run.thread_count();
     int64_t grain = traits().grain / width_;
-    // Each task plans its own loops, which one thread has no reason to do often.
     if (threads == 1 && resident) grain *= CeilDiv(kLoneTaskBytes, grain * width_);
     const int64_t ranges = CeilDiv(end - begin, grain);
     // Thinner ranges would read the input in shorter runs, so a few large ones are shared instead.
-    const bool shared = ranges < 4 * threads && std::min(grain, end - begin) * width_ > kBriefBytes;
+    const bool shared =
+        ranges < kPartsPerThread * threads && std::min(grain, end - begin) * width_ > kBriefBytes;
     const int64_t shares = shared ? threads : 1;
     reading.bypass_cache = ShouldBypassCache((end - begin) * width_);
     const auto task = [&](int64_t index) {
@@ -201,11 +210,12 @@ class StridedNode final : public Node {
     if (boxes.size() < 2 || traits().chunked || end - begin < 2) return false;
     const Demand apart = DemandOf(*stage_, boxes);
     const int64_t hull = apart.range.size();
-    if (hull <= kReadScratchBytes || 1.5 * static_cast<double>(hull) > apart.cost()) return false;
+    if (hull <= kReadScratchBytes || kGainOfSharing * static_cast<double>(hull) > apart.cost())
+      return false;
     const int64_t middle = begin + ((end - begin) / 2);
     return InputRange(*stage_, {begin * width_, middle * width_}).size() +
                InputRange(*stage_, {middle * width_, end * width_}).size() <=
-           hull + (hull / 4);
+           static_cast<int64_t>(kMostReachOfHalves * static_cast<double>(hull));
   }
 
   absl::Status RunTask(const Reading& reading, int64_t begin, int64_t end, Share share,

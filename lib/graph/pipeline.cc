@@ -7,17 +7,23 @@
 #include "exec/join_node.h"
 #include "exec/kept_node.h"
 #include "exec/resample_node.h"
+#include "exec/run_box.h"
+#include "exec/stage_input.h"
 #include "exec/strided_node.h"
 
 namespace restride::internal {
 namespace {
 
+// A larger slab would be no faster, unless each is a pass over a file: those stay few.
 constexpr int64_t kAmpleSlabBytes = 16 << 20;
 constexpr int64_t kMaxPassesOverFile = 16;
+// So much may be kept for a modest saving of work; more must save far more.
 constexpr int64_t kCheapToKeepBytes = 64 << 20;
 // Work that is this many times its output is bound by the threads, not by the network.
 constexpr int64_t kHeavyWork = 4;
+// With so many, threads are idle for only a few per cent at the end of a slab.
 constexpr int64_t kMostTasksPerThread = 16;
+// On slow storage a shorter read is mostly waiting, so a slab has many of them in flight.
 constexpr double kLongReadBytes = 192 << 10;
 constexpr double kReadsInSlab = 32;
 // Reads recurse, and this many nodes fit any thread's stack.
@@ -46,6 +52,22 @@ void Spread(const Demand& demand, absl::Span<const int64_t> parts, const Graph& 
   }
 }
 
+// For the largest piece, as a task of an input in memory would see it.
+std::string KernelLine(const Stage& stage) {
+  const auto largest = std::ranges::max_element(stage.pieces, {}, [](const Piece& piece) {
+    return piece.fill < 0 ? ElementCount(piece) : 0;
+  });
+  if (largest == stage.pieces.end() || largest->fill >= 0) return "";
+  std::optional<Piece> box;
+  const int64_t begin = largest->origin.dst;
+  Clip(*largest, begin, begin + std::min(TaskElements(stage, true), kMaxTensorBytes),
+       [&box](const Piece& clipped) {
+         if (!box || ElementCount(clipped) > ElementCount(*box)) box = clipped;
+       });
+  Simplify(box.value());
+  return absl::StrFormat("  kernel: %s\n", DescribeKernel(stage, *box));
+}
+
 // `shown` counts the stages of all calls, and bounds the text.
 void DescribeLegs(absl::Span<const Route::Leg> legs, int& shown, std::string& text) {
   std::vector<std::string> stages;
@@ -53,8 +75,9 @@ void DescribeLegs(absl::Span<const Route::Leg> legs, int& shown, std::string& te
     const std::vector<Stage>& all = leg.program->stages;
     for (const Stage& stage : all) {
       if (all.size() == 1 || !IsIdentity(stage)) {
-        stages.push_back(absl::StrFormat("%s -> %s\n%s", ToString(stage.input),
-                                         ToString(stage.output), Describe(stage)));
+        stages.push_back(absl::StrFormat("%s -> %s\n%s%s", ToString(stage.input),
+                                         ToString(stage.output), Describe(stage),
+                                         KernelLine(stage)));
       }
       for (const Resampling& pass : stage.resamplings) {
         stages.push_back(absl::StrFormat("%s\n%s", ToString(pass.output), Describe(pass)));

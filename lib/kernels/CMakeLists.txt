@@ -8,7 +8,8 @@ restride_add_layer(kernels USES tensor SOURCES
   resampler.cc
   shuffle.cc
   traversal.cc
-  vector_kernels.cc)
+  vector_kernels.cc
+  wide_kernels.cc)
 target_link_libraries(restride_kernels PRIVATE hwy::hwy)
 
 # A fused multiply-add rounds differently, and only some CPUs have one.
@@ -18,7 +19,11 @@ target_compile_options(restride_kernels PRIVATE -ffp-contract=off)
 set_source_files_properties(fixed_blend.cc float_kernels.cc real_blend.cc vector_kernels.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# The kernels are bound by memory and work in 128 or 256 bits, so wider and scalable instruction
-# sets would add only code that the tests seldom reach.
-target_compile_definitions(restride_kernels_headers INTERFACE HWY_COMPILE_ALL_ATTAINABLE
-  "HWY_DISABLED_TARGETS=(HWY_AVX3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+# Of AVX-512, only the set with VBMI: earlier CPUs slow down for it, and later sets add nothing that
+# is used here. Scalable vectors would add only code that the tests seldom reach. A better target
+# has a lower bit, so these masks also cover those that newer versions of Highway name.
+set(later_x86 "(HWY_AVX3_DL-1)")
+set(later_arm "((HWY_NEON-1)&~((2LL<<HWY_HIGHEST_TARGET_BIT_X86)-1))")
+target_compile_definitions(restride_kernels_headers INTERFACE
+  HWY_COMPILE_ALL_ATTAINABLE HWY_WANT_AVX3_DL HWY_DISABLED_TARGETS=RESTRIDE_UNUSED_TARGETS
+  "RESTRIDE_UNUSED_TARGETS=(HWY_AVX3|${later_x86}|${later_arm}|HWY_RVV)")

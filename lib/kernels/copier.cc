@@ -4,13 +4,23 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <tuple>
 
+#include "absl/strings/str_format.h"
 #include "kernels/shuffle.h"
+#include "tensor/extents.h"
 
 namespace restride::internal {
 namespace {
 
+// A plane within so many bytes costs less to copy than to call a kernel for.
 constexpr int64_t kTinyPlaneBytes = 512;
+// A loop further out is worth taking for the rows only if it spares this many calls.
+constexpr int64_t kManyRows = 2 * kFewRows;
+// Rows of a block lie apart in the output, where the CPU does not foresee them.
+constexpr int64_t kRowsAhead = 4;
+// A task has a box for its middle, and mostly one or two for each end.
+constexpr size_t kSharedCopiers = 6;
 
 // Drops loops of one step, and joins neighbours that continue each other on both sides.
 Dims Merged(const Dims& dims) {
@@ -39,7 +49,7 @@ size_t FinestInInput(const Dims& dims) {
 
 // Null if the CPU has no vectors or they would not help.
 CopyKernel ShuffleKernel(CopyParams& params, absl::Span<const Dim> inner, int64_t src_step) {
-  if (!PlanShuffle(params.width, inner, src_step, params.shuffle)) return nullptr;
+  if (!PlanShuffle(params.width, inner, src_step, kVectorBytes, params.shuffle)) return nullptr;
   return GetVectorKernels().shuffle[params.shuffle.loads - 1];
 }
 
@@ -67,9 +77,51 @@ Copier::Copier(int64_t width, const Dims& dims, bool bypass_cache) : outer_(Merg
   params_.col = plane_.col;
   params_.prefetch_step = traversal_.prefetch_step;
   params_.output_lead = traversal_.output_lead;
+  params_.streams = traversal_.kernel_streams;
   if (traversal_.buffer_stride != 0) params_.row.dst = traversal_.buffer_stride;
   if (traversal_.swapped) std::swap(params_.row, params_.col);
   if (plane_.kind == Plane::Kind::kElements) kernel_ = ElementKernel(params_);
+}
+
+std::shared_ptr<const Copier> Copier::Shared(int64_t width, const Dims& dims, bool bypass_cache) {
+  struct Kept {
+    std::tuple<int64_t, bool, const VectorKernels*> settings;  // tests change the kernels
+    Dims dims;
+    std::shared_ptr<const Copier> copier;
+  };
+  thread_local std::array<Kept, kSharedCopiers> kept;
+  thread_local size_t turn = 0;
+  const std::tuple settings(width, bypass_cache, &GetVectorKernels());
+  for (const Kept& one : kept) {
+    if (one.settings == settings && one.dims == dims) return one.copier;
+  }
+  Kept& oldest = kept[turn++ % kept.size()];
+  oldest = {settings, dims, std::make_shared<const Copier>(width, dims, bypass_cache)};
+  return oldest.copier;
+}
+
+std::string Copier::Describe() const {
+  const char* const set = GetVectorKernels().instruction_set;
+  std::string text;
+  switch (plane_.kind) {
+    case Plane::Kind::kElements:
+      text = absl::StrFormat("%d-byte elements", params_.width);
+      break;
+    case Plane::Kind::kWideElements:
+      return absl::StrFormat("runs of %d bytes (%s)", params_.width, set);
+    case Plane::Kind::kShuffle:
+      text = absl::StrFormat("shuffles of %d bytes from %d loads (%s)",
+                             plane_.wide_vectors ? kWideVectorBytes : kVectorBytes,
+                             params_.shuffle.loads, set);
+      break;
+    case Plane::Kind::kTranspose:
+      text = absl::StrFormat("transposes of %d-byte elements (%s)", params_.width, set);
+  }
+  if (traversal_.block_rows == INT64_MAX) return text;
+  return absl::StrFormat("%s, in tiles of %d x %d%s", text,
+                         std::min(traversal_.block_rows, plane_.row.extent),
+                         std::min(traversal_.block_cols, plane_.col.extent),
+                         traversal_.buffer_stride != 0 ? " through a buffer" : "");
 }
 
 Dim Copier::TakeDim(size_t index) {
@@ -96,7 +148,7 @@ bool Copier::ChooseTranspose() {
     row = {row.extent, -row.dst, -row.src};
   }
   plane_ = {Plane::Kind::kTranspose, row, col, width, true};
-  thinnest_ = kVectorBytes / width;
+  fewest_rows_ = fewest_cols_ = kVectorBytes / width;
   return true;
 }
 
@@ -117,12 +169,20 @@ bool Copier::ChooseShuffle() {
   for (size_t i = first; i < outer_.size(); ++i) {
     const Dim col = outer_[i];
     if (col.extent * col.dst < kVectorBytes) return false;
-    kernel_ = ShuffleKernel(params_, absl::MakeConstSpan(outer_).subspan(i + 1), col.src);
-    if (kernel_ != nullptr && col.extent >= params_.shuffle.reach) {
-      plane_ = {Plane::Kind::kShuffle, {}, col, col.dst};
-      outer_.resize(i);
-      return true;
+    const auto inner = absl::MakeConstSpan(outer_).subspan(i + 1);
+    kernel_ = ShuffleKernel(params_, inner, col.src);
+    if (kernel_ == nullptr || col.extent < params_.shuffle.reach) continue;
+    plane_ = {Plane::Kind::kShuffle, {}, col, col.dst};
+    const ShuffleKernels* const wide_kernels = GetVectorKernels().wide_shuffle;
+    if (Shuffle wide; wide_kernels != nullptr && col.extent * col.dst >= kWideVectorBytes &&
+                      PlanShuffle(params_.width, inner, col.src, kWideVectorBytes, wide)) {
+      params_.shuffle = wide;
+      kernel_ = (*wide_kernels)[wide.loads - 1];
+      fewest_cols_ = wide.cols;
+      plane_.wide_vectors = true;
     }
+    outer_.resize(i);
+    return true;
   }
   return false;
 }
@@ -137,8 +197,8 @@ void Copier::ChooseRows() {
     if (plane_.crosses_input) rows = finest;
     // A tiny plane is not worth a call to the kernel, so a longer loop further out gives the rows.
     size_t longer = rows;
-    while (longer > 0 && outer_[longer].extent <= 2 * kFewRows) --longer;
-    if (longer != rows && outer_[longer].extent > 2 * kFewRows &&
+    while (longer > 0 && outer_[longer].extent <= kManyRows) --longer;
+    if (longer != rows && outer_[longer].extent > kManyRows &&
         std::max(outer_[longer].dst, std::abs(outer_[longer].src)) <= kTinyPlaneBytes) {
       rows = longer;
       plane_.crosses_input = false;
@@ -163,7 +223,7 @@ void Copier::RunFrom(size_t depth, std::byte* dst, const std::byte* src, std::by
   }
   const Dim& row = plane_.row;
   for (int64_t r = 0, rows = 0; r < row.extent; r += rows) {
-    r = std::min(r, row.extent - thinnest_);
+    r = std::min(r, row.extent - fewest_rows_);
     rows = std::min(traversal_.block_rows, row.extent - r);
     RunRows(depth, dst + (r * row.dst), src + (r * row.src), rows, buffer);
   }
@@ -171,47 +231,60 @@ void Copier::RunFrom(size_t depth, std::byte* dst, const std::byte* src, std::by
 
 void Copier::RunRows(size_t depth, std::byte* dst, const std::byte* src, int64_t rows,
                      std::byte* buffer) const {
-  const Dim dim = depth < outer_.size() ? outer_[depth] : Dim();
-  const Dim& col = plane_.col;
-  const int64_t prefetch_drift = traversal_.swapped ? 0 : traversal_.prefetch_step - col.src;
+  if (depth == outer_.size()) return RunColumns(dst, src, rows, buffer);
+  const Dim dim = outer_[depth];
   for (int64_t i = 0; i < dim.extent; ++i) {
-    std::byte* const to = dst + (i * dim.dst);
-    const std::byte* const from = src + (i * dim.src);
-    if (depth + 1 < outer_.size()) {
-      RunRows(depth + 1, to, from, rows, buffer);
+    RunRows(depth + 1, dst + (i * dim.dst), src + (i * dim.src), rows, buffer);
+  }
+}
+
+void Copier::RunColumns(std::byte* dst, const std::byte* src, int64_t rows,
+                        std::byte* buffer) const {
+  const Dim& row = plane_.row;
+  const Dim& col = plane_.col;
+  const int64_t drift = traversal_.swapped ? 0 : traversal_.prefetch_step - col.src;
+  const auto block_at = [&](int64_t c, int64_t cols) {
+    return Block{dst + (c * col.dst), src + (c * col.src), rows, cols,
+                 traversal_.prefetch + (c * drift)};
+  };
+  if (plane_.kind == Plane::Kind::kWideElements) return RunWideElements(block_at(0, col.extent));
+  if (traversal_.block_cols >= col.extent && buffer == nullptr) {
+    return kernel_(params_, block_at(0, col.extent));
+  }
+  const int64_t width = plane_.column_bytes;
+  const int64_t row_bytes = col.extent * width;
+  const bool ends_on_lines = buffer != nullptr || traversal_.kernel_streams;
+  for (int64_t begin = 0, end = 0; begin < row_bytes; begin = end) {
+    end = std::min(begin + (traversal_.block_cols * width), row_bytes);
+    // Half a line that is written past the cache costs a read too.
+    if (ends_on_lines && end < row_bytes) end -= BytesPastBoundary(dst + end, kCacheLine);
+    const int64_t c = std::min(begin / width, col.extent - fewest_cols_);
+    Block block = block_at(c, std::max(CeilDiv(end, width) - c, fewest_cols_));
+    if (buffer == nullptr) {
+      kernel_(params_, block);
       continue;
     }
-    for (int64_t c = 0, cols = 0; c < col.extent; c += cols) {
-      c = std::min(c, col.extent - thinnest_);
-      cols = std::min(traversal_.block_cols, col.extent - c);
-      RunBlock({to + (c * col.dst), from + (c * col.src), rows, cols,
-                traversal_.prefetch + (c * prefetch_drift)},
-               buffer);
+    block.dst = buffer;
+    if (traversal_.swapped) std::swap(block.rows, block.cols);
+    kernel_(params_, block);
+    if (row.dst == traversal_.buffer_stride && end - begin == row.dst) {
+      return write_(dst, buffer, rows * row_bytes, {});
+    }
+    for (int64_t r = 0; r < rows; ++r) {
+      write_(dst + (r * row.dst) + begin,
+             buffer + (r * traversal_.buffer_stride) + (begin - (c * width)), end - begin,
+             {.dst = kRowsAhead * row.dst});
     }
   }
 }
 
-void Copier::RunBlock(const Block& block, std::byte* buffer) const {
-  const auto [dst, src, rows, cols, prefetch] = block;
-  const Dim& row = plane_.row;
-  if (plane_.kind == Plane::Kind::kWideElements) {
-    for (int64_t r = 0; r < rows; ++r) {
-      for (int64_t c = 0; c < cols; ++c) {
-        write_(dst + (r * row.dst) + (c * plane_.col.dst),
-               src + (r * row.src) + (c * plane_.col.src), params_.width, {prefetch});
-      }
+void Copier::RunWideElements(const Block& block) const {
+  for (int64_t r = 0; r < block.rows; ++r) {
+    for (int64_t c = 0; c < block.cols; ++c) {
+      write_(block.dst + (r * plane_.row.dst) + (c * plane_.col.dst),
+             block.src + (r * plane_.row.src) + (c * plane_.col.src), params_.width,
+             {block.prefetch});
     }
-    return;
-  }
-  if (buffer == nullptr) return kernel_(params_, block);
-
-  const bool swapped = traversal_.swapped;
-  kernel_(params_, {buffer, src, swapped ? cols : rows, swapped ? rows : cols, prefetch});
-  const int64_t row_bytes = cols * plane_.column_bytes;
-  if (row.dst == row_bytes) return write_(dst, buffer, rows * row_bytes, {});
-  for (int64_t r = 0; r < rows; ++r) {
-    write_(dst + (r * row.dst), buffer + (r * traversal_.buffer_stride), row_bytes,
-           {.dst = 4 * row.dst});
   }
 }
 

@@ -3,7 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string>
 
+#include "absl/types/span.h"
 #include "kernels/copy_kernel.h"
 #include "kernels/traversal.h"
 
@@ -16,8 +19,16 @@ class Copier {
   // caller to FlushStreams.
   Copier(int64_t width, const Dims& dims, bool bypass_cache = false);
 
+  // The same, but a thread keeps its last few. The tasks of a stage, and the parts of a batch, have
+  // the same loops at other addresses.
+  static std::shared_ptr<const Copier> Shared(int64_t width, const Dims& dims,
+                                              bool bypass_cache = false);
+
   // The pointers are those of the element at which every loop starts.
   void Run(std::byte* dst, const std::byte* src) const;
+
+  // Its kernel and blocks, for people.
+  std::string Describe() const;
 
  private:
   bool ChooseTranspose();
@@ -27,12 +38,15 @@ class Copier {
   void RunFrom(size_t depth, std::byte* dst, const std::byte* src, std::byte* buffer) const;
   void RunRows(size_t depth, std::byte* dst, const std::byte* src, int64_t rows,
                std::byte* buffer) const;
-  void RunBlock(const Block& block, std::byte* buffer) const;
+  void RunColumns(std::byte* dst, const std::byte* src, int64_t rows, std::byte* buffer) const;
+  void RunWideElements(const Block& block) const;
 
   Dims outer_;  // the loops that are left around the plane
   Plane plane_;
-  Dim start_;             // where the plane starts, if its rows have been turned round
-  int64_t thinnest_ = 1;  // a last block that would be thinner overlaps the one before
+  Dim start_;  // where the plane starts, if its rows have been turned round
+  // A block that would be thinner overlaps its neighbour.
+  int64_t fewest_rows_ = 1;
+  int64_t fewest_cols_ = 1;
   Traversal traversal_;
   CopyKernel kernel_ = nullptr;  // null for wide elements
   CopyParams params_;            // the plane as the kernel sees it

@@ -7,6 +7,9 @@
 namespace restride::internal {
 namespace {
 
+// About as many lines as a core can wait for at once.
+constexpr int64_t kPicksAhead = 24;
+
 // Prefetches the input for one element in `kPeriod`, and not the same one in each row.
 template <int kLeastWidth, int kPeriod, typename Move>
 void ForEachElement(const CopyParams& params, const Block& block, Move move) {
@@ -53,27 +56,76 @@ void ForEachElement(const CopyParams& params, const Block& block, Move move) {
   }
 }
 
+// The ways to move one element. Each is made from the element's width.
 template <int kWidth>
-void CopyExact(const CopyParams& params, const Block& block) {
-  ForEachElement<kWidth>(
-      params, block, [](std::byte* to, const std::byte* from) { std::memcpy(to, from, kWidth); });
-}
+struct Exact {
+  static constexpr int kLeastWidth = kWidth;
+  explicit Exact(int64_t /*width*/) {}
+  void operator()(std::byte* to, const std::byte* from) const { std::memcpy(to, from, kWidth); }
+};
 
 // For widths between kPart and twice that: two moves that overlap in the middle.
 template <int kPart>
-void CopyOverlapping(const CopyParams& params, const Block& block) {
-  const int64_t rest = params.width - kPart;
-  ForEachElement<kPart>(params, block, [rest](std::byte* to, const std::byte* from) {
+struct Overlapping {
+  static constexpr int kLeastWidth = kPart;
+  explicit Overlapping(int64_t width) : rest(width - kPart) {}
+  void operator()(std::byte* to, const std::byte* from) const {
     std::memcpy(to, from, kPart);
     std::memcpy(to + rest, from + rest, kPart);
-  });
+  }
+  int64_t rest;
+};
+
+struct Wide {
+  static constexpr int kLeastWidth = 2 * kCacheLine;
+  explicit Wide(int64_t bytes) : width(bytes) {}
+  void operator()(std::byte* to, const std::byte* from) const { std::memcpy(to, from, width); }
+  int64_t width;
+};
+
+// Returns what `use` makes of the way that suits `width`.
+template <int kPart = 1, typename Use>
+auto WithMove(int64_t width, Use use) {
+  if constexpr (kPart == Wide::kLeastWidth) {
+    return use(Wide(width));
+  } else {
+    if (width == kPart) return use(Exact<kPart>(width));
+    if constexpr (kPart > 1) {
+      if (width < int64_t{2} * kPart) return use(Overlapping<kPart>(width));
+    }
+    return WithMove<2 * kPart>(width, use);
+  }
 }
 
-void CopyWide(const CopyParams& params, const Block& block) {
-  const int64_t width = params.width;
-  ForEachElement<2 * kCacheLine>(params, block, [width](std::byte* to, const std::byte* from) {
-    std::memcpy(to, from, width);
-  });
+template <typename Move>
+void CopyElements(const CopyParams& params, const Block& block) {
+  ForEachElement<Move::kLeastWidth>(params, block, Move(params.width));
+}
+
+template <typename Move, bool kOneColumn>
+void CopyPicks(const Picks& picks, std::byte* dst, const std::byte* src, int64_t start,
+               const int64_t* offsets) {
+  const auto [width, item_size, row, pick, col] = picks;  // copies, as in ForEachElement
+  const Move move(width);
+  const int64_t last_byte = ((col.extent - 1) * col.src) + width - 1;
+  for (int64_t r = 0; r < row.extent; ++r) {
+    std::byte* const to = dst + (r * row.dst);
+    const int64_t from = start + (r * row.src);
+    const auto copy = [&, pick = pick, col = col, size = item_size](int64_t i) {
+      const std::byte* const item = src + (from + (offsets[i * pick.src] * size));
+      for (int64_t c = 0; c < (kOneColumn ? 1 : col.extent); ++c) {
+        move(to + (i * pick.dst) + (c * col.dst), item + (c * col.src));
+      }
+    };
+    int64_t i = 0;
+    for (; i + kPicksAhead < pick.extent; ++i) {
+      const int64_t later = from + (offsets[(i + kPicksAhead) * pick.src] * item_size);
+      Prefetch(src, later);
+      if (!kOneColumn || Move::kLeastWidth > kVectorBytes) Prefetch(src, later + last_byte);
+      copy(i);
+    }
+    for (; i < pick.extent; ++i) copy(i);
+  }
 }
 
 // Repeats one element along each row. The fixed stride lets the compiler use vectors.
@@ -94,23 +146,18 @@ void Repeat(const CopyParams& params, const Block& block) {
 CopyKernel ElementKernel(const CopyParams& params) {
   static constexpr std::array<CopyKernel, 4> kRepeat = {Repeat<uint8_t>, Repeat<uint16_t>,
                                                         Repeat<uint32_t>, Repeat<uint64_t>};
-  static constexpr std::array<CopyKernel, 7> kExact = {CopyExact<1>, CopyExact<2>,  CopyExact<4>,
-                                                       CopyExact<8>, CopyExact<16>, CopyExact<32>,
-                                                       CopyExact<64>};
-  static constexpr std::array<CopyKernel, 7> kOverlapping = {nullptr,
-                                                             CopyOverlapping<2>,
-                                                             CopyOverlapping<4>,
-                                                             CopyOverlapping<8>,
-                                                             CopyOverlapping<16>,
-                                                             CopyOverlapping<32>,
-                                                             CopyOverlapping<64>};
-
   const auto width = static_cast<uint64_t>(params.width);
   const size_t log2 = std::bit_width(width) - 1;
-  if (log2 >= kExact.size()) return CopyWide;
-  if (!std::has_single_bit(width)) return kOverlapping[log2];
   const bool repeats = params.col.src == 0 && params.col.dst == params.width;
-  return repeats && log2 < kRepeat.size() ? kRepeat[log2] : kExact[log2];
+  if (repeats && std::has_single_bit(width) && log2 < kRepeat.size()) return kRepeat[log2];
+  return WithMove(params.width,
+                  []<typename Move>(Move) -> CopyKernel { return CopyElements<Move>; });
+}
+
+PickKernel ChoosePickKernel(const Picks& picks) {
+  return WithMove(picks.width, [&]<typename Move>(Move) -> PickKernel {
+    return picks.col.extent == 1 ? CopyPicks<Move, true> : CopyPicks<Move, false>;
+  });
 }
 
 }  // namespace restride::internal

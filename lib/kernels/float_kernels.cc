@@ -115,7 +115,7 @@ struct Encoder {
   }
 };
 
-#if HWY_TARGET == HWY_AVX2 && !defined(HWY_DISABLE_F16C)
+#if HWY_TARGET <= HWY_AVX2 && !defined(HWY_DISABLE_F16C)
 // Here Highway's conversion is one instruction, which rounds as the codec does.
 template <>
 HWY_INLINE void Encoder<Float16Codec>::Run(To* dst, const From* src) {

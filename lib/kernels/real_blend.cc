@@ -6,6 +6,9 @@
 
 #include "kernels/blend.h"
 
+// These loops are laid out for up to 256 bits.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (RESTRIDE_UNUSED_TARGETS | HWY_AVX3_DL)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/real_blend.cc"
 #include "hwy/foreach_target.h"  // must come before highway.h

@@ -9,10 +9,11 @@
 namespace restride::internal {
 
 // Plans byte shuffles for a row whose columns lie `src_step` bytes apart in the input. A column is
-// the `width`-byte elements that the `inner` loops visit; in the output it is dense and fits a
-// vector. This one table serves reversal, steps, channel order, interleaving and its inverse.
+// the `width`-byte elements that the `inner` loops visit; in the output it is dense and fits
+// kVectorBytes. This one table serves reversal, steps, channel order, interleaving and its inverse.
 // Returns false if moving the elements one by one would be as quick.
-bool PlanShuffle(int64_t width, absl::Span<const Dim> inner, int64_t src_step, Shuffle& shuffle);
+bool PlanShuffle(int64_t width, absl::Span<const Dim> inner, int64_t src_step, int vector_bytes,
+                 Shuffle& shuffle);
 
 }  // namespace restride::internal
 

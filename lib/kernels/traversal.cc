@@ -1,134 +1,119 @@
+// Memory is fast only in long runs that are asked for early. So a plane goes in blocks that give
+// both sides such runs, and each block prefetches a later one. The sizes were tuned with
+// `./dev bench` and `./dev bench --sweep`.
 #include "kernels/traversal.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <numeric>
 
 #include "tensor/extents.h"
 
 namespace restride::internal {
 namespace {
 
-constexpr int64_t kPrefetchBytes = 4096;  // about what is in flight between memory and a core
-constexpr int64_t kLongestPrefetchedRow = 32 << 10;
-constexpr int64_t kStreamedBlockBytes = 2048;  // short, so that loads and stores overlap
-constexpr int64_t kTileRunBytes = 512;         // of the input, and at least that of the output
-constexpr int64_t kTileLinesAhead = 16;
+// More than a core's share of most caches.
+constexpr int64_t kBypassCacheBytes = 16 << 20;
+// The nearest cache. What fits needs no buffer, and a row that does not cannot fetch the next.
+constexpr int64_t kNearCacheBytes = 32 << 10;
+// Half of that, which leaves room for the output.
+constexpr int64_t kDirectTileBytes = kNearCacheBytes / 2;
+// Short, so that the stores of one block drain while the next is loaded.
+constexpr int64_t kStreamedBlockBytes = 2048;
+// A tile's runs, in the input and in the output. Shorter ones waste what the CPU fetches by itself.
+constexpr int64_t kTileRunBytes = 1024;
+// Each column of a tile is a run of the input, and the CPU keeps track of only so many pages. So
+// with more columns than this, runs of half that length will do in the output.
+constexpr int64_t kTrackedCols = 32;
+// Enough to be worth a kernel's call. It is also the side of the largest square of a transpose.
+constexpr int64_t kFewestTileRows = kVectorBytes;
+// Rows this short share their lines in the output, so that they come in long runs anyway.
 constexpr int64_t kNarrowBytes = 2 * kCacheLine;
-constexpr int64_t kFitsCacheBytes = 32 << 10;
+// Columns that lie a larger power of two apart fall into too few sets of the cache.
+constexpr int64_t kHarmlessAlignment = 1024;
+// Narrower elements take so many steps to use a line up that it may be gone by then.
+constexpr int64_t kWordBytes = 8;
+// Prefetching for fewer columns ahead would not hide memory's delay, however far apart they lie.
+constexpr int64_t kFewestColsAhead = 8;
+// In a shorter loop, most prefetches would point past its end.
+constexpr int64_t kShortestPrefetchedLoop = 4 * kPrefetchBytes;
 
-constexpr int64_t kBypassCacheBytes = 16 << 20;  // more than a core's share of most caches
-constexpr int64_t kDirectTileBytes = 16 << 10;   // half of the nearest cache
-
-// On Skylake servers, prefetching the output is a fifth faster than bypassing the cache.
+// On Skylake servers, prefetching the output is a fifth faster than bypassing the cache. On Arm,
+// Highway's streaming stores are plain ones, so the way through the buffer would gain nothing.
 bool BypassingIsSlow() {
 #ifdef __x86_64__
   return __builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake") ||
          __builtin_cpu_is("cooperlake");
 #else
-  return false;
+  return true;
 #endif
 }
 
 int64_t RowBytes(const Plane& plane) { return plane.col.extent * plane.column_bytes; }
 
+// The greatest power of two that divides the distance between columns in the input.
+int64_t ColumnAlignment(const Plane& plane) { return plane.col.src & -plane.col.src; }
+
 // Enough rows of a plane that crosses the input to read it in runs of a useful length.
 int64_t TileRows(const Plane& plane) {
-  return std::max<int64_t>(16, kTileRunBytes / std::abs(plane.row.src));
+  return std::max(kFewestTileRows, kTileRunBytes / std::abs(plane.row.src));
 }
 
-// The CPU's own prefetching follows only long runs, and rising ones best. So a row fetches a later
-// row, from the bottom up; and a row too long for that, a later part of itself.
-void PrefetchAlongRows(const Plane& plane, absl::Span<const Dim> outer, Traversal& traversal) {
-  const int64_t step = std::abs(plane.col.src);
-  traversal.prefetch_step = plane.col.src;
-  if (step == 0) return;
-  traversal.prefetch = std::max<int64_t>(CeilDiv(kPrefetchBytes, step), 8) * plane.col.src;
-  const int64_t span = plane.col.extent * step;
-  if (span > kLongestPrefetchedRow) return;
-  int64_t bytes = span;  // that one step of the loop reads
-  for (size_t i = outer.size() + 1; i-- > 0;) {
-    const Dim& dim = i == outer.size() ? plane.row : outer[i];
-    if (std::abs(dim.src) <= span - step) continue;      // it stays within this row's input
-    if (i > 0 && dim.extent * bytes < kPrefetchBytes) {  // it ends too soon
-      bytes *= dim.extent;
-      continue;
-    }
-    traversal.prefetch_step = step;
-    traversal.prefetch =
-        (CeilDiv(kPrefetchBytes, bytes) * dim.src) + (plane.col.src < 0 ? step - span : 0);
-    return;
-  }
-}
-
-// How far away, on one side, a block lies that comes a little later. `nest` holds the loops around
-// a block of `bytes`, outermost first.
-int64_t LaterBlock(absl::Span<const Dim> nest, int64_t bytes, int64_t Dim::* side) {
-  int64_t distance = 0;
-  for (size_t i = nest.size(); i-- > 0;) {
-    if (nest[i].*side == 0 || nest[i].extent == 1) continue;
-    distance = CeilDiv(kPrefetchBytes, bytes) * nest[i].*side;
-    bytes *= nest[i].extent;
-    if (bytes >= kFitsCacheBytes) break;  // or else the loop ends too soon
-  }
-  return distance;
-}
-
-// A block that holds whole rows fetches a later block, wherever the loops around it lead.
-void PrefetchLaterBlocks(const Plane& plane, absl::Span<const Dim> outer, Traversal& traversal) {
-  const Dim& row = plane.row;
-  const int64_t rows = std::min(traversal.block_rows, row.extent);
-  Dims nest(outer.begin(), outer.end());
-  nest.insert(nest.end() - traversal.loops_in_block,
-              {CeilDiv(row.extent, rows), rows * row.dst, rows * row.src});
-  const int64_t bytes = rows * RowBytes(plane);
-  traversal.prefetch = LaterBlock(nest, bytes, &Dim::src);
-  if (!traversal.swapped) traversal.prefetch_step = plane.col.src;
-  if (traversal.buffer_stride == 0) traversal.output_lead = LaterBlock(nest, bytes, &Dim::dst);
+// Lines that lie a power of two apart evict each other before they are used up, so such a tile
+// goes through the buffer. Wide elements gain nothing from that otherwise.
+bool SuitsBuffer(const Plane& plane) {
+  if (plane.col.dst != plane.column_bytes) return false;
+  return plane.kind == Plane::Kind::kTranspose || plane.column_bytes < kWordBytes ||
+         RowBytes(plane) <= kNarrowBytes || ColumnAlignment(plane) > kHarmlessAlignment;
 }
 
 void UseBuffer(const Plane& plane, Traversal& traversal) {
   const int64_t row_bytes = traversal.block_cols * plane.column_bytes;
-  // Rows that are adjacent in the output leave in one run. Others lie an odd number of lines apart.
+  // Rows that are adjacent in the output leave in one run. Others lie an odd number of lines apart,
+  // with room for the column that Copier adds to end a block on a line.
   traversal.buffer_stride =
-      plane.row.dst == row_bytes ? row_bytes : RoundUp(row_bytes, 2 * kCacheLine) + kCacheLine;
-  const int64_t fitting = kBlockBufferBytes / traversal.buffer_stride;
+      plane.row.dst == row_bytes && traversal.block_cols == plane.col.extent
+          ? row_bytes
+          : RoundUp(row_bytes + std::max<int64_t>(plane.column_bytes - kCacheLine, 0),
+                    2 * kCacheLine) +
+                kCacheLine;
   traversal.output_lead = 0;
   // A power of two, so that blocks end where the input's lines do.
-  traversal.block_rows = std::min<int64_t>(traversal.block_rows, std::bit_floor<uint64_t>(fitting));
+  const uint64_t fitting = kBlockBufferBytes / traversal.buffer_stride;
+  traversal.block_rows = std::min<int64_t>(traversal.block_rows, std::bit_floor(fitting));
 }
 
-// The greatest power of two that divides the distance between columns in the input. The greater it
-// is, the fewer of their lines the cache can hold.
-int64_t ColumnAlignment(const Plane& plane) { return plane.col.src & -plane.col.src; }
-
-// Wide elements gain nothing from the buffer, unless their lines evict each other.
-bool SuitsBufferedTiles(const Plane& plane) {
-  if (plane.col.dst != plane.column_bytes) return false;
-  return plane.kind == Plane::Kind::kTranspose || plane.column_bytes < 8 ||
-         RowBytes(plane) <= kNarrowBytes || ColumnAlignment(plane) > 2 * kTileRunBytes;
-}
-
-// Lines that lie a power of two apart evict each other from the cache before they are used up. So
-// a tile goes through the buffer, and meets both the input and the output only in long runs.
-void PlanBufferedTiles(const Plane& plane, Traversal& traversal) {
+// For a plane whose rows each take a little from many lines of the input.
+void PlanTiles(const Plane& plane, Traversal& traversal) {
   const int64_t row_bytes = RowBytes(plane);
-  const int64_t col_step = std::abs(plane.col.src);
   const bool narrow = row_bytes <= kNarrowBytes;
-  const int64_t tile_bytes = std::clamp(32 * plane.column_bytes, kTileRunBytes, 2 * kTileRunBytes);
+  traversal.block_rows = TileRows(plane);
+  if (plane.kind == Plane::Kind::kShuffle || plane.row.extent <= kFewRows || !SuitsBuffer(plane)) {
+    // Few enough columns that their lines are still in the nearest cache for the next row.
+    traversal.block_cols = std::max(kDirectTileBytes / 2 / std::abs(plane.col.src),
+                                    std::clamp(kDirectTileBytes / ColumnAlignment(plane),
+                                               kFewestTileRows, kDirectTileBytes / kCacheLine));
+    if (plane.row.extent * std::abs(plane.row.src) <= kNarrowBytes) return;
+    traversal.prefetch = plane.row.src < 0 ? -kCacheLine : kCacheLine;  // of each column
+    traversal.prefetch_step = plane.col.src;
+    return;
+  }
+  const int64_t tile_bytes =
+      std::clamp(kTrackedCols * plane.column_bytes, kTileRunBytes / 2, kTileRunBytes);
   traversal.block_cols = std::min(CeilDiv(tile_bytes, plane.column_bytes), plane.col.extent);
-  traversal.block_rows =
-      narrow && traversal.loops_in_block == 0 ? kStreamedBlockBytes / row_bytes : TileRows(plane);
+  if (narrow && traversal.loops_in_block == 0)
+    traversal.block_rows = kStreamedBlockBytes / row_bytes;
   if (row_bytes < kWideBytes && plane.row.dst != row_bytes) traversal.bypass_cache = false;
-  traversal.prefetch =
-      (col_step <= kTileRunBytes ? CeilDiv(kPrefetchBytes, col_step) : kTileLinesAhead) *
-      plane.col.src;
+  const int64_t cols_ahead = CeilDiv(kPrefetchBytes, std::abs(plane.col.src));
+  traversal.prefetch = std::max(cols_ahead, kFewestColsAhead) * plane.col.src;
   traversal.prefetch_step = plane.col.src;
 
-  const bool swap = plane.kind == Plane::Kind::kElements && plane.col.extent > 8;
-  const bool direct = (narrow && !(swap && plane.column_bytes == 1)) ||
-                      plane.row.extent * row_bytes < kFitsCacheBytes;
-  if (direct && !traversal.bypass_cache) return;
+  // Into the buffer, single elements had better follow the input than the output.
+  const bool swap = plane.kind == Plane::Kind::kElements && plane.col.extent > kFewRows;
+  const bool needs_buffer = (!narrow || (swap && plane.column_bytes == 1)) &&
+                            plane.row.extent * row_bytes >= kNearCacheBytes;
+  if (!needs_buffer && !traversal.bypass_cache) return;
   UseBuffer(plane, traversal);
   if (swap) {
     traversal.swapped = true;
@@ -136,26 +121,63 @@ void PlanBufferedTiles(const Plane& plane, Traversal& traversal) {
   }
 }
 
-// Few enough columns that their lines are still in the nearest cache for the next row.
-void PlanDirectTiles(const Plane& plane, Traversal& traversal) {
-  traversal.block_rows = TileRows(plane);
-  traversal.block_cols = std::max(kDirectTileBytes / 2 / std::abs(plane.col.src),
-                                  std::clamp<int64_t>(kDirectTileBytes / ColumnAlignment(plane), 16,
-                                                      kDirectTileBytes / kCacheLine));
-  if (plane.row.extent * std::abs(plane.row.src) <= kNarrowBytes) return;
-  traversal.prefetch = plane.row.src < 0 ? -kCacheLine : kCacheLine;
-  traversal.prefetch_step = plane.col.src;
-}
-
 // Stores that bypass the cache need whole aligned vectors, so short blocks go through the buffer.
 void PlanStreamedBlocks(const Plane& plane, Traversal& traversal) {
   const int64_t row_bytes = RowBytes(plane);
-  const int64_t parts = CeilDiv(row_bytes, kStreamedBlockBytes);
-  // A multiple of 16 keeps the blocks aligned.
-  traversal.block_cols = std::min(RoundUp(CeilDiv(plane.col.extent, parts), 16), plane.col.extent);
+  if (plane.wide_vectors) {
+    traversal.kernel_streams = true;
+    if (!plane.crosses_input) return;
+    traversal.block_rows = kFewRows;
+    traversal.block_cols = kStreamedBlockBytes / plane.column_bytes;
+    return;
+  }
+  // So many columns end on a line.
+  const int64_t unit = kCacheLine / std::gcd(kCacheLine, plane.column_bytes);
+  const int64_t cols = CeilDiv(plane.col.extent, CeilDiv(row_bytes, kStreamedBlockBytes));
+  traversal.block_cols = std::min(RoundUp(cols, unit), plane.col.extent);
   traversal.block_rows =
       std::max<int64_t>(kStreamedBlockBytes / row_bytes, plane.crosses_input ? kFewRows : 1);
   UseBuffer(plane, traversal);
+}
+
+// The one rule for prefetching: how far away, on one side, the work lies that comes kPrefetchBytes
+// later. `nest` holds the loops around a unit of work of `bytes`, outermost first. A loop that
+// moves by `overlap` or less finds what the unit has fetched already. It is 0 if no loop counts.
+int64_t Later(absl::Span<const Dim> nest, int64_t bytes, int64_t Dim::* side, int64_t overlap = 0) {
+  int64_t distance = 0;
+  for (size_t i = nest.size(); i-- > 0;) {
+    if (std::abs(nest[i].*side) <= overlap || nest[i].extent == 1) continue;
+    distance = Ahead(CeilDiv(kPrefetchBytes, bytes), nest[i].*side);
+    bytes *= nest[i].extent;
+    if (bytes >= kShortestPrefetchedLoop) break;
+  }
+  return distance;
+}
+
+// With a row as the unit, or else a column. The CPU's own prefetching follows rising runs best, so
+// a later row is fetched from the bottom up.
+void PrefetchRows(const Plane& plane, Dims nest, Traversal& traversal) {
+  const int64_t step = std::abs(plane.col.src);
+  if (step == 0) return;
+  const int64_t span = plane.col.extent * step;
+  nest.push_back(plane.row);
+  const int64_t row = span <= kNearCacheBytes ? Later(nest, span, &Dim::src, span - step) : 0;
+  traversal.prefetch_step = row != 0 ? step : plane.col.src;
+  traversal.prefetch =
+      row != 0 ? row + (plane.col.src < 0 ? step - span : 0)
+               : std::max(CeilDiv(kPrefetchBytes, step), kFewestColsAhead) * plane.col.src;
+}
+
+// With a block of whole rows as the unit.
+void PrefetchBlocks(const Plane& plane, Dims nest, Traversal& traversal) {
+  const Dim& row = plane.row;
+  const int64_t rows = std::min(traversal.block_rows, row.extent);
+  nest.insert(nest.end() - traversal.loops_in_block,
+              {CeilDiv(row.extent, rows), rows * row.dst, rows * row.src});
+  const int64_t bytes = rows * RowBytes(plane);
+  traversal.prefetch = Later(nest, bytes, &Dim::src);
+  if (!traversal.swapped) traversal.prefetch_step = plane.col.src;
+  if (traversal.buffer_stride == 0) traversal.output_lead = Later(nest, bytes, &Dim::dst);
 }
 
 }  // namespace
@@ -164,18 +186,16 @@ bool ShouldBypassCache(int64_t output_bytes) {
   return output_bytes >= kBypassCacheBytes && !BypassingIsSlow();
 }
 
-Traversal PlanTraversal(const Plane& plane, absl::Span<const Dim> outer, bool bypass_cache) {
+Traversal PlanTraversal(const Plane& plane, const Dims& outer, bool bypass_cache) {
   Traversal traversal{.bypass_cache = bypass_cache};
   if (plane.kind == Plane::Kind::kWideElements) {
     // Each fetches a later one, or if it is long a later part of itself.
-    if (plane.column_bytes > (bypass_cache ? kLongestPrefetchedRow : kPrefetchBytes)) {
-      traversal.prefetch = bypass_cache ? kPrefetchBytes : kLeadBytes;
-    } else if (plane.col.extent > 1) {
-      traversal.prefetch = CeilDiv(kPrefetchBytes, plane.column_bytes) * plane.col.src;
-    }
+    const bool is_long = plane.column_bytes > (bypass_cache ? kNearCacheBytes : kPrefetchBytes);
+    traversal.prefetch = is_long ? (bypass_cache ? kPrefetchBytes : kLeadBytes)
+                                 : Later({plane.col}, plane.column_bytes, &Dim::src);
     return traversal;
   }
-  PrefetchAlongRows(plane, outer, traversal);
+  PrefetchRows(plane, outer, traversal);
   const size_t loops_in_row = std::ranges::count_if(
       outer, [&](const Dim& dim) { return dim.dst < std::abs(plane.row.dst); });
   const bool long_runs = plane.col.dst == plane.column_bytes &&
@@ -191,13 +211,11 @@ Traversal PlanTraversal(const Plane& plane, absl::Span<const Dim> outer, bool by
 
   traversal.loops_in_block = loops_in_row;
   if (stacked) {
-    traversal.block_rows = std::max<int64_t>(16, kPrefetchBytes / plane.row.dst);
-  } else if (tiled && SuitsBufferedTiles(plane)) {
-    PlanBufferedTiles(plane, traversal);
+    traversal.block_rows = std::max(kFewestTileRows, kPrefetchBytes / plane.row.dst);
   } else {
-    PlanDirectTiles(plane, traversal);
+    PlanTiles(plane, traversal);
   }
-  if (plane.col.extent <= traversal.block_cols) PrefetchLaterBlocks(plane, outer, traversal);
+  if (plane.col.extent <= traversal.block_cols) PrefetchBlocks(plane, outer, traversal);
   return traversal;
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernels/copy_kernel.h"
+#include "kernels/wide_kernels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/vector_kernels.cc"
@@ -22,8 +23,11 @@ void Copy(std::byte* dst, const std::byte* src, int64_t size, Lead /*lead*/) {
 }
 
 const VectorKernels* Kernels() {
-  static constexpr VectorKernels kKernels = {
-      .shuffle = {}, .transpose = {}, .copy = Copy, .stream = Copy};
+  static constexpr VectorKernels kKernels = {.instruction_set = "no vectors",
+                                             .shuffle = {},
+                                             .transpose = {},
+                                             .copy = Copy,
+                                             .stream = Copy};
   return &kKernels;
 }
 
@@ -140,7 +144,10 @@ HWY_INLINE hn::Vec<Tag> LoadApart(Tag tag, const std::byte* from, int64_t distan
   if constexpr (hn::MaxLanes(tag) == kVectorBytes) {
     return LoadBytes(from);
   } else {
-    return hn::Combine(tag, LoadBytes(from + distance), LoadBytes(from));
+    const hn::Half<Tag> half;
+    const int64_t upper = distance * static_cast<int64_t>(hn::MaxLanes(half) / kVectorBytes);
+    return hn::Combine(tag, LoadApart(half, from + upper, distance),
+                       LoadApart(half, from, distance));
   }
 }
 
@@ -204,24 +211,24 @@ void TransposeWith(const CopyParams& params, const Block& block) {
   }
 }
 
-template <typename Word>
-void Transpose(const CopyParams& params, const Block& block) {
-  if (block.cols * sizeof(Word) >= hn::MaxLanes(Pair()))
-    return TransposeWith<Word, Pair>(params, block);
-  TransposeWith<Word, Bytes>(params, block);
-}
-
 using Widest = hn::CappedTag<uint8_t, kCacheLine>;
+
+// With the widest register that a row fills.
+template <typename Word, typename Tag = Widest>
+void Transpose(const CopyParams& params, const Block& block) {
+  if constexpr (hn::MaxLanes(Tag()) > kVectorBytes) {
+    if (block.cols * sizeof(Word) < hn::MaxLanes(Tag())) {
+      return Transpose<Word, hn::Half<Tag> >(params, block);
+    }
+  }
+  TransposeWith<Word, Tag>(params, block);
+}
 
 HWY_INLINE void CopyLine(std::byte* dst, const std::byte* src) {
   for (size_t i = 0; i < kCacheLine; i += hn::Lanes(Widest())) {
     hn::StoreU(hn::LoadU(Widest(), reinterpret_cast<const uint8_t*>(src) + i), Widest(),
                reinterpret_cast<uint8_t*>(dst) + i);
   }
-}
-
-int64_t BytesToBoundary(const std::byte* address, int64_t unit) {
-  return static_cast<int64_t>(-reinterpret_cast<uintptr_t>(address) & (unit - 1));
 }
 
 // For sizes like ours glibc uses `rep movsb`, which on some CPUs is slow unless the two addresses
@@ -265,13 +272,18 @@ void Stream(std::byte* dst, const std::byte* src, int64_t size, Lead lead) {
 }
 
 const VectorKernels* Kernels() {
-  static constexpr VectorKernels kKernels = {
+  static const VectorKernels kKernels = {
+      .instruction_set = hwy::TargetName(HWY_TARGET),
       .shuffle = {ShuffleRows<1>, ShuffleRows<2>, ShuffleRows<3>, ShuffleRows<4>, ShuffleRows<5>,
                   ShuffleRows<6>, ShuffleRows<7>, ShuffleRows<8>},
       .transpose = {Transpose<uint8_t>, Transpose<uint16_t>, Transpose<uint32_t>,
                     Transpose<uint64_t>},
       .copy = Copy,
       .stream = Stream,
+#if HWY_TARGET == HWY_AVX3_DL && defined(__x86_64__)
+      .wide_shuffle = &kWideShuffles,
+      .reverse_sequences = ReverseSequencesWide,
+#endif
   };
   return &kKernels;
 }

@@ -34,6 +34,11 @@ void DropSingleIterations(Loops& loops) {
 }
 
 // Moves `piece` to `done` if it is aligned, and otherwise splits it into `pending`.
+//
+// Take one loop over dst 2 to 11, and rows of 4. Two whole periods fit, so it becomes
+// 2 + 4i + j (i < 2, j < 4) and a rest, 10 and 11, which lies within a row. In the first, j still
+// crosses a row's end, so the next round cuts it there: into 2 + 4i + j and 4 + 4i + j, with j < 2.
+// In all three pieces, i now changes only the row, and j only the column.
 void AlignOnce(Piece piece, int64_t modulus, std::vector<Piece>& done,
                std::vector<Piece>& pending) {
   DropSingleIterations(piece.loops);

@@ -14,6 +14,10 @@ namespace {
 constexpr int64_t kMaxTrials = 16 * kMaxPieces;
 
 // Appends the parts of `line` whose dst is a multiple of `modulus`.
+//
+// Take dst = 5i + j (i < 4, j < 5), and a modulus of 2. The remainder repeats with every second i,
+// so even and odd i go apart: 10k + j and 5 + 10k + j (k < 2). In each, only j is left to change
+// the remainder, and every second j is kept: 10k + {0, 2, 4}, and 5 + 10k + {1, 3}.
 bool KeepMultiples(const Piece& line, int64_t modulus, int64_t& trials, std::vector<Piece>& kept) {
   const auto drifts = [modulus](const Loop& loop) {
     return loop.extent > 1 && loop.step.dst % modulus != 0;

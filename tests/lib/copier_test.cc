@@ -49,7 +49,7 @@ TEST_P(CopierTest, HasVectorKernelsWhereTheCpuHasVectors) {
 TEST_P(CopierTest, EveryRowOfSmallWidthStepAndLength) {
   for (const int64_t width : {1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 24, 32, 40, 64, 100, 200}) {
     for (int64_t step = -9; step <= 9; ++step) {
-      for (int64_t count = 1; count <= 70 / width + 3; ++count) {
+      for (int64_t count = 1; count <= 140 / width + 3; ++count) {
         ASSERT_NO_FATAL_FAILURE(CheckCopy(width, {{count, width, step * width}}));
       }
     }
@@ -71,6 +71,54 @@ TEST_P(CopierTest, ChannelsReorderedInterleavedAndSeparated) {
       }
     }
   }
+}
+
+TEST_P(CopierTest, ShufflesStreamToEveryPlaceInALine) {
+  for (int64_t count = 700; count < 700 + kCacheLine; ++count) {
+    const int64_t row = 3 * count;
+    for (const int64_t gap : {0, 5}) {
+      CheckCopy(1, {{3, row + gap, row}, {count, 3, -3}, {3, 1, 1}}, true);
+      CheckCopy(1, {{3, row + gap, 1}, {row, 1, 3}}, true);
+    }
+  }
+}
+
+TEST_P(CopierTest, ReversesSequencesWhereTheCpuHasAKernelForThem) {
+  const auto reverse = GetVectorKernels().reverse_sequences;
+  ASSERT_EQ(reverse != nullptr, GetParam() == HWY_AVX3_DL);
+  Random random(0);
+  for (int trial = 0; reverse != nullptr && trial < 2000; ++trial) {
+    const int64_t width = int64_t{1} << random.Between(0, 6);
+    const int64_t extent = random.Between(1, 300 / width);
+    const int64_t first = random.Between(0, extent - 1);
+    const int64_t count = random.Between(1, extent - first);
+    const Dim rows{random.Between(1, 5), (count * width) + random.Pick({0, 0, 3}), extent * width};
+    const Bytes src = random.Data(rows.extent * rows.src);
+    const int64_t skew = random.Between(0, kCacheLine);
+    Bytes expected(skew + (rows.extent * rows.dst) + kCacheLine, kDirt);
+    Bytes actual = expected;
+    std::vector<int64_t> lengths;
+    for (int64_t r = 0; r < rows.extent; ++r) {
+      const int64_t length = lengths.emplace_back(random.Between(0, extent));
+      for (int64_t t = first; t < first + count; ++t) {
+        std::memcpy(&expected[skew + (r * rows.dst) + ((t - first) * width)],
+                    &src[(r * rows.src) + ((t < length ? length - 1 - t : t) * width)], width);
+      }
+    }
+    reverse({&actual[skew], src.data(), rows, width, first, count, lengths.data(), 1, 0,
+             random.OneIn(2)});
+    FlushStreams();
+    ASSERT_TRUE(actual == expected) << "trial " << trial;
+  }
+}
+
+TEST_P(CopierTest, AThreadPlansTheSameLoopsOnce) {
+  const Dims dims = {{100, 4, -4}};
+  const auto copier = Copier::Shared(4, dims);
+  EXPECT_NE(Copier::Shared(2, dims), copier);
+  EXPECT_NE(Copier::Shared(4, dims, true), copier);
+  EXPECT_NE(Copier::Shared(4, {{100, 4, -8}}), copier);
+  EXPECT_EQ(Copier::Shared(4, dims), copier);
 }
 
 TEST_P(CopierTest, TransposesAcrossTileEdges) {

@@ -100,6 +100,16 @@ TEST(PlanTest, NeverMakesAnIntermediateThatNoMemoryHolds) {
   EXPECT_THAT(ValuesOf<uint8_t>(output), ElementsAre(7, 9));
 }
 
+TEST(PlanTest, NamesItsKernel) {
+  const auto kernel = [](const Shape& shape, const Operation& operation) {
+    return Plan::Create({Dtype::kFloat32, shape}, {operation})->Describe();
+  };
+  EXPECT_THAT(kernel({512, 512}, ops::Reverse{{0}}), HasSubstr("kernel: runs of 2048 bytes"));
+  EXPECT_THAT(kernel({512, 512}, ops::Reverse{{1}}), HasSubstr("kernel: shuffles of"));
+  EXPECT_THAT(kernel({512, 512}, ops::Transpose{}), HasSubstr("kernel: transposes of 4-byte"));
+  EXPECT_THAT(kernel({2, int64_t{1} << 56, 2}, ops::Transpose{}), HasSubstr("kernel: "));
+}
+
 TEST(BatchPlanTest, LaysItsResultsEndToEnd) {
   const TensorSpec pair{Dtype::kUint8, {2}};
   const BatchPlan plan = *BatchPlan::Create(
