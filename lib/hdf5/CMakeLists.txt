@@ -16,6 +16,8 @@ find_package(ZLIB REQUIRED)
 
 add_executable(restride-hdf5 channel.cc describe.cc driver.cc main.cc)
 target_include_directories(restride-hdf5 SYSTEM PRIVATE ${RESTRIDE_HDF5_INCLUDE_DIR})
+# Later versions keep this interface, under the names that it had.
+target_compile_definitions(restride-hdf5 PRIVATE H5_USE_110_API)
 target_link_libraries(restride-hdf5 PRIVATE restride_hdf5_headers
   ${RESTRIDE_HDF5_LIBRARY} ${RESTRIDE_SZIP_LIBRARY}
   ZLIB::ZLIB nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})

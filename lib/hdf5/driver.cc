@@ -71,6 +71,10 @@ herr_t Read(H5FD_t* /*file*/, H5FD_mem_t type, hid_t /*transfer*/, haddr_t offse
 
 hid_t MakeAccessList() {
   H5FD_class_t driver{};
+#ifdef H5FD_CLASS_VERSION  // from 1.14 on
+  driver.version = H5FD_CLASS_VERSION;
+  driver.value = H5_VFD_RESERVED;  // the first number that is left for private drivers
+#endif
   driver.name = "restride";
   driver.maxaddr = INT64_MAX;
   driver.fc_degree = H5F_CLOSE_STRONG;
@@ -126,3 +130,8 @@ std::optional<Chunk> LocateChunk(hid_t dataset, const hsize_t* origin, const Que
 }
 
 }  // namespace restride::hdf5
+
+#if defined(H5_HAVE_ROS3_VFD) && H5_VERSION_GE(1, 14, 0)
+// Stands in for the library's driver for S3, which is never chosen here and would need libcurl.
+hid_t H5FD_ros3_init() { return H5I_INVALID_HID; }
+#endif

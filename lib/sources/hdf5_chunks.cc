@@ -1,12 +1,14 @@
 #include "sources/hdf5_chunks.h"
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "base/arithmetic.h"
 #include "base/errors.h"
+#include "base/mutex.h"
 #include "sources/hdf5_helper.h"
 
 namespace restride::internal {
@@ -17,6 +19,8 @@ constexpr int64_t kShortestRunOfChunks = 8;
 // Past these, a helper waits for what it needs of an index.
 constexpr int64_t kLargestIndexBlock = 64 << 10;
 constexpr size_t kMostIndexBlocks = 8;
+// Each helper asks for the blocks that it lacks, and one reading should serve them all.
+constexpr int64_t kRememberedIndexBytes = 32 << 10;
 
 // A question costs as much as a dozen searches of the index, so where chunks are wanted in order,
 // it asks ahead, by as many as it has already found in a row.
@@ -31,7 +35,7 @@ class Hdf5Locator final : public ChunkLocator {
         chunk_shape_(dataset.chunk_shape) {}
 
   int64_t memory_bytes() const override {
-    return std::min(ChunkCount(), kRememberedChunks) * int64_t{sizeof(Slot)};
+    return (std::min(ChunkCount(), kRememberedChunks) * int64_t{sizeof(Slot)}) + IndexRoom();
   }
 
   absl::StatusOr<std::optional<StoredChunk>> Locate(
@@ -52,6 +56,11 @@ class Hdf5Locator final : public ChunkLocator {
     hdf5::Chunk chunk{};
   };
 
+  struct Block {
+    std::once_flag read;
+    absl::StatusOr<std::string> bytes;
+  };
+
   int64_t ChunksAlong(size_t axis) const { return CeilDiv(shape_[axis], chunk_shape_[axis]); }
 
   int64_t ChunkCount() const {
@@ -61,10 +70,32 @@ class Hdf5Locator final : public ChunkLocator {
     return count;
   }
 
-  Slot& SlotOf(int64_t index) const { return slots_[index % std::ssize(slots_)]; }
+  // An index takes about this much for each chunk, and so a small dataset gets little room.
+  int64_t IndexRoom() const {
+    return std::min(std::min(ChunkCount(), kRememberedIndexBytes) * 128, kRememberedIndexBytes);
+  }
+
+  absl::StatusOr<std::string> IndexBlock(const StorageFile& file, int64_t offset,
+                                         int64_t size) const {
+    Lock lock(mutex_);
+    const auto found = blocks_.find({offset, size});
+    if (found == blocks_.end() && block_bytes_ + size > IndexRoom()) {
+      lock.unlock();
+      return file.ReadString(offset, size);
+    }
+    if (found == blocks_.end()) block_bytes_ += size;
+    Block& block = blocks_[{offset, size}];
+    lock.unlock();
+    std::call_once(block.read, [&] { block.bytes = file.ReadString(offset, size); });
+    return block.bytes;
+  }
+
+  Slot& SlotOf(int64_t index) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return slots_[index % std::ssize(slots_)];
+  }
 
   absl::StatusOr<hdf5::Chunk> Find(const StorageFile& file, int64_t index) const {
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     slots_.resize(std::min(ChunkCount(), kRememberedChunks));
     if (SlotOf(index).index == index) return SlotOf(index).chunk;
     int64_t run = 0;
@@ -111,7 +142,7 @@ class Hdf5Locator final : public ChunkLocator {
       }
       question.may_wait = size > kLargestIndexBlock || question.blocks.size() == kMostIndexBlocks;
       if (question.may_wait) continue;
-      ASSIGN_OR_RETURN(std::string bytes, file.ReadString(offset, size));
+      ASSIGN_OR_RETURN(std::string bytes, IndexBlock(file, offset, size));
       question.blocks.push_back({offset, std::move(bytes)});
     }
   }
@@ -121,8 +152,10 @@ class Hdf5Locator final : public ChunkLocator {
   const std::string name_;
   const std::vector<int64_t> shape_;
   const std::vector<int64_t> chunk_shape_;
-  mutable std::mutex mutex_;  // guards the next
-  mutable std::vector<Slot> slots_;
+  mutable Mutex mutex_;
+  mutable std::vector<Slot> slots_ ABSL_GUARDED_BY(mutex_);
+  mutable std::map<std::pair<int64_t, int64_t>, Block> blocks_ ABSL_GUARDED_BY(mutex_);
+  mutable int64_t block_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace

@@ -75,7 +75,8 @@ class HeaderReader final : public nlohmann::json_sax<Json> {
     SafetensorsEntry entry{*dtype_, FindDtype(*dtype_), *shape_, offsets_->front(),
                            offsets_->back() - offsets_->front()};
     dtype_.reset();
-    shape_ = offsets_ = std::nullopt;
+    shape_.reset();
+    offsets_.reset();
     if (entry.dtype && ByteCount({*entry.dtype, entry.shape}).value_or(-1) != entry.bytes) {
       return Fail(absl::StrFormat("is %s, but has %d bytes", ToString({*entry.dtype, entry.shape}),
                                   entry.bytes));
