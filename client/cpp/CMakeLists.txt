@@ -1,5 +1,6 @@
 add_library(restride_client
-  batch_message.cc client.cc connection.cc exchange.cc requests.cc transfer.cc)
+  batch_message.cc channels.cc client.cc connection.cc exchange.cc replicas.cc requests.cc
+  transfer.cc)
 add_library(restride::client ALIAS restride_client)
 target_include_directories(restride_client
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -93,8 +93,8 @@ TensorView EncodedPicture(absl::Span<const std::byte> file, const PictureOptions
 Client::Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
 Client::Client(std::shared_ptr<grpc::Channel> channel, const ClientOptions& options)
-    : Client(std::make_shared<Connection>(
-          std::vector<Connection::Endpoint>{{"", std::move(channel)}}, options)) {}
+    : Client(std::make_shared<Connection>(std::make_shared<internal::Replicas>(std::move(channel)),
+                                          options)) {}
 
 absl::StatusOr<Client> Client::Connect(const std::string& addresses, const ClientOptions& options) {
   ASSIGN_OR_RETURN(std::shared_ptr<Connection> connection, Connection::Open(addresses, options));
@@ -237,7 +237,7 @@ absl::Status Client::CheckHealth() const {
   const google::protobuf::StringValue whole_server;
   google::protobuf::Int32Value state;
   constexpr int kServing = 1;
-  RETURN_IF_ERROR(connection_->CallUnary("/grpc.health.v1.Health/Check", whole_server, state));
+  RETURN_IF_ERROR(connection_->CallUnary(internal::kHealthCheckMethod, whole_server, state));
   if (state.value() == kServing) return absl::OkStatus();
   return Error(Reason::kDraining, "the server is not serving");
 }

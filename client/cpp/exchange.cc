@@ -1,7 +1,9 @@
 #include "client/cpp/exchange.h"
 
 #include <cstdint>
+#include <utility>
 
+#include "absl/time/clock.h"
 #include "base/errors.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "wire/frames.h"
@@ -9,12 +11,15 @@
 namespace restride::internal {
 namespace {
 
+constexpr absl::Duration kBetweenQuestions = absl::Milliseconds(200);
+
 class Exchanger {
  public:
   Exchanger(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,
-            const Exchange& exchange)
+            const Exchange& exchange, GiveUp give_up)
       : context_(context),
         exchange_(exchange),
+        give_up_(give_up),
         stream_(grpc::GenericStub(channel).PrepareCall(&context, exchange.method, &queue_)) {}
 
   Outcome Run() {
@@ -32,7 +37,7 @@ class Exchanger {
     grpc::Status status;
     stream_->Finish(&status, Expect(closed_));
     Pump();
-    if (!outcome_.is_local) outcome_.status = FromGrpc(status);
+    if (!aborted()) outcome_.status = FromGrpc(status);
     return outcome_;
   }
 
@@ -48,22 +53,33 @@ class Exchanger {
   void Pump() {
     void* tag = nullptr;
     bool ok = false;
-    while (pending_ > 0 && queue_.Next(&tag, &ok)) {
-      --pending_;
-      (this->**static_cast<Handler*>(tag))(ok);
+    absl::Time heard = absl::Now();
+    for (bool giving_up = false; pending_ > 0;) {
+      // An answer may have come while the caller made up its mind.
+      const absl::Time until = absl::Now() + (giving_up ? absl::ZeroDuration() : kBetweenQuestions);
+      if (queue_.AsyncNext(&tag, &ok, absl::ToChronoTime(until)) ==
+          grpc::CompletionQueue::GOT_EVENT) {
+        --pending_;
+        (this->**static_cast<Handler*>(tag))(ok);
+        heard = absl::Now();
+        giving_up = false;
+      } else if (std::exchange(giving_up, false)) {
+        Abort(absl::UnavailableError("it has stopped answering"), Outcome::End::kSilence);
+      } else {
+        giving_up = !aborted() && give_up_(absl::Now() - heard);
+      }
     }
   }
 
   void OnAdmitted(bool ok) {
     if (!ok) return;
-    outcome_.answered = true;
     stream_->Read(&reply_, Expect(read_));
     OnWritten(true);
   }
 
   void OnWritten(bool ok) {
     // The first chunk waits for two things: the header to leave, and the server to admit it.
-    if (!ok || --first_chunk_waits_ > 0 || outcome_.is_local) return;
+    if (!ok || --first_chunk_waits_ > 0 || aborted()) return;
     const auto chunk = exchange_.next_chunk();
     if (!chunk.ok()) return Abort(chunk.status());
     if (const std::optional<grpc::ByteBuffer>& message = *chunk) {
@@ -74,8 +90,7 @@ class Exchanger {
   }
 
   void OnRead(bool ok) {
-    if (!ok || outcome_.is_local) return;
-    outcome_.answered = true;
+    if (!ok || aborted()) return;
     ++outcome_.replies;
     const absl::Status status = exchange_.on_reply(reply_);
     if (!status.ok()) return Abort(status);
@@ -85,9 +100,11 @@ class Exchanger {
 
   void OnClosed(bool /*ok*/) {}
 
-  void Abort(const absl::Status& status) {
+  bool aborted() const { return outcome_.ended_by != Outcome::End::kGrpc; }
+
+  void Abort(const absl::Status& status, Outcome::End cause = Outcome::End::kCaller) {
     outcome_.status = status;
-    outcome_.is_local = true;
+    outcome_.ended_by = cause;
     context_.TryCancel();
   }
 
@@ -107,6 +124,7 @@ class Exchanger {
 
   grpc::ClientContext& context_;
   const Exchange& exchange_;
+  const GiveUp give_up_;
   grpc::CompletionQueue queue_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
   grpc::ByteBuffer reply_;
@@ -122,8 +140,8 @@ class Exchanger {
 }  // namespace
 
 Outcome RunExchange(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,
-                    const Exchange& exchange) {
-  return Exchanger(channel, context, exchange).Run();
+                    const Exchange& exchange, GiveUp give_up) {
+  return Exchanger(channel, context, exchange, give_up).Run();
 }
 
 }  // namespace restride::internal

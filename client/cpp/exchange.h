@@ -6,12 +6,16 @@
 #include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/client_context.h"
 #include "grpcpp/support/byte_buffer.h"
 
 namespace restride::internal {
+
+inline constexpr const char* kHealthCheckMethod = "/grpc.health.v1.Health/Check";
 
 // What one attempt at a call sends, and what it does with the replies.
 struct Exchange {
@@ -23,15 +27,19 @@ struct Exchange {
 };
 
 struct Outcome {
+  enum class End : uint8_t { kGrpc, kCaller /* one of the functions above */, kSilence };
+
   absl::Status status;
-  bool is_local = false;  // the status came from one of the functions above
-  bool answered = false;  // the server admitted the call or replied
+  End ended_by = End::kGrpc;
   int replies = 0;
 };
 
+// Asked a few times a second while nothing is sent or received, with how long that has been.
+using GiveUp = absl::FunctionRef<bool(absl::Duration silence)>;
+
 // Writes and reads at once, on the calling thread.
 Outcome RunExchange(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,
-                    const Exchange& exchange);
+                    const Exchange& exchange, GiveUp give_up);
 
 }  // namespace restride::internal
 

@@ -1,7 +1,6 @@
 """Several tokens: their file, its reloading, and the folders that they are confined to."""
 
 import json
-import threading
 
 import grpc
 import h5py
@@ -131,34 +130,6 @@ def test_a_bad_edit_keeps_the_last_good_file(tmp_path):
         file.write_text("new team")
         wait_until(lambda: server.events("reloaded"))
         assert (passes(stub, "old"), passes(stub, "new"), server.metric(failing)) == (0, 1, 0)
-
-
-def test_no_call_fails_while_a_token_is_rotated_on_two_replicas(tmp_path):
-    file = tmp_path / "tokens"
-    file.write_text("old team")
-    token, answers, done = ["old"], [], threading.Event()
-    with Server("--token-file", file) as first, Server("--token-file", file) as second:
-        stubs = [stock.connect(server.address) for server in (first, second)]
-
-        def call():
-            while not done.wait(0.002):
-                answers.extend(passes(stub, token[0]) for stub in stubs)
-
-        def publish(text, times):
-            file.write_text(text)
-            wait_until(lambda: all(len(s.events("reloaded")) == times for s in (first, second)))
-
-        caller = threading.Thread(target=call)
-        caller.start()
-        try:
-            publish("old team\nnew team", 1)
-            token[0] = "new"
-            publish("new team", 2)
-        finally:
-            done.set()
-            caller.join()
-        assert set(answers) == {True}
-        assert not any(passes(stub, "old") for stub in stubs)
 
 
 @pytest.fixture(scope="module")

@@ -2,10 +2,14 @@
 
 import gc
 import platform
+import threading
 
 import numpy as np
 import pytest
 from interpreters import run_on_source
+
+import restride
+from tests.support.processes import wait_until
 
 COUNT_PAGE_FAULTS = """
 import resource, sys
@@ -35,3 +39,10 @@ def test_a_part_leaves_the_garbage_collector_two_objects(client):
     parts = [table[i] for i in range(len(table))]
     gc.collect()
     assert len(gc.get_objects()) - before < 2.1 * len(parts)
+
+
+def test_a_closed_client_leaves_no_thread(server):
+    before = set(threading.enumerate())
+    with restride.Client(server.address) as client:
+        client.promote_shapes()
+    wait_until(lambda: set(threading.enumerate()) <= before)

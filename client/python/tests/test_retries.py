@@ -1,4 +1,4 @@
-"""Failures: scripted ones from a mock of the service, and real ones."""
+"""Failures: the shared cases, and real ones."""
 
 import concurrent.futures
 import contextlib
@@ -11,6 +11,8 @@ import pytest
 import restride
 from restride.v1 import service_pb2 as pb
 from restride.v1 import service_pb2_grpc
+from tests.conformance import retry_cases
+from tests.conformance.retry_cases import serving
 from tests.support import stock
 from tests.support.processes import MIB, Server, wait_until
 from tests.support.stock import assert_same
@@ -18,104 +20,26 @@ from tests.support.stock import assert_same
 X = np.arange(10, dtype=np.uint8)
 
 
-def reply(data=b"", rest=None):
-    header = None if rest is None else {**stock.spec(X), "byte_count": rest}
-    return pb.TransformResponse(header=header, data=bytes(data))
+@pytest.mark.parametrize("case", retry_cases.RETRY_CASES, ids=lambda case: case["name"])
+def test_the_shared_rules(case):
+    def fetch(address, **settings):
+        try:
+            with restride.Client(address, **settings) as client:
+                return client.tensor(retry_cases.INPUT).numpy().tobytes()
+        except restride.Error as error:
+            assert type(error).code in (error.code, "UNKNOWN")
+            return f"{error.code} {error.reason or ''}".strip()
+
+    retry_cases.check(case, fetch)
 
 
-WHOLE = [reply(X, rest=10)]
-BUSY = [("UNAVAILABLE", "BUSY")]
+def test_a_header_that_does_not_fit_the_request():
+    class Short(service_pb2_grpc.TensorTransformServiceServicer):
+        def Transform(self, request, context):
+            yield pb.TransformResponse(header={**stock.spec(X), "byte_count": 9}, data=bytes(9))
 
-
-class Mock(service_pb2_grpc.TensorTransformServiceServicer):
-    """Answers each attempt with the next script, and then repeats the last.
-
-    A script is a list of replies, which may end with a status code and a reason.
-    """
-
-    def __init__(self, scripts):
-        self.scripts, self.offsets = scripts, []
-
-    def Transform(self, request, context):
-        script = self.scripts[min(len(self.offsets), len(self.scripts) - 1)]
-        self.offsets.append(request.range.offset)
-        for step in script:
-            if isinstance(step, tuple):
-                code, reason = step
-                context.set_trailing_metadata([("restride-reason", reason)] if reason else [])
-                context.abort(grpc.StatusCode[code], "scripted")
-            yield step
-
-
-@contextlib.contextmanager
-def serving(servicer):
-    server = grpc.server(concurrent.futures.ThreadPoolExecutor(2))
-    service_pb2_grpc.add_TensorTransformServiceServicer_to_server(servicer, server)
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    try:
-        yield f"127.0.0.1:{port}"
-    finally:
-        server.stop(None).wait()
-
-
-def fetch_from(mock, **options):
-    with serving(mock) as address, restride.Client(address, **options) as client:
-        return client.tensor(X).numpy()
-
-
-def test_a_broken_reply_resumes_where_it_stopped():
-    first = [reply(X[:1], rest=10), reply(X[1:3]), ("INTERNAL", None)]
-    mock = Mock([first, BUSY, [reply(rest=7), reply(), reply(X[3:])]])
-    assert_same(fetch_from(mock), X)
-    assert mock.offsets == [0, 3, 3]
-
-
-def test_progress_renews_the_tries():
-    scripts = [[reply(rest=10 - i), reply([i]), ("CANCELLED", None)] for i in range(10)]
-    assert_same(fetch_from(Mock([*scripts, [reply(rest=0)]])), X)
-
-
-def test_a_busy_server_is_tried_until_the_deadline():
-    assert_same(fetch_from(Mock([*[BUSY] * 6, WHOLE]), connect_timeout=0.1), X)
-    with pytest.raises(restride.DeadlineExceededError):
-        fetch_from(Mock([BUSY]), timeout=0.2)
-
-
-@pytest.mark.parametrize(
-    ("code", "reason", "kind", "attempts"),
-    [
-        ("RESOURCE_EXHAUSTED", "OVER_MEMORY_BUDGET", restride.ResourceExhaustedError, 1),
-        ("RESOURCE_EXHAUSTED", None, restride.ResourceExhaustedError, 5),
-        ("PERMISSION_DENIED", None, restride.PermissionDeniedError, 1),
-        ("UNIMPLEMENTED", None, restride.Error, 1),
-    ],
-)
-def test_which_statuses_are_retried(code, reason, kind, attempts):
-    mock = Mock([[(code, reason)]])
-    with pytest.raises(kind, match="scripted") as caught:
-        fetch_from(mock)
-    assert (caught.value.code, caught.value.reason, len(mock.offsets)) == (code, reason, attempts)
-
-
-@pytest.mark.parametrize(
-    ("script", "words"),
-    [
-        ([], "less data"),
-        ([reply(X[:9], rest=10)], "less data"),
-        ([*WHOLE, reply([0])], "more data"),
-        ([reply(X)], "does not start with a header"),
-        ([reply(X[:9], rest=9)], "does not fit"),
-    ],
-)
-def test_a_reply_that_breaks_the_contract(script, words):
-    with pytest.raises(restride.DataLossError, match=words):
-        fetch_from(Mock([script]))
-
-
-def test_all_the_data_is_not_enough_without_status_ok():
-    with pytest.raises(restride.FailedPreconditionError):
-        fetch_from(Mock([[*WHOLE, ("FAILED_PRECONDITION", "SOURCE_CHANGED")]]))
+    with serving(Short()) as address, pytest.raises(restride.DataLossError, match="does not fit"):
+        restride.Client(address).tensor(X).numpy()
 
 
 def test_chunks_wait_for_admission():

@@ -1,108 +1,129 @@
-"""One attempt at a call, as bytes over gRPC. No other module touches grpcio."""
+"""Channels and calls, as bytes over gRPC. No other module touches grpcio."""
 
 import contextlib
 import ctypes
 import os
-import threading
-import time
 import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import grpc
 import numpy as np
 
-from restride._cancellation import Cancellation
-from restride._errors import from_status
+from restride._errors import InvalidArgumentError
 from restride._metadata import Headers
-from restride._settings import Settings, is_this_machine
+from restride._settings import Settings, Tls, check_tls, is_this_machine
 
 _SERVICE = "/restride.v1.TensorTransformService/"
 _REASON_KEY = "restride-reason"
 _REQUEST_ID_KEY = "x-request-id"
+_SECONDS_BETWEEN_LOOKS_AT_FILES = 1.0
 FOREVER_SECONDS = 1e9  # gRPC takes a timeout that overflows its clock for one that has passed
 
 _opened: "weakref.WeakSet[grpc.Channel]" = weakref.WeakSet()
 _grpc_started = False
 _grpc_inherited = False
 
-
-class Attempt(NamedTuple):
-    address: str
-    method: str
-    request: bytes
-    deadline: float  # on the clock of time.monotonic, which all of a machine's processes share
-    headers: Headers = ()
+CallFailure = grpc.RpcError
 
 
-class Channels:
-    """A channel to each address, opened on first use. Thread-safe."""
+class Credentials:
+    """What the files of `Tls` held when they last fitted together. Not thread-safe."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._lock = threading.Lock()
-        self._channels: dict[str, grpc.Channel] = {}
+    def __init__(self, tls: Tls | None) -> None:
+        self._tls = tls
+        self._pems: list[bytes | None] = []  # read on first use
+        self._read_at = 0.0
 
-    def exchange(
-        self, attempt: Attempt, chunks: Iterator[bytes] | None, cancellation: Cancellation
-    ) -> Generator[bytes, None, None]:
-        """Sends the request and then any chunks, while it yields the replies."""
-        channel: Any = self._channel(attempt.address)
-        method = _SERVICE + attempt.method
-        seconds = attempt.deadline - time.monotonic()
+    def renewed(self, now: float) -> bool:
+        """Whether they have changed since the last time."""
+        if self._tls is None or (
+            self._pems and now - self._read_at < _SECONDS_BETWEEN_LOOKS_AT_FILES
+        ):
+            return False
+        self._read_at, former = now, self._pems
+        files = (self._tls.ca_file, self._tls.key_file, self._tls.cert_file)
+        with contextlib.suppress(*((OSError, InvalidArgumentError) if former else ())):
+            pems = [None if file is None else Path(file).read_bytes() for file in files]
+            if former and pems != former:
+                check_tls(self._tls)
+            self._pems = pems
+        return self._pems != former
+
+    def for_grpc(self) -> grpc.ChannelCredentials:
+        return grpc.ssl_channel_credentials(*self._pems)
+
+
+class HealthCheck:
+    def __init__(self, future: Any) -> None:
+        self._future = future
+
+    def done(self) -> bool:
+        return bool(self._future.done())
+
+    def timed_out(self) -> bool:
+        return bool(self._future.code() == grpc.StatusCode.DEADLINE_EXCEEDED)
+
+    def answered(self) -> bool:
+        """Even a refusal shows that something is there."""
+        return not self.timed_out() and self._future.code() != grpc.StatusCode.UNAVAILABLE
+
+
+class Channel:
+    """Unless it is `apart`, it may share its connections with others of the process."""
+
+    def __init__(
+        self, address: str, settings: Settings, credentials: Credentials, apart: bool = False
+    ) -> None:
+        _keep_reply_buffers_on_the_heap()
+        options = [*_options(address, settings), ("grpc.use_local_subchannel_pool", int(apart))]
+        self._channel: Any = (
+            grpc.insecure_channel(address, options)
+            if settings.tls is None
+            else grpc.secure_channel(address, credentials.for_grpc(), options)
+        )
+        _opened.add(self._channel)
+
+    def start(
+        self, method: str, request: bytes | Iterator[bytes], seconds: float, headers: Headers
+    ) -> Any:
+        # A unary reply is a stream of one, and only a stream can be cancelled.
+        is_upload = not isinstance(request, bytes)
+        kind = self._channel.stream_stream if is_upload else self._channel.unary_stream
         timeout = seconds if seconds < FOREVER_SECONDS else None
-        admitted = threading.Event()
-        if chunks is None:
-            # A unary reply is a stream of one, and only a stream can be cancelled.
-            call = channel.unary_stream(method)(attempt.request, timeout, attempt.headers)
-        else:
-            messages = _upload(attempt.request, admitted, chunks)
-            call = channel.stream_stream(method)(messages, timeout, attempt.headers)
-        try:
-            cancellation.interrupt_with(call.cancel)
-            if chunks is not None:
-                call.initial_metadata()
-                admitted.set()
-            # Not chained to our own error, which Dask would then fail to pickle.
-            with contextlib.suppress(grpc.RpcError):
-                yield from call
-        finally:
-            call.cancel()
-            admitted.set()
-        if call.code() != grpc.StatusCode.OK:
-            # A call that was cancelled here may never have read its trailers.
-            trailers = dict(() if call.cancelled() else call.trailing_metadata() or ())
-            reason, request_id = trailers.get(_REASON_KEY), trailers.get(_REQUEST_ID_KEY)
-            raise from_status(call.code().name, call.details(), reason, request_id)
+        return kind(_SERVICE + method)(request, timeout, headers)
+
+    def check_health(self, seconds: float) -> HealthCheck:
+        check = self._channel.unary_unary("/grpc.health.v1.Health/Check")
+        return HealthCheck(check.future(b"", seconds))
 
     def close(self) -> None:
-        if grpc_is_inherited():
-            return
-        with self._lock:
-            while self._channels:
-                self._channels.popitem()[1].close()
+        self._channel.close()
 
-    def _channel(self, address: str) -> grpc.Channel:
-        global _grpc_started
-        _grpc_started = True  # before the lock, so that no forked child ever waits for it
-        with self._lock:
-            if address not in self._channels:
-                self._channels[address] = _open(address, self._settings)
-                _opened.add(self._channels[address])
-            return self._channels[address]
+
+def status_of(call: Any) -> tuple[str, str, str | None, str | None]:
+    """Of a call that has ended: the code's name, the message, the reason and the request's id."""
+    code = call.code()
+    if code == grpc.StatusCode.OK:
+        return "OK", "", None, None
+    # A call that was cancelled here may never have read its trailers.
+    trailers = dict(() if call.cancelled() else call.trailing_metadata() or ())
+    return code.name, call.details(), trailers.get(_REASON_KEY), trailers.get(_REQUEST_ID_KEY)
+
+
+def may_use_grpc() -> bool:
+    """False in a fork of a process that had used gRPC, which then may hang here.
+
+    Ask before taking any lock that guards gRPC, so that no forked child ever waits for one.
+    """
+    global _grpc_started
+    _grpc_started = True
+    return not _grpc_inherited
 
 
 def grpc_is_inherited() -> bool:
-    """Whether this process is a fork of one that had used gRPC, which then may hang here."""
     return _grpc_inherited
-
-
-def _upload(header: bytes, admitted: threading.Event, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    yield header
-    # Until the server has memory for the call, chunks would only pile up in its buffers.
-    admitted.wait()
-    yield from chunks
 
 
 def _keep_reply_buffers_on_the_heap() -> None:
@@ -114,8 +135,7 @@ def _keep_reply_buffers_on_the_heap() -> None:
     np.empty(16 << 20, np.uint8)
 
 
-def _open(address: str, settings: Settings) -> grpc.Channel:
-    _keep_reply_buffers_on_the_heap()
+def _options(address: str, settings: Settings) -> list[tuple[str, int | str]]:
     options: list[tuple[str, int | str]] = [
         ("grpc.lb_policy_name", "round_robin"),
         ("grpc.enable_retries", 0),  # ours can resume, and gRPC's would buffer
@@ -135,14 +155,9 @@ def _open(address: str, settings: Settings) -> grpc.Channel:
         # Reads replies on the calling thread, instead of starting another for every call.
         ("SingleThreadedUnaryStream", 1),
     ]
-    tls = settings.tls
-    if tls is None:
-        return grpc.insecure_channel(address, options)
-    if tls.server_name:
-        options.append(("grpc.ssl_target_name_override", tls.server_name))
-    files = (tls.ca_file, tls.key_file, tls.cert_file)
-    pems = [None if file is None else Path(file).read_bytes() for file in files]
-    return grpc.secure_channel(address, grpc.ssl_channel_credentials(*pems), options)
+    if settings.tls and settings.tls.server_name:
+        options.append(("grpc.ssl_target_name_override", settings.tls.server_name))
+    return options
 
 
 def _after_fork_in_child() -> None:

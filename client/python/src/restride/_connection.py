@@ -1,24 +1,25 @@
-"""Calls, spread over the servers and retried."""
+"""Calls, and the rules of docs/protocol.md for trying them again."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import random
 import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple
 
-from restride import _metadata, _relay
+from restride import _attempts, _metadata, _relay
+from restride._attempts import Attempt, FrozenError
 from restride._cancellation import Cancellation
-from restride._channels import Attempt, Channels, grpc_is_inherited
+from restride._channels import grpc_is_inherited, may_use_grpc
 from restride._errors import Error, from_status
+from restride._replicas import Replicas
 from restride._settings import Settings
 
 _FIRST_BACKOFF_SECONDS = 0.02
 _MAX_BACKOFF_SECONDS = 1.0
-_SHUN_SECONDS = 1.0
+_FIRST_PATIENCE_SECONDS = 3.0
 _TRIES_WITHOUT_REASON = 5
 # A status without a reason is not the service's, but these can come from a proxy, a broken
 # connection or an eviction.
@@ -26,6 +27,8 @@ _MAY_BE_TRANSIENT = {"UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN", "RESOURC
 
 # Neither disturbs a seeded program, nor repeats itself in forked workers.
 _random = random.SystemRandom()
+
+Reply = bytes | memoryview  # a view lasts only until the next reply
 
 
 class Request(NamedTuple):
@@ -37,49 +40,35 @@ class Request(NamedTuple):
 class Connection:
     """Thread-safe. A pickle holds only the settings and the identity."""
 
-    def __init__(self, settings: Settings, shared: Channels | None = None) -> None:
+    def __init__(self, settings: Settings, shared: Replicas | None = None) -> None:
         self.settings = settings
         self.identity = _random.getrandbits(64)  # of the client, and so of all its copies
         self.closed = False
-        self._channels = shared or Channels(settings)
-        self._owns_channels = shared is None
-        # A random start spreads out clients that call only once.
-        self._turns = itertools.count(_random.randrange(len(settings.addresses)))
-        self._shunned_until = dict.fromkeys(settings.addresses, 0.0)
+        self._replicas = shared or Replicas(settings)
+        self._owns_replicas = shared is None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.settings, self.identity)
 
     def close(self) -> None:
         self.closed = True
-        if self._owns_channels:
-            self._channels.close()
-
-    def next_address(self) -> str:
-        addresses = self.settings.addresses
-        for _ in addresses:
-            address = addresses[next(self._turns) % len(addresses)]
-            if self._shunned_until[address] <= time.monotonic():
-                return address
-        return min(addresses, key=self._shunned_until.__getitem__)
-
-    def shun(self, address: str) -> None:
-        self._shunned_until[address] = time.monotonic() + _SHUN_SECONDS
+        if self._owns_replicas and not grpc_is_inherited():
+            self._replicas.close()
 
     def exchange(
         self, attempt: Attempt, chunks: Iterator[bytes] | None, cancellation: Cancellation
-    ) -> Generator[bytes, None, None]:
-        if grpc_is_inherited():
-            return _relay.exchange(self.settings, attempt, chunks, cancellation)
-        return self._channels.exchange(attempt, chunks, cancellation)
+    ) -> Generator[Reply, None, None]:
+        if may_use_grpc():
+            return _attempts.exchange(self._replicas, attempt, chunks, cancellation)
+        return _relay.exchange(self.settings, attempt, chunks, cancellation)
 
 
 # A worker may unpickle a tensor for every task, and should not connect each time.
-_shared_channels = functools.lru_cache(maxsize=16)(Channels)
+_shared_replicas = functools.lru_cache(maxsize=16)(Replicas)
 
 
 def _unpickle(settings: Settings, identity: int) -> Connection:
-    connection = Connection(settings, _shared_channels(settings))
+    connection = Connection(settings, _shared_replicas(settings))
     connection.identity = identity
     return connection
 
@@ -93,9 +82,10 @@ class Call:
         self._deadline = time.monotonic() + connection.settings.timeout
         self._headers = _metadata.merged(connection.settings.headers, _metadata.scoped.get())
 
-    def run(self, prepare: Callable[[], Request], on_reply: Callable[[bytes], None]) -> None:
+    def run(self, prepare: Callable[[], Request], on_reply: Callable[[Reply], None]) -> None:
         """Sends what `prepare` returns until an attempt ends well. Errors of either are final."""
         policy = _RetryPolicy(self._connection.settings.connect_timeout)
+        patience = _FIRST_PATIENCE_SECONDS
         while True:
             if self._connection.closed:
                 raise ValueError("the client is closed")
@@ -104,16 +94,15 @@ class Call:
                 self._deadline += _relay.start(self.cancellation)
             if self.cancellation.is_cancelled():
                 raise from_status("CANCELLED", "the call was cancelled")
-            address = self._connection.next_address()
-            error, replies = self._attempt(address, prepare(), on_reply)
+            error, replies = self._attempt(prepare(), patience, on_reply)
             if error is None:
                 return
             if error.reason is not None and error.code != "UNAVAILABLE":
                 raise error
-            self._connection.shun(address)
-            error = from_status(
-                error.code, f"server {address}: {error}", error.reason, error.request_id
-            )
+            if isinstance(error, FrozenError):
+                # On a link that is too slow for a health check, some attempt must run to its end.
+                patience *= 2
+                error = from_status(error.code, str(error))
             pause = policy.pause_after(error, replies)
             if pause is None:
                 raise error
@@ -123,10 +112,10 @@ class Call:
                 raise from_status("DEADLINE_EXCEEDED", message, None, error.request_id)
 
     def _attempt(
-        self, address: str, request: Request, on_reply: Callable[[bytes], None]
+        self, request: Request, patience: float, on_reply: Callable[[Reply], None]
     ) -> tuple[Error | None, int]:
         """The attempt's failure, if any, and the number of replies before it."""
-        attempt = Attempt(address, request.method, request.message, self._deadline, self._headers)
+        attempt = Attempt(request.method, request.message, self._deadline, patience, self._headers)
         replies = self._connection.exchange(attempt, request.chunks, self.cancellation)
         count = 0
         with contextlib.closing(replies):

@@ -46,7 +46,7 @@ class Explanation:
 
 def ask(call: Call, method: str, request: bytes, reply_type: type[_Reply]) -> _Reply:
     replies: list[bytes] = []
-    call.run(lambda: Request(method, request), replies.append)
+    call.run(lambda: Request(method, request), lambda reply: replies.append(bytes(reply)))
     if not replies:
         raise DataLossError("the server sent no reply")
     return reply_type.FromString(replies[-1])

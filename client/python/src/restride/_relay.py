@@ -4,10 +4,10 @@ Once a process has used gRPC, a fork of it cannot do so safely: depending on wha
 were doing at that instant, even a new channel fails or hangs. Yet a data loader forks just then,
 after it has asked for a shape. So such a child starts a relay, which ends when the child does.
 
-The relay sends a byte on its control socket once it is ready. For each attempt, the child then
-hands it one end of a socket pair, and pickles travel on that:
+The relay sends a byte on its control socket once it is ready. The child then hands it links, each
+for one attempt at a time:
 
-    to the relay:    (settings, attempt, has_chunks), then for an upload each chunk and None
+    to the relay:    (settings or None for the same, attempt, has_chunks), then each chunk and None
     from the relay:  each reply, then None or an exception
 """
 
@@ -21,45 +21,19 @@ import sys
 import threading
 import time
 from collections.abc import Generator, Iterator
-from typing import Any
 
+from restride import _attempts
+from restride._attempts import Attempt
 from restride._cancellation import Cancellation
-from restride._channels import FOREVER_SECONDS, Attempt, Channels
 from restride._errors import DeadlineExceededError, UnavailableError
+from restride._relay_link import Link
+from restride._replicas import Replicas
 from restride._settings import Settings
 
 _BROKEN_LINK = (EOFError, OSError, pickle.UnpicklingError)
 _START_SECONDS = 30.0
 _POLL_SECONDS = 0.1
-
-
-class _Link:
-    """Pickles over a socket. One thread may send while another receives."""
-
-    def __init__(self, end: socket.socket) -> None:
-        end.setblocking(True)  # whatever socket.setdefaulttimeout says
-        self._socket = end
-        self._reader = end.makefile("rb")
-
-    def wait_until(self, deadline: float) -> None:
-        """From then on, sending and receiving raise TimeoutError."""
-        seconds = deadline - time.monotonic()
-        self._socket.settimeout(max(seconds, 1e-3) if seconds < FOREVER_SECONDS else None)
-
-    def send(self, item: object) -> None:
-        self._socket.sendall(pickle.dumps(item))
-
-    def receive(self) -> Any:
-        return pickle.load(self._reader)
-
-    def interrupt(self) -> None:
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
-
-    def close(self) -> None:
-        self.interrupt()
-        self._reader.close()
-        self._socket.close()
+_MOST_IDLE_LINKS = 8
 
 
 class _Relay:
@@ -67,7 +41,12 @@ class _Relay:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
+        self.idle: list[Link] = []
         self._control: socket.socket | None = None
+
+    def after_fork(self) -> None:
+        """The process is shared with the child, but not a link."""
+        self.lock, self.idle = threading.Lock(), []
 
     def start(self, cancellation: Cancellation) -> None:
         """Returns once it is ready, or the call is cancelled."""
@@ -95,17 +74,18 @@ class _Relay:
                     self._process.kill()
                     self._process.wait()
 
-    def connect(self) -> _Link:
+    def connect(self) -> Link:
         """A link that reads as broken if the relay has gone. The retry then starts another."""
-        ours, theirs = socket.socketpair()
-        with theirs, self.lock:
-            if self._control is not None:
+        with self.lock:
+            if self.idle:
+                return self.idle.pop()
+            with Link.make() as (link, descriptors):
                 try:
-                    socket.send_fds(self._control, [b"."], [theirs.fileno()])
+                    if self._control is not None:
+                        socket.send_fds(self._control, [b"."], descriptors)
                 except OSError:
-                    self._control.close()
                     self._control = None
-        return _Link(ours)
+            return link
 
 
 def _is_ready(control: socket.socket, deadline: float, cancellation: Cancellation) -> bool:
@@ -123,7 +103,7 @@ def _is_ready(control: socket.socket, deadline: float, cancellation: Cancellatio
 
 _relay = _Relay()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: setattr(_relay, "lock", threading.Lock()))
+    os.register_at_fork(after_in_child=_relay.after_fork)
 
 
 def start(cancellation: Cancellation) -> float:
@@ -138,22 +118,33 @@ def start(cancellation: Cancellation) -> float:
 
 def exchange(
     settings: Settings, attempt: Attempt, chunks: Iterator[bytes] | None, cancellation: Cancellation
-) -> Generator[bytes, None, None]:
-    """`Channels.exchange`, through the relay."""
+) -> Generator[bytes | memoryview, None, None]:
+    """`_attempts.exchange`, through the relay."""
+    link, is_reusable = None, False
     try:
-        with contextlib.closing(_relay.connect()) as link:
-            cancellation.interrupt_with(link.interrupt)
+        link = _relay.connect()
+        cancellation.interrupt_with(link.interrupt)
+        link.wait_until(attempt.deadline)
+        link.send((None if link.settings is settings else settings, attempt, chunks is not None))
+        link.settings = settings
+        if chunks is not None:
+            threading.Thread(target=_send_chunks, args=(link, chunks), daemon=True).start()
+        while isinstance(item := link.receive(), (bytes, memoryview)):
+            yield item
             link.wait_until(attempt.deadline)
-            link.send((settings, attempt, chunks is not None))
-            if chunks is not None:
-                threading.Thread(target=_send_chunks, args=(link, chunks), daemon=True).start()
-            while isinstance(item := link.receive(), bytes):
-                yield item
-                link.wait_until(attempt.deadline)
+        cancellation.interrupt_with(lambda: None)
+        # An upload that fails leaves chunks behind.
+        is_reusable = chunks is None and not cancellation.is_cancelled()
     except TimeoutError:
         raise DeadlineExceededError("the deadline passed") from None
     except _BROKEN_LINK as error:
+        _relay.idle.clear()
         raise _failure(error) from None
+    finally:
+        if link and is_reusable and len(_relay.idle) < _MOST_IDLE_LINKS:
+            _relay.idle.append(link)
+        elif link:
+            link.interrupt()
     if item is not None:
         raise item
 
@@ -165,7 +156,7 @@ def _failure(error: Exception) -> UnavailableError:
     )
 
 
-def _send_chunks(link: _Link, chunks: Iterator[bytes]) -> None:
+def _send_chunks(link: Link, chunks: Iterator[bytes]) -> None:
     try:
         for chunk in chunks:
             link.send(chunk)
@@ -182,33 +173,41 @@ def serve() -> None:
     control = socket.socket(fileno=sys.stdin.fileno())
     control.setblocking(True)
     control.sendall(b".")
-    while descriptors := socket.recv_fds(control, 1, 1)[1]:
-        link = _Link(socket.socket(fileno=descriptors[0]))
-        threading.Thread(target=_serve_attempt, args=(link,), daemon=True).start()
+    while descriptors := socket.recv_fds(control, 1, Link.DESCRIPTORS)[1]:
+        threading.Thread(target=_serve_link, args=(Link(descriptors),), daemon=True).start()
     os._exit(0)  # nobody is left to want the calls that still run
 
 
-_channels_for = functools.lru_cache(maxsize=16)(Channels)
+_replicas_for = functools.lru_cache(maxsize=16)(Replicas)
 
 
-def _serve_attempt(link: _Link) -> None:
+def _serve_link(link: Link) -> None:
+    with contextlib.suppress(*_BROKEN_LINK):
+        has_chunks = False
+        while not has_chunks:
+            settings, attempt, has_chunks = link.receive()
+            if settings is not None:
+                replicas = _replicas_for(settings)
+            _serve_attempt(link, replicas, attempt, has_chunks)
+
+
+def _serve_attempt(link: Link, replicas: Replicas, attempt: Attempt, has_chunks: bool) -> None:
     cancellation = Cancellation()
 
     def receive_chunks() -> Iterator[bytes]:
         try:
             yield from iter(link.receive, None)
-        except (*_BROKEN_LINK, ValueError):  # the last if the call has ended and closed the link
+        except _BROKEN_LINK:
             cancellation.cancel()
 
-    with contextlib.closing(link), contextlib.suppress(*_BROKEN_LINK):
-        settings, attempt, has_chunks = link.receive()
-        chunks = receive_chunks() if has_chunks else None
-        try:
-            replies = _channels_for(settings).exchange(attempt, chunks, cancellation)
-            with contextlib.closing(replies):
-                for reply in replies:
-                    link.send(reply)
-        except Exception as error:
-            link.send(error)
-        else:
-            link.send(None)
+    chunks = receive_chunks() if has_chunks else None
+    try:
+        with contextlib.closing(
+            _attempts.exchange(replicas, attempt, chunks, cancellation)
+        ) as replies:
+            for reply in replies:
+                link.send(reply)
+    except Exception as error:
+        link.send(error)
+    else:
+        link.send(None)

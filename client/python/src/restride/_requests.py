@@ -21,7 +21,7 @@ from restride.v1 import tensor_pb2
 from restride.v1.operations_pb2 import Operation
 from restride.v1.tensor_pb2 import FileSource, OutputRange, Source, TensorSpec
 
-_UPLOAD_CHUNK_BYTES = 512 << 10
+_UPLOAD_CHUNK_BYTES = 1 << 20
 
 # A chain of just one of these has an RPC of its own, which operators then see in metrics.
 _OWN_METHODS = {

@@ -61,7 +61,7 @@ class Settings:
         metadata: Mapping[str, str] | None,
     ) -> Settings:
         if tls is not None:
-            _check_tls(tls)
+            check_tls(tls)
         if token is not None and not re.fullmatch("[!-~]+", token):
             raise invalid("the token must be one word of ASCII characters, without a line ending")
         timeout = math.inf if timeout is None else timeout
@@ -110,7 +110,7 @@ def is_this_machine(address: str) -> bool:
     return ip.is_loopback or ip.is_unspecified
 
 
-def _check_tls(tls: Tls) -> None:
+def check_tls(tls: Tls) -> None:
     """gRPC would report a bad file only as a server that cannot be reached."""
     if not isinstance(tls, Tls):
         raise TypeError(f"tls is {tls!r}; pass restride.Tls(), or None for plain text")

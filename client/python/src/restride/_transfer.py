@@ -8,7 +8,7 @@ import numpy as np
 from restride import _arrays, _dtypes, _places, _requests, _torch, _wire
 from restride._arrays import Array
 from restride._chain import Chain, File
-from restride._connection import Call, Request
+from restride._connection import Call, Reply, Request
 from restride._errors import DataLossError, invalid
 from restride._requests import Job
 
@@ -98,7 +98,7 @@ class _Transfer:
         self._expects_header = True
         return self._job.transform(self._received, self._versions)
 
-    def _on_reply(self, message: bytes) -> None:
+    def _on_reply(self, message: Reply) -> None:
         header, data = _wire.decode_reply(message, self._job.reply_type)
         if self._expects_header:
             self._on_header(header)

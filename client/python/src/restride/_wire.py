@@ -9,6 +9,8 @@ from typing import Any
 # Every streamed message has `bytes data = 15`, and so has `Tensor`.
 DATA = 15
 _LENGTH_DELIMITED = 2
+_HEADER_TAG = bytes([1 << 3 | _LENGTH_DELIMITED])
+_DATA_TAG = bytes([DATA << 3 | _LENGTH_DELIMITED])
 
 
 def varint(number: int) -> bytes:
@@ -40,27 +42,34 @@ def repeated(number: int, messages: Iterable[bytes]) -> bytes:
 
 def encode_chunks(pieces: Iterable[memoryview], min_bytes: int) -> Iterator[bytes]:
     """The messages of an upload. Small pieces share one."""
-    tag = varint(DATA << 3 | _LENGTH_DELIMITED)
     waiting, size = [], 0
     for piece in pieces:
         waiting.append(piece)
         size += len(piece)
         if size >= min_bytes:
-            yield b"".join((tag, varint(size), *waiting))
+            yield b"".join((_DATA_TAG, varint(size), *waiting))
             waiting, size = [], 0
     if size:
-        yield b"".join((tag, varint(size), *waiting))
+        yield b"".join((_DATA_TAG, varint(size), *waiting))
 
 
-def decode_reply(message: bytes, reply_type: Any) -> tuple[Any, memoryview]:
-    """The header, or None, and the data."""
-    if message and message[0] == DATA << 3 | _LENGTH_DELIMITED:
-        size = 0
-        for i, byte in enumerate(message[1:6]):
-            size |= (byte & 0x7F) << 7 * i
-            if byte < 0x80:
-                if i + 2 + size == len(message):
-                    return None, memoryview(message)[i + 2 :]
-                break
-    reply = reply_type.FromString(message)
+def decode_reply(message: bytes | memoryview, reply_type: Any) -> tuple[Any, memoryview]:
+    """The header, or None, and the data, which is not copied if it comes last."""
+    view, at = memoryview(message), 0
+    if view[:1] == _HEADER_TAG:
+        at = _content_of(view, 0)[1]
+    if view[at : at + 1] == _DATA_TAG and (data := _content_of(view, at))[1] == len(view):
+        header = reply_type.FromString(bytes(view[:at])).header if at else None
+        return header, view[data[0] :]
+    reply = reply_type.FromString(bytes(message))
     return reply.header if reply.HasField("header") else None, memoryview(reply.data)
+
+
+def _content_of(message: memoryview, at: int) -> tuple[int, int]:
+    """Where the content begins and ends, of the field whose tag is the one byte at `at`."""
+    size = 0
+    for i, byte in enumerate(message[at + 1 : at + 6]):
+        size |= (byte & 0x7F) << 7 * i
+        if byte < 0x80:
+            return at + i + 2, at + i + 2 + size
+    return at, len(message) + 1
