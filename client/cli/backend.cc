@@ -8,11 +8,7 @@ namespace {
 
 absl::StatusOr<Client> Connect(const Arguments& arguments) {
   ClientOptions options{.timeout = arguments.timeout, .metadata = arguments.metadata};
-  const TlsOptions& tls = arguments.tls;
-  if (arguments.use_tls ||
-      !(tls.ca_file + tls.cert_file + tls.key_file + tls.server_name).empty()) {
-    options.tls = tls;
-  }
+  if (arguments.wants_tls()) options.tls = arguments.tls;
   if (!arguments.token_file.empty()) {
     ASSIGN_OR_ANNOTATE(options.token, wire::ReadTokenFile(arguments.token_file), "--token-file");
   }

@@ -31,6 +31,10 @@ struct Arguments {
   // Whether the results go by their names.
   bool many_tensors() const { return all_tensors || tensors.size() > 1; }
 
+  bool wants_tls() const {
+    return use_tls || !(tls.ca_file + tls.cert_file + tls.key_file + tls.server_name).empty();
+  }
+
   std::string server;  // empty: run a service in this process
   bool use_tls = false;
   TlsOptions tls;
@@ -48,7 +52,7 @@ struct Arguments {
   std::vector<Operation> operations;
   std::optional<Join> join;
   std::string output;
-  FileKind output_kind = FileKind::kNpy;
+  std::optional<FileKind> output_kind;  // absent: as ResultWriter sees fit
   std::optional<std::string> output_tensor;
   OutputRange range;
   ListOptions listing;
@@ -62,6 +66,7 @@ struct Arguments {
 // Each prints its result to standard output.
 absl::Status RunTransform(const Arguments& arguments);
 absl::Status RunExplain(const Arguments& arguments);
+absl::Status RunShow(const Arguments& arguments);
 absl::Status RunPromote(const Arguments& arguments);
 absl::Status RunInferFormat(const Arguments& arguments);
 absl::Status RunList(const Arguments& arguments);

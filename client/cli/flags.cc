@@ -1,6 +1,7 @@
 #include "client/cli/flags.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "base/units.h"
@@ -22,29 +23,28 @@ void CheckServer(const Arguments& arguments) {
   }
 }
 
-}  // namespace
+// A flag whose default is in the environment. With CLI11's envname, the subcommands that were not
+// chosen would read the variable too, and overwrite what the flag said.
+void AddSetting(CLI::App* command, const std::string& flag, const char* variable,
+                std::string& target, const std::string& help) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets variables.
+  if (const char* value = std::getenv(variable)) target = value;
+  command->add_option(flag, target, help + "; also " + variable);
+}
 
-CLI::App* CommandLine::AddCommand(const std::string& name, const std::string& summary,
-                                  const std::string& example, Runner runner,
-                                  const std::function<void()>& finish) {
-  CLI::App* command = app.add_subcommand(name, summary);
-  command->footer("Example:\n  restride " + name + " " + example);
-  command->callback([this, runner, finish] {
-    run = runner;
-    CheckServer(arguments);
-    finish();
-  });
-  command->add_flag("--json", arguments.json, "Print one JSON object");
+// These may also come before the subcommand.
+void AddSharedFlags(CLI::App* command, Arguments& arguments) {
+  command->add_flag("--json", arguments.json, "Print one JSON object, for an error too");
   command->option_defaults()->group("Server");
-  command->add_option("--server", arguments.server, "HOST:PORT or unix:PATH, or a list of them")
-      ->envname("RESTRIDE_SERVER");
+  AddSetting(command, "--server", "RESTRIDE_SERVER", arguments.server,
+             "HOST:PORT or unix:PATH, or a list of them");
   AddValue(command, "--deadline", "TIME", arguments.timeout, internal::ParseDuration,
            "Give up after this long, such as 30s");
   AddValue(command, "--memory-budget", "SIZE", arguments.memory_budget, ParseBudget,
            "Without a server: the most memory to use; by default half of what there is");
-  command->add_option("--token-file", arguments.token_file, "Send the bearer token in this file")
-      ->envname("RESTRIDE_TOKEN_FILE");
-  const auto add_headers = [this](const std::vector<std::string>& headers) {
+  AddSetting(command, "--token-file", "RESTRIDE_TOKEN_FILE", arguments.token_file,
+             "Send the bearer token in this file");
+  const auto add_headers = [&arguments](const std::vector<std::string>& headers) {
     for (const std::string& header : headers) {
       const size_t colon = header.find(':');
       if (colon == std::string::npos) throw CLI::ValidationError("--header", "give NAME:VALUE");
@@ -58,13 +58,38 @@ CLI::App* CommandLine::AddCommand(const std::string& name, const std::string& su
       ->type_name("NAME:VALUE")
       ->allow_extra_args(false);
   command->add_flag("--tls", arguments.use_tls, "Use TLS; the other --tls flags imply it");
-  command->add_option("--tls-ca", arguments.tls.ca_file, "Trust these authorities, in PEM")
-      ->envname("RESTRIDE_TLS_CA");
+  AddSetting(command, "--tls-ca", "RESTRIDE_TLS_CA", arguments.tls.ca_file,
+             "Trust these authorities, in PEM");
   command->add_option("--tls-cert", arguments.tls.cert_file, "A client certificate, in PEM");
   command->add_option("--tls-key", arguments.tls.key_file, "Its private key, in PEM");
   command->add_option("--tls-server-name", arguments.tls.server_name,
                       "The name to expect in the server's certificate");
   command->option_defaults()->group("Options");
+}
+
+}  // namespace
+
+CommandLine::CommandLine() {
+  app.require_subcommand(1);
+  app.set_version_flag("--version", RESTRIDE_VERSION);
+  app.footer(
+      "Without --server or RESTRIDE_SERVER, a command runs by itself.\n"
+      "'restride help SUBCOMMAND' has its flags and an example, such as:\n"
+      "  restride slice x.npy '[..., 16:240, ::-1]' -o y.npy");
+  AddSharedFlags(&app, arguments);
+}
+
+CLI::App* CommandLine::AddCommand(const std::string& name, const std::string& summary,
+                                  const std::string& example, const Runner& runner,
+                                  const std::function<void()>& finish) {
+  CLI::App* command = app.add_subcommand(name, summary);
+  command->footer("Example:\n  restride " + name + " " + example);
+  command->callback([this, runner, finish] {
+    run = runner;
+    CheckServer(arguments);
+    finish();
+  });
+  AddSharedFlags(command, arguments);
   return command;
 }
 

@@ -9,22 +9,32 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/str_join.h"
 #include "base/errors.h"
 #include "client/cli/arguments.h"
 #include "client/cli/commands.h"
 
 namespace restride::cli {
 
-inline constexpr int kFailure = 1;
-inline constexpr int kBadUsage = 2;
+// A flag that names a file can fail on that file, which is not bad usage.
+class FlagFailure : public CLI::ParseError {
+ public:
+  explicit FlagFailure(absl::Status status)
+      : ParseError(std::string(status.message()), CLI::ExitCodes::FileError),
+        status_(std::move(status)) {}
+
+  const absl::Status& status() const { return status_; }
+
+ private:
+  absl::Status status_;
+};
 
 template <typename T>
 T OrUsageError(const std::string& subject, absl::StatusOr<T> parsed) {
   if (parsed.ok()) return *std::move(parsed);
-  const std::string message(parsed.status().message());
-  // A flag that names a file can also fail on that file.
-  throw CLI::ParseError(subject + ": " + message,
-                        absl::IsInvalidArgument(parsed.status()) ? kBadUsage : kFailure);
+  const absl::Status status = internal::Annotate(parsed.status(), subject);
+  if (absl::IsInvalidArgument(status)) throw CLI::ValidationError(std::string(status.message()));
+  throw FlagFailure(status);
 }
 
 // A flag whose value `parse` reads into `target`.
@@ -49,39 +59,68 @@ CLI::Option* AddRepeated(CLI::App* command, const std::string& flag, const std::
       ->trigger_on_parse();
 }
 
+// Parses one of a few names, in any letter case.
 template <typename Value>
-auto OneOf(std::map<std::string, Value> choices) {
-  return [choices = std::move(choices)](const std::string& text) -> absl::StatusOr<Value> {
-    if (const auto found = choices.find(Keyword(text)); found != choices.end())
-      return found->second;
-    std::string names;
-    for (const auto& [name, value] : choices) names += (names.empty() ? "" : ", ") + name;
-    return internal::Invalid("%s is not one of %s", internal::Quoted(text), names);
-  };
-}
+class OneOf {
+ public:
+  explicit OneOf(std::map<std::string, Value> choices) : choices_(std::move(choices)) {}
+
+  absl::StatusOr<Value> operator()(const std::string& text) const {
+    for (const auto& [name, value] : choices_) {
+      if (Keyword(name) == Keyword(text)) return value;
+    }
+    return internal::Invalid("%s is not one of %s", internal::Quoted(text),
+                             absl::StrJoin(Names(), ", "));
+  }
+
+  std::vector<std::string> Names() const {
+    std::vector<std::string> names;
+    names.reserve(choices_.size());
+    for (const auto& [name, value] : choices_) names.push_back(name);
+    return names;
+  }
+
+ private:
+  std::map<std::string, Value> choices_;
+};
 
 inline absl::StatusOr<std::string> Verbatim(const std::string& text) { return text; }
 
-using Runner = absl::Status (*)(const Arguments&);
+using Runner = std::function<absl::Status(const Arguments&)>;
 
 // The flags of all subcommands, and what parsing them has found.
 struct CommandLine {
+  CommandLine();
+
   // With the flags that all have. `finish` checks flags against each other, and may throw a usage
   // error.
   CLI::App* AddCommand(
       const std::string& name, const std::string& summary, const std::string& example,
-      Runner runner, const std::function<void()>& finish = [] {});
+      const Runner& runner, const std::function<void()>& finish = [] {});
+
+  // AddValue, for a flag whose values the shell can complete.
+  template <typename Target, typename Value>
+  CLI::Option* AddChoice(CLI::App* command, const std::string& flag, const std::string& syntax,
+                         Target& target, const OneOf<Value>& parse, const std::string& help) {
+    CLI::Option* option = AddValue(command, flag, syntax, target, parse, help);
+    choices[option] = parse.Names();
+    return option;
+  }
 
   CLI::App app{"Slices, reverses and re-lays-out tensors.", "restride"};
   Arguments arguments;
-  Runner run = nullptr;
+  std::map<const CLI::Option*, std::vector<std::string>> choices;
+  Runner run;
 };
 
-// slice, reverse, reverse-sequence, transform and explain.
+// slice, reverse, reverse-sequence, transform, explain and show.
 void AddTensorCommands(CommandLine& line);
 
 // promote, infer-format, ls and health.
 void AddQueryCommands(CommandLine& line);
+
+// completion and help, after all the others.
+void AddHelpCommands(CommandLine& line);
 
 }  // namespace restride::cli
 

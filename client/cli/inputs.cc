@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "base/arithmetic.h"
 #include "base/errors.h"
+#include "client/cli/piped_inputs.h"
 
 namespace restride::cli {
 
@@ -16,6 +17,11 @@ using internal::Invalid;
 using internal::Quoted;
 
 absl::Status Inputs::Open() {
+  paths_ = arguments_.paths;
+  for (std::string& path : paths_) {
+    if (IsRemote(path)) continue;
+    ASSIGN_OR_RETURN(path, RereadablePath(path));
+  }
   RETURN_IF_ERROR(arguments_.all_tensors ? ChooseAllTensors() : ChooseNamedTensors());
   if (std::ssize(files_) > kMaxSources) {
     return internal::Error(internal::Reason::kLimitExceeded,
@@ -35,7 +41,7 @@ absl::Status Inputs::ChooseNamedTensors() {
                                                 arguments_.tensors.end());
   if (names.empty()) names.emplace_back();
   for (const std::optional<std::string>& name : names) {
-    for (const std::string& path : arguments_.paths) {
+    for (const std::string& path : paths_) {
       RemoteFile& file = files_.emplace_back(arguments_.input);
       file.path = path;
       file.tensor = name;
@@ -45,9 +51,8 @@ absl::Status Inputs::ChooseNamedTensors() {
 }
 
 absl::Status Inputs::ChooseAllTensors() {
-  const std::vector<std::string>& paths = arguments_.paths;
   std::vector<std::vector<Entry>> listings;
-  for (const std::string& path : paths) {
+  for (const std::string& path : paths_) {
     std::vector<Entry>& entries = listings.emplace_back();
     if (IsRemote(path)) {
       ASSIGN_OR_RETURN(Listing listing,
@@ -62,16 +67,16 @@ absl::Status Inputs::ChooseAllTensors() {
                                           &Entry::name, &Entry::name);
     if (!odd.empty()) {
       return Invalid("only one of %s and %s has the tensor %s; choose tensors with --tensor",
-                     Quoted(paths[0]), Quoted(path), Quoted(odd.back().name));
+                     Quoted(paths_[0]), Quoted(path), Quoted(odd.back().name));
     }
   }
   listed_attributes_ = listings[0][0].stored.attributes;
   const size_t count = listings[0].size();
   for (size_t tensor = 0; tensor < count; ++tensor) {
-    for (size_t input = 0; input < paths.size(); ++input) {
+    for (size_t input = 0; input < paths_.size(); ++input) {
       const Entry& entry = listings[input][tensor];
       RemoteFile& file = files_.emplace_back(arguments_.input);
-      file.path = paths[input];
+      file.path = paths_[input];
       if (count > 1 || !entry.name.empty()) file.tensor = entry.name;
       // Another version could hold other tensors.
       if (file.version.empty()) file.version = entry.source_version;
@@ -138,6 +143,19 @@ absl::StatusOr<Attributes> Inputs::FirstAttributes() {
     ASSIGN_OR_RETURN(attributes, local_.AttributesOf(files_[0]));
   }
   return attributes ? *attributes : Attributes();
+}
+
+absl::StatusOr<ResultInfo> Inputs::Transform(Sink& sink) const {
+  absl::StatusOr<ResultInfo> info = backend_.client.TransformBatch(batch_, sink, arguments_.range);
+  RETURN_IF_ERROR(WithPaths(info.status()));
+  RETURN_IF_ERROR(local_.CheckUnchanged());
+  return info;
+}
+
+absl::StatusOr<Explanation> Inputs::Explain() const {
+  absl::StatusOr<Explanation> explanation = backend_.client.ExplainBatch(batch_);
+  RETURN_IF_ERROR(WithPaths(explanation.status()));
+  return explanation;
 }
 
 absl::Status Inputs::WithPaths(const absl::Status& status) const {

@@ -23,8 +23,7 @@ class Inputs {
   // Call it once, before the rest.
   absl::Status Open();
 
-  const Batch& batch() const { return batch_; }
-  // One for each source, with its path as typed.
+  // One for each source, with its path as typed, or that of the copy of a pipe.
   const std::vector<RemoteFile>& files() const { return files_; }
   // One for each result.
   std::vector<std::string> ResultNames() const;
@@ -32,22 +31,23 @@ class Inputs {
   // Those of the first tensor of the first input.
   absl::StatusOr<Attributes> FirstAttributes();
 
-  // The server knows no path for what it was sent, so this adds those that an error is about.
-  absl::Status WithPaths(const absl::Status& status) const;
-
-  // Of the files that were sent.
-  absl::Status CheckUnchanged() const { return local_.CheckUnchanged(); }
+  // Runs the batch, and fails if a file that was sent has changed meanwhile.
+  absl::StatusOr<ResultInfo> Transform(Sink& sink) const;
+  absl::StatusOr<Explanation> Explain() const;
 
  private:
   absl::Status ChooseNamedTensors();
   absl::Status ChooseAllTensors();
   absl::StatusOr<Source> OpenSource(RemoteFile file);
   void AddParts();
+  // The server knows no path for what it was sent, so this adds those that an error is about.
+  absl::Status WithPaths(const absl::Status& status) const;
 
   const Arguments& arguments_;
   const Backend& backend_;
   Progress& progress_;
   LocalFiles local_;
+  std::vector<std::string> paths_;
   std::vector<RemoteFile> files_;                        // for each tensor in turn, every input
   std::shared_ptr<const Attributes> listed_attributes_;  // of the first, if all were listed
   Batch batch_;

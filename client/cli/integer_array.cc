@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "client/cli/arguments.h"
 #include "client/cli/local_files.h"
+#include "client/cli/piped_inputs.h"
 #include "restride/plan.h"
 #include "tensor/dtype_traits.h"
 
@@ -22,8 +23,9 @@ using internal::Quoted;
 constexpr int64_t kMaxItems = int64_t{1} << 27;
 
 absl::StatusOr<IntegerArray> ReadArray(const std::string& path, const char* wanted) {
+  ASSIGN_OR_RETURN(const std::string readable, RereadablePath(path));
   LocalFiles files;
-  ASSIGN_OR_RETURN(const TensorReader reader, files.Open({path}));
+  ASSIGN_OR_RETURN(const TensorReader reader, files.Open({readable}));
   const TensorSpec& spec = reader.spec;
   const internal::Kind kind = internal::KindOf(spec.dtype);
   const bool is_bool = spec.dtype == Dtype::kBool;
@@ -103,7 +105,8 @@ absl::StatusOr<IntegerArray> ParseTyped(const std::string& text) {
 
 bool NamesFile(const std::string& text) {
   std::error_code unreachable;
-  return absl::EndsWithIgnoreCase(text, ".npy") || std::filesystem::exists(text, unreachable);
+  return text == "-" || absl::EndsWithIgnoreCase(text, ".npy") ||
+         std::filesystem::exists(text, unreachable);
 }
 
 absl::StatusOr<IntegerArray> ParseIntegerArray(const std::string& text, const char* wanted) {

@@ -11,7 +11,7 @@
 
 namespace restride::cli {
 
-// A flag of `transform` and `explain` that adds one operation to the chain.
+// A flag of `transform`, `explain` and `show` that adds one operation to the chain.
 struct OperationFlag {
   const char* name;
   const char* syntax;

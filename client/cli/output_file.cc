@@ -28,12 +28,11 @@ void CatchEndingSignals() {
     if (std::signal(signal_number, RemoveFileAndDie) == SIG_IGN)
       std::signal(signal_number, SIG_IGN);
   }
-  std::signal(SIGXFSZ, SIG_IGN);  // the write then fails, with an error to report
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path) {
+absl::StatusOr<std::unique_ptr<Output>> OutputFile::Create(const std::string& path) {
   std::unique_ptr<OutputFile> file(new OutputFile(path));
   std::error_code error;
   const std::filesystem::path destination = std::filesystem::weakly_canonical(path, error);

@@ -7,22 +7,23 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "client/cli/output.h"
 #include "sources/file.h"
 
 namespace restride::cli {
 
 // A file that appears whole or not at all. It grows under a temporary name beside its destination,
 // which is removed on destruction and on the signals that end a command. One may exist at a time.
-class OutputFile {
+class OutputFile final : public Output {
  public:
-  static absl::StatusOr<std::unique_ptr<OutputFile>> Create(const std::string& path);
-  ~OutputFile();
+  static absl::StatusOr<std::unique_ptr<Output>> Create(const std::string& path);
+  ~OutputFile() override;
 
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
-  absl::Status WriteAt(int64_t offset, absl::Span<const std::byte> data);
-  absl::Status Commit();
+  absl::Status WriteAt(int64_t offset, absl::Span<const std::byte> data) override;
+  absl::Status Commit() override;
 
  private:
   explicit OutputFile(std::string path) : path_(std::move(path)) {}

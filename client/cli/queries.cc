@@ -1,12 +1,14 @@
 // The commands that only ask a question.
+#include <algorithm>
 #include <iostream>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_replace.h"
 #include "base/errors.h"
 #include "client/cli/backend.h"
 #include "client/cli/commands.h"
+#include "client/cli/piped_inputs.h"
 #include "client/cli/printing.h"
 #include "wire/credentials.h"
 
@@ -16,8 +18,8 @@ namespace {
 std::string ShownDtype(const Entry& entry) {
   if (entry.dtype) return std::string(DtypeName(*entry.dtype));
   if (entry.foreign_dtype.empty()) return "unknown";
-  const std::string text =
-      absl::StrReplaceAll(absl::Utf8SafeCEscape(entry.foreign_dtype), {{"\\\"", "\""}});
+  std::string text = entry.foreign_dtype;
+  std::ranges::replace_if(text, absl::ascii_iscntrl, '?');  // it may hold terminal codes
   return text.find(' ') == std::string::npos ? text : text + ", ";
 }
 
@@ -59,9 +61,12 @@ absl::Status RunInferFormat(const Arguments& arguments) {
 }
 
 absl::Status RunList(const Arguments& arguments) {
+  std::string path = WithoutRemotePrefix(arguments.paths[0]);
+  if (arguments.server.empty()) {
+    ASSIGN_OR_RETURN(path, RereadablePath(path));
+  }
   ASSIGN_OR_RETURN(const Backend backend, Backend::Open(arguments));
-  ASSIGN_OR_RETURN(const Listing listing,
-                   backend.client.List(WithoutRemotePrefix(arguments.paths[0]), arguments.listing));
+  ASSIGN_OR_RETURN(const Listing listing, backend.client.List(path, arguments.listing));
   if (listing.outside_links > 0) {
     std::cerr << "restride: links that lead outside the data root are left out, here "
               << listing.outside_links
@@ -96,9 +101,7 @@ absl::Status RunList(const Arguments& arguments) {
 }
 
 absl::Status RunHealth(const Arguments& arguments) {
-  // A service in this process would always be healthy, so ask the default server.
   Arguments remote = arguments;
-  if (remote.server.empty()) remote.server = server::Options().listen;
   // Health needs no token, and in a server's container RESTRIDE_TOKEN_FILE names the server's list.
   if (!wire::ReadTokenFile(remote.token_file).ok()) remote.token_file.clear();
   ASSIGN_OR_RETURN(const Backend backend, Backend::Open(remote));

@@ -1,5 +1,6 @@
 // The flags of the commands that only ask a question.
 #include "client/cli/flags.h"
+#include "server/options.h"
 
 namespace restride::cli {
 namespace {
@@ -7,8 +8,12 @@ namespace {
 void AddList(CommandLine& line) {
   Arguments& arguments = line.arguments;
   CLI::App* command = line.AddCommand("ls", "List a directory, or the tensors in a file",
-                                      "model.safetensors", RunList);
-  command->add_option("path", arguments.paths[0], "With a server, a path under its data root");
+                                      "model.safetensors", RunList, [&arguments] {
+                                        // No server has our standard input.
+                                        if (arguments.paths[0] == "-") arguments.server.clear();
+                                      });
+  command->add_option("path", arguments.paths[0],
+                      "With a server, a path under its data root; - is standard input");
   command->add_flag("--tensors", arguments.listing.tensors,
                     "List the tensors of a checkpoint's or Zarr store's directory, not its files");
 }
@@ -24,11 +29,11 @@ void AddPromote(CommandLine& line) {
                                       });
   AddRepeated(command, "--shape", "SHAPE", arguments.shapes, ParseIntegers, "Once per operand");
   AddRepeated(command, "--dtype", "DTYPE", arguments.dtypes, ParseDtype, "Once per operand");
-  AddValue(command, "--rules", "torch|numpy", arguments.rules,
-           OneOf<PromotionRules>({{"torch", PromotionRules::kTorch},
-                                  {"pytorch", PromotionRules::kTorch},
-                                  {"numpy", PromotionRules::kNumpy}}),
-           "Whose rules promote the dtypes; by default torch");
+  line.AddChoice(command, "--rules", "torch|numpy", arguments.rules,
+                 OneOf<PromotionRules>({{"torch", PromotionRules::kTorch},
+                                        {"pytorch", PromotionRules::kTorch},
+                                        {"numpy", PromotionRules::kNumpy}}),
+                 "Whose rules promote the dtypes; by default torch");
 }
 
 void AddInferFormat(CommandLine& line) {
@@ -41,7 +46,7 @@ void AddInferFormat(CommandLine& line) {
       ->required();
   AddValue(command, "--dtype", "DTYPE", question.dtype, ParseDtype, "Needed for FRACTAL_NZ");
   AddValue(command, "--format", "NAME", question.format, ParseFormat, "By default ND");
-  AddValue(
+  line.AddChoice(
       command, "--query", "RULE", question.query,
       OneOf<FormatQuery>({{"base_format", FormatQuery::kBaseFormat},
                           {"format_unit", FormatQuery::kFormatUnit},
@@ -59,14 +64,21 @@ void AddInferFormat(CommandLine& line) {
       "For format_when_contiguous: the storage is a null pointer");
 }
 
+void AddHealth(CommandLine& line) {
+  line.AddCommand("health", "Ask a server, by default the local one, whether it is serving",
+                  "--server localhost:50051", RunHealth, [&address = line.arguments.server] {
+                    // A service in this process would always be healthy.
+                    if (address.empty()) address = server::Options().listen;
+                  });
+}
+
 }  // namespace
 
 void AddQueryCommands(CommandLine& line) {
   AddPromote(line);
   AddInferFormat(line);
   AddList(line);
-  line.AddCommand("health", "Ask a server, by default the local one, whether it is serving",
-                  "--server localhost:50051", RunHealth);
+  AddHealth(line);
 }
 
 }  // namespace restride::cli

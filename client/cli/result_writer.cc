@@ -8,22 +8,23 @@
 #include "base/errors.h"
 #include "sources/npy.h"
 #include "sources/safetensors_header.h"
+#include "tensor/dtype_traits.h"
 
 namespace restride::cli {
 
-absl::StatusOr<FileKind> OutputKind(const std::string& path) {
+std::optional<FileKind> OutputKind(const std::string& path) {
   if (absl::EndsWithIgnoreCase(path, ".npy")) return FileKind::kNpy;
   if (absl::EndsWithIgnoreCase(path, ".safetensors")) return FileKind::kSafetensors;
   if (absl::EndsWithIgnoreCase(path, ".bin")) return FileKind::kRaw;
   if (absl::EndsWithIgnoreCase(path, ".png")) return FileKind::kPng;
-  return internal::Invalid("%s does not end in .npy, .safetensors, .png or .bin",
-                           internal::Quoted(path));
+  return std::nullopt;
 }
 
 absl::Status ResultWriter::Begin(const ResultInfo& info) {
   total_ = info.byte_count;
   unwritten_ = {{0, total_}};
-  switch (kind_) {
+  const bool fits_npy = internal::IsNumpyDtype(info.spec.dtype);
+  switch (kind_.value_or(fits_npy ? FileKind::kNpy : FileKind::kSafetensors)) {
     case FileKind::kNpy:
       return BeginNpy(info.spec);
     case FileKind::kSafetensors:

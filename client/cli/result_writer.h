@@ -3,13 +3,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/byte_range.h"
-#include "client/cli/output_file.h"
+#include "client/cli/output.h"
 #include "client/cli/progress.h"
 #include "codecs/png_writer.h"
 #include "restride/client.h"
@@ -19,14 +20,14 @@ namespace restride::cli {
 enum class FileKind : uint8_t { kNpy, kSafetensors, kRaw, kPng };
 
 // By the path's ending.
-absl::StatusOr<FileKind> OutputKind(const std::string& path);
+std::optional<FileKind> OutputKind(const std::string& path);
 
 // Writes results to a file as they arrive. Only .safetensors takes several, and uses their names
-// and the attributes.
+// and the attributes. Without a kind it writes .npy, or .safetensors for a dtype that .npy lacks.
 class ResultWriter final : public Sink {
  public:
-  ResultWriter(FileKind kind, std::vector<std::string> names, Attributes attributes,
-               OutputFile& file, Progress& progress)
+  ResultWriter(std::optional<FileKind> kind, std::vector<std::string> names, Attributes attributes,
+               Output& file, Progress& progress)
       : kind_(kind),
         names_(std::move(names)),
         attributes_(std::move(attributes)),
@@ -43,10 +44,10 @@ class ResultWriter final : public Sink {
   absl::Status BeginPng(const TensorSpec& spec);
   absl::Status WriteHeader(const std::string& header);
 
-  const FileKind kind_;
+  const std::optional<FileKind> kind_;
   const std::vector<std::string> names_;
   const Attributes attributes_;
-  OutputFile& file_;
+  Output& file_;
   Progress& progress_;
   std::unique_ptr<internal::PngWriter> png_;
   std::vector<internal::ByteRange> unwritten_;  // of the file, for each result

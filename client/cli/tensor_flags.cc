@@ -6,6 +6,7 @@
 #include "client/cli/flags.h"
 #include "client/cli/index_operations.h"
 #include "client/cli/operation_flags.h"
+#include "client/cli/streams.h"
 
 namespace restride::cli {
 namespace {
@@ -20,13 +21,14 @@ absl::StatusOr<int64_t> ParseBytes(const std::string& text) {
 
 std::string CheckPath(const std::string& text) { return text.empty() ? "the path is empty" : ""; }
 
-CLI::Option* AddInput(CLI::App* command, Arguments& arguments) {
+CLI::Option* AddInput(CommandLine& line, CLI::App* command) {
+  Arguments& arguments = line.arguments;
   RemoteFile& input = arguments.input;
   command->option_defaults()->group("Input");
   CLI::Option* path = command->add_option(
       "input", arguments.paths[0],
       "A .npy, .npz, .safetensors, HDF5, NIfTI, JPEG, PNG or raw file, the directory of a "
-      "checkpoint or Zarr store, or remote:PATH beside the server");
+      "checkpoint or Zarr store, remote:PATH beside the server, or - for standard input");
   path->check(CheckPath);
   CLI::Option* tensor = AddRepeated(command, "--tensor", "NAME", arguments.tensors, Verbatim,
                                     "Which one of a file or store with several; it may repeat");
@@ -42,12 +44,12 @@ CLI::Option* AddInput(CLI::App* command, Arguments& arguments) {
   command->add_flag("--big-endian", input.raw_big_endian, "Raw data has its high bytes first")
       ->needs(shape);
   using Mode = PictureOptions::Mode;
-  AddValue(command, "--mode", "RGB|RGBA|L|unchanged", input.picture.mode,
-           OneOf<Mode>({{"rgb", Mode::kRgb},
-                        {"rgba", Mode::kRgba},
-                        {"l", Mode::kL},
-                        {"unchanged", Mode::kUnchanged}}),
-           "The channels of a picture; by default RGB, and L is grey");
+  line.AddChoice(command, "--mode", "RGB|RGBA|L|unchanged", input.picture.mode,
+                 OneOf<Mode>({{"RGB", Mode::kRgb},
+                              {"RGBA", Mode::kRgba},
+                              {"L", Mode::kL},
+                              {"unchanged", Mode::kUnchanged}}),
+                 "The channels of a picture; by default RGB, and L is grey");
   command->add_flag_callback(
       "--no-orient", [&input] { input.picture.orient = false; },
       "Leave a picture as it is stored, whatever its EXIF orientation");
@@ -78,17 +80,41 @@ void CheckInputs(const Arguments& arguments) {
   }
 }
 
-void CheckOutput(Arguments& arguments) {
-  arguments.output_kind = OrUsageError("--output", OutputKind(arguments.output));
-  if ((arguments.range.offset != 0 || arguments.range.length) &&
-      arguments.output_kind != FileKind::kRaw) {
+// By the ending or --output-format. A stream needs neither, and takes the kind that the flags need.
+std::optional<FileKind> ChooseOutputKind(const Arguments& arguments, bool partial, bool named) {
+  const std::string& path = arguments.output;
+  const std::optional<FileKind> by_ending = OutputKind(path);
+  if (by_ending && arguments.output_kind.value_or(*by_ending) != by_ending) {
+    throw CLI::ValidationError("--output-format disagrees with the ending of " + Quoted(path));
+  }
+  if (by_ending) return by_ending;
+  if (arguments.output_kind) return arguments.output_kind;
+  if (!IsStream(path, Direction::kOut)) {
+    throw CLI::ValidationError("--output", Quoted(path) +
+                                               " does not end in .npy, .safetensors, .png or .bin, "
+                                               "so it needs --output-format");
+  }
+  if (partial) return FileKind::kRaw;
+  return named ? std::optional(FileKind::kSafetensors) : std::nullopt;
+}
+
+// A script that resumes from an offset starts at 0, and wants raw bytes then too.
+void CheckOutput(Arguments& arguments, bool has_offset) {
+  if (IsTerminal(arguments.output, Direction::kOut)) {
+    throw CLI::ValidationError(
+        "the output is a terminal, and the result is binary; name a file, or pipe it to "
+        "'restride show -'");
+  }
+  const bool partial = arguments.range.offset != 0 || arguments.range.length;
+  const bool named = arguments.output_tensor || arguments.many_tensors();
+  arguments.output_kind = ChooseOutputKind(arguments, partial || has_offset, named);
+  if (partial && arguments.output_kind != FileKind::kRaw) {
     throw CLI::ValidationError("part of a result is raw bytes, so --output must end in .bin");
   }
   if (arguments.output_tensor && arguments.many_tensors()) {
     throw CLI::ValidationError("--output-tensor is for a single tensor; several keep their names");
   }
-  if ((arguments.output_tensor || arguments.many_tensors()) &&
-      arguments.output_kind != FileKind::kSafetensors) {
+  if (named && arguments.output_kind != FileKind::kSafetensors) {
     throw CLI::ValidationError(absl::StrFormat(
         "%s needs an --output that ends in .safetensors",
         arguments.output_tensor ? "--output-tensor" : "--all-tensors, or a second --tensor,"));
@@ -99,17 +125,24 @@ CLI::App* AddTensorCommand(CommandLine& line, const std::string& name, const std
                            const std::string& example,
                            const std::function<Operation()>& make_operation = nullptr) {
   Arguments& arguments = line.arguments;
-  CLI::App* command =
-      line.AddCommand(name, summary, example, RunTransform, [&arguments, make_operation] {
+  CLI::App* command = line.AddCommand(
+      name, summary, example, RunTransform, [&line, &arguments, name, make_operation] {
         CheckInputs(arguments);
-        CheckOutput(arguments);
+        CheckOutput(arguments, line.app.get_subcommand(name)->count("--output-offset") > 0);
         if (make_operation) arguments.operations.push_back(make_operation());
       });
-  AddInput(command, arguments)->required();
+  AddInput(line, command)->required();
   command->option_defaults()->group("Output");
   command
-      ->add_option("-o,--output", arguments.output, "A .npy, .safetensors, .png or raw .bin file")
+      ->add_option("-o,--output", arguments.output,
+                   "A .npy, .safetensors, .png or raw .bin file, a pipe, or - for standard output")
       ->required();
+  line.AddChoice(command, "--output-format", "npy|safetensors|png|bin", arguments.output_kind,
+                 OneOf<FileKind>({{"npy", FileKind::kNpy},
+                                  {"safetensors", FileKind::kSafetensors},
+                                  {"png", FileKind::kPng},
+                                  {"bin", FileKind::kRaw}}),
+                 "For an output without such an ending; a pipe gets npy if the result fits that");
   AddValue(command, "--output-tensor", "NAME", arguments.output_tensor, Verbatim,
            "Its name in a .safetensors file; by default that of --tensor, or \"tensor\"");
   AddValue(command, "--output-offset", "BYTES", arguments.range.offset, ParseBytes,
@@ -205,7 +238,16 @@ void AddExplain(CommandLine& line) {
                         }
                         CheckInputs(arguments);
                       });
-  AddInput(command, arguments);
+  AddInput(line, command);
+  AddChain(command, arguments);
+}
+
+void AddShow(CommandLine& line) {
+  Arguments& arguments = line.arguments;
+  CLI::App* command = line.AddCommand(
+      "show", "Print the shape, dtype, statistics and values of a tensor, after any operations",
+      "x.npy --slice '0, :4'", RunShow, [&arguments] { CheckInputs(arguments); });
+  AddInput(line, command)->required();
   AddChain(command, arguments);
 }
 
@@ -217,6 +259,7 @@ void AddTensorCommands(CommandLine& line) {
   AddReverseSequence(line);
   AddTransform(line);
   AddExplain(line);
+  AddShow(line);
 }
 
 }  // namespace restride::cli

@@ -1,4 +1,4 @@
-// The commands that take tensors.
+// The commands that write tensors, and explain.
 #include <string>
 #include <tuple>
 #include <utility>
@@ -10,9 +10,12 @@
 #include "client/cli/backend.h"
 #include "client/cli/commands.h"
 #include "client/cli/inputs.h"
+#include "client/cli/output_file.h"
+#include "client/cli/output_stream.h"
 #include "client/cli/overwriting.h"
 #include "client/cli/printing.h"
 #include "client/cli/result_writer.h"
+#include "client/cli/streams.h"
 
 namespace restride::cli {
 namespace {
@@ -39,19 +42,24 @@ std::pair<Json, std::string> ListResults(const ResultInfo& info, const Inputs& i
   return {Json{{"tensors", tensors}, {"byte_count", info.byte_count}}, text};
 }
 
+absl::StatusOr<std::unique_ptr<Output>> OpenOutput(const std::string& path, const Inputs& inputs,
+                                                   const Client& client) {
+  if (IsStream(path, Direction::kOut)) return OutputStream::Open(path);
+  RETURN_IF_ERROR(CheckNoTensorIsLost(inputs.files(), path, client));
+  return OutputFile::Create(path);
+}
+
 absl::StatusOr<ResultInfo> TransformToFile(const Arguments& arguments, const Client& client,
                                            Inputs& inputs, Progress& progress) {
-  RETURN_IF_ERROR(CheckNoTensorIsLost(inputs.files(), arguments.output, client));
+  ASSIGN_OR_RETURN(const auto file, OpenOutput(arguments.output, inputs, client));
   Attributes attributes;
-  if (arguments.output_kind == FileKind::kSafetensors) {
+  // Without a kind, the result's dtype decides, and may choose this one.
+  if (arguments.output_kind.value_or(FileKind::kSafetensors) == FileKind::kSafetensors) {
     ASSIGN_OR_RETURN(attributes, inputs.FirstAttributes());
   }
-  ASSIGN_OR_RETURN(const auto file, OutputFile::Create(arguments.output));
   ResultWriter writer(arguments.output_kind, inputs.ResultNames(), std::move(attributes), *file,
                       progress);
-  absl::StatusOr<ResultInfo> info = client.TransformBatch(inputs.batch(), writer, arguments.range);
-  RETURN_IF_ERROR(inputs.WithPaths(info.status()));
-  RETURN_IF_ERROR(inputs.CheckUnchanged());
+  ASSIGN_OR_RETURN(ResultInfo info, inputs.Transform(writer));
   RETURN_IF_ERROR(writer.Finish());
   RETURN_IF_ERROR(file->Commit());
   return info;
@@ -77,21 +85,20 @@ absl::Status RunExplain(const Arguments& arguments) {
   Progress progress;
   Inputs inputs(arguments, backend, progress);
   RETURN_IF_ERROR(inputs.Open());
-  const absl::StatusOr<Explanation> explanation = backend.client.ExplainBatch(inputs.batch());
+  ASSIGN_OR_RETURN(const Explanation explanation, inputs.Explain());
   progress.Clear();
-  RETURN_IF_ERROR(inputs.WithPaths(explanation.status()));
-  Json json = ToJson(explanation->result);
+  Json json = ToJson(explanation.result);
   std::string text = AsLines(json);
-  if (arguments.many_tensors()) std::tie(json, text) = ListResults(explanation->result, inputs);
-  const Json cost = {{"memory_bytes", explanation->memory_bytes},
-                     {"stage_count", explanation->stage_count}};
+  if (arguments.many_tensors()) std::tie(json, text) = ListResults(explanation.result, inputs);
+  const Json cost = {{"memory_bytes", explanation.memory_bytes},
+                     {"stage_count", explanation.stage_count}};
   json.update(cost);
   text += AsLines(cost);
-  if (explanation->equivalent_slice) {
+  if (explanation.equivalent_slice) {
     Json& slice = json["equivalent_slice"] = {
         {"begin", Json::array()}, {"end", Json::array()}, {"step", Json::array()}};
     std::vector<std::string> items;
-    for (const ops::AxisRange& range : explanation->equivalent_slice->ranges) {
+    for (const ops::AxisRange& range : explanation.equivalent_slice->ranges) {
       const int64_t begin = range.begin.value_or(0);
       const int64_t end = range.end.value_or(0);
       slice["begin"].push_back(begin);
@@ -101,8 +108,8 @@ absl::Status RunExplain(const Arguments& arguments) {
     }
     text += "equivalent_slice: [" + absl::StrJoin(items, ", ") + "]\n";
   }
-  json["plan"] = explanation->plan;
-  return Print(arguments, json, text + explanation->plan);
+  json["plan"] = explanation.plan;
+  return Print(arguments, json, text + explanation.plan);
 }
 
 }  // namespace restride::cli

@@ -281,6 +281,7 @@ def test_each_subcommand_s_help_has_an_example_that_works(server):
         "infer-format",
         "transform",
         "explain",
+        "show",
         "ls",
         "health",
     ]

@@ -1,0 +1,47 @@
+#ifndef RESTRIDE_CLIENT_CLI_EXCERPT_H_
+#define RESTRIDE_CLIENT_CLI_EXCERPT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "restride/shape.h"
+
+namespace restride::cli {
+
+// The elements of a tensor that NumPy would print, picked out as its bytes go by.
+class Excerpt {
+ public:
+  // Which items of an axis are shown.
+  struct Axis {
+    int64_t extent;
+    int64_t head;  // this many from the start,
+    int64_t tail;  // and these from the end
+  };
+
+  Excerpt() = default;
+  explicit Excerpt(const TensorSpec& spec);
+
+  // The next whole elements of the tensor.
+  void Add(absl::Span<const std::byte> data);
+
+  // Once all have been added: what str() gives for the array.
+  absl::StatusOr<std::string> Text() const;
+
+ private:
+  // Where the shown element of this number lies in the tensor, in elements.
+  int64_t PlaceOf(int64_t number) const;
+
+  Dtype dtype_{};
+  std::vector<Axis> axes_;
+  int64_t shown_count_ = 0;
+  int64_t bytes_seen_ = 0;
+  std::vector<std::byte> kept_;
+};
+
+}  // namespace restride::cli
+
+#endif  // RESTRIDE_CLIENT_CLI_EXCERPT_H_
