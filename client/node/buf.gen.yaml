@@ -4,11 +4,13 @@ inputs:
   - directory: ../../proto
 plugins:
   - local: protoc-gen-ts_proto
-    out: gen
+    out: src/gen
     strategy: all
     opt:
       - outputServices=grpc-js
+      - outputIndex=true
       - forceLong=bigint # a number would round an int64 past 2^53
       - useOptionals=messages
+      - useExactTypes=false
       - esModuleInterop=true
       - importSuffix=.js

@@ -1,7 +1,7 @@
 """The shared cases, and the form in which the tests compare outcomes."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from google.protobuf import json_format
@@ -20,7 +20,9 @@ class Status:
     """A call that ended with a status other than OK."""
 
     code: str
-    reason: str
+    reason: str = ""
+    message: str = field(default="", compare=False)
+    request_id: str = field(default="", compare=False)
 
 
 def name_of(case: Case) -> str:

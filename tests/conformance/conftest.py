@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
@@ -7,9 +8,14 @@ from tests.support.processes import Server
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+def data_root(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return tmp_path_factory.mktemp("data")
+
+
+@pytest.fixture(scope="session")
+def server(data_root: Path) -> Iterator[Server]:
     """The one server that every language talks to."""
-    with Server("--data-root", tmp_path_factory.mktemp("data")) as running:
+    with Server("--data-root", data_root) as running:
         yield running
 
 
@@ -19,6 +25,12 @@ def language(request: pytest.FixtureRequest) -> str:
 
 
 @pytest.fixture(scope="session")
-def driver(language: str, server: Server) -> Iterator[Driver]:
-    with start_driver(language, server.address) as running:
+def driver(language: str) -> Iterator[Driver]:
+    """A test must connect it."""
+    with start_driver(language) as running:
         yield running
+
+
+@pytest.fixture
+def client(driver: Driver, server: Server) -> Driver:
+    return driver.connect(server.address)

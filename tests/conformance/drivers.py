@@ -1,23 +1,29 @@
-"""Makes calls from Go, Node and Java, through the code of their examples.
+"""Makes calls through the Go, Node and Java libraries.
 
-Each language has a driver, which takes the server's address as its argument. It reads one call from
-each line of its input, with tabs between the fields:
+Each language has a driver, which reads one order from each line of its input, as a JSON object:
 
-    METHOD  REQUEST  INPUT_PATH  OUTPUT_PATH
+    method      Connect, which replaces the driver's client; or the library's method to call
+    request     a file with the encoded request. Stream takes a TransformBatchRequest.
+    output      the file for the results' bytes
+    uploads     for Stream, the files with their data
+    headers     of the client or the call
+    timeout, cancelAfter, closeAfter    seconds until the deadline, a cancellation, or a close
+    addresses, token, connectTimeout, tls {caFile, certFile, keyFile, serverName}    for Connect
 
-The request is in proto3 JSON. For TransformUpload it is the UploadHeader, and the file at
-INPUT_PATH holds the data. Result data goes to OUTPUT_PATH. The driver answers with one of:
+It answers with one line, which has one of:
 
-    ok       the unary response or the ResultHeader, in proto3 JSON
-    status   CODE_NUMBER  REASON
-    failure  the message of an error on the client's side
+    reply       the response in base64; for results, a BatchHeader
+    code, reason, requestId, message    of the library's own type of error
+    failure     any other error, as text
 """
 
+import base64
 import contextlib
 import json
-import os
 import subprocess
+import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,17 +32,18 @@ from typing import Any
 import grpc
 from google.protobuf import json_format
 
+from restride.v1 import service_pb2 as pb
 from tests.conformance.cases import Status, new_response
 from tests.support.processes import REPOSITORY
 
 LANGUAGES = ["go", "node", "java"]
 CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 120
 
 
 @dataclass
 class Failure:
-    """An error that the client itself raised."""
+    """An error of the caller's own input or output."""
 
     message: str
 
@@ -44,54 +51,79 @@ class Failure:
 def driver_command(language: str) -> list[str | Path]:
     home = REPOSITORY / "client" / language
     if language == "go":
-        return [home / "bin/conformance"]
+        return [home / "bin/driver"]
     if language == "node":
         return ["node", home / "dist/test/driver.js"]
     classpath = (home / "target/classpath.txt").read_text().strip()
-    return ["java", "-cp", classpath, "example.Driver"]
+    return ["java", "-cp", classpath, "io.restride.Driver"]
 
 
 class Driver:
-    def __init__(self, process: subprocess.Popen[str]) -> None:
-        self._process = process
+    def __init__(self, process: subprocess.Popen[str], scratch: Path) -> None:
+        self._process, self._scratch = process, scratch
+        self.seconds = 0.0  # of the last order
 
-    def call(
-        self,
-        method: str,
-        request: dict[str, Any],
-        source: Path = Path(os.devnull),
-        output: Path = Path(os.devnull),
-    ) -> Any:
-        """Returns a Status, a Failure, or the method's response without its data."""
-        line = self._exchange(f"{method}\t{json.dumps(request)}\t{source}\t{output}")
-        match line.split("\t"):
-            case "ok", text:
-                response = new_response(method)
-                json_format.Parse(text, getattr(response, "header", response))
-                return response
-            case "status", code, reason:
-                return Status(CODE_NAMES[int(code)], reason)
-            case "failure", message:
-                return Failure(message)
-        raise AssertionError(f"the driver crashed or hung, and answered {line!r}")
+    def try_to_connect(self, addresses: str, **settings: Any) -> Any:
+        """Returns a Status if the settings are refused."""
+        return self._order(method="Connect", addresses=addresses, **settings)
 
-    def _exchange(self, line: str) -> str:
+    def connect(self, addresses: str, **settings: Any) -> "Driver":
+        assert self.try_to_connect(addresses, **settings) == b""
+        return self
+
+    def call(self, method: str, request: Any, output: Path | None = None, **options: Any) -> Any:
+        """Returns a Status, a Failure or the response, which has the data unless `output` does.
+
+        The request is a message, or proto3 JSON.
+        """
+        if isinstance(request, dict):
+            name = "TransformBatch" if method == "Stream" else method
+            request = json_format.ParseDict(request, getattr(pb, f"{name}Request")())
+        files = {"request": self._scratch / "request", "output": output or self._scratch / "output"}
+        files["request"].write_bytes(request.SerializeToString())
+        reply = self._order(method=method, **files, **options)
+        if not isinstance(reply, bytes):
+            return reply
+        if method not in ("Transform", "TransformBatch", "Stream"):
+            return new_response(method).FromString(reply)
+        response = pb.TransformBatchResponse(data=b"" if output else files["output"].read_bytes())
+        response.header.MergeFromString(reply)
+        return response
+
+    def bytes_read(self) -> int:
+        """By the process so far, from files and sockets."""
+        return int(Path(f"/proc/{self._process.pid}/io").read_text().split()[1])
+
+    def _order(self, **order: Any) -> Any:
         assert self._process.stdin and self._process.stdout
         watchdog = threading.Timer(PATIENCE_SECONDS, self._process.kill)
         watchdog.start()
+        start = time.perf_counter()
         try:
-            print(line, file=self._process.stdin, flush=True)
-            return self._process.stdout.readline().removesuffix("\n")
+            print(json.dumps(order, default=str), file=self._process.stdin, flush=True)
+            line = self._process.stdout.readline()
         finally:
+            self.seconds = time.perf_counter() - start
             watchdog.cancel()
+        assert line, "the driver crashed or hung"
+        match json.loads(line):
+            case {"reply": reply}:
+                return base64.b64decode(reply or "")
+            case {"failure": message}:
+                return Failure(message)
+            case error:
+                code = CODE_NAMES[error["code"]]
+                return Status(code, error["reason"], error["message"], error["requestId"])
 
 
 @contextlib.contextmanager
-def start_driver(language: str, address: str) -> Iterator[Driver]:
-    command = [*driver_command(language), address]
+def start_driver(language: str) -> Iterator[Driver]:
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        subprocess.Popen(driver_command(language), stdin=pipe, stdout=pipe, text=True) as process,
+    ):
         try:
-            yield Driver(process)
+            yield Driver(process, Path(scratch))
         finally:
             process.kill()

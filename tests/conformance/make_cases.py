@@ -8,12 +8,14 @@ A case has a `name`, the `method` to call and its `request` in proto3 JSON, and 
 `stubs_only` marks a malformed request that a typed client has no way to make. The server needs a
 data root, which may be empty.
 
-No answer comes from restride. Tensors, broadcast shapes and NumPy's promotions are NumPy's; formats
-and PyTorch's promotions are the recorded answers of torch_npu and PyTorch in tests/data.
+No answer comes from restride. Tensors, broadcast shapes and NumPy's promotions are NumPy's; pixels
+are Pillow's; formats and PyTorch's promotions are the recorded answers of torch_npu and PyTorch in
+tests/data.
 """
 
 import base64
 import hashlib
+import io
 import json
 import math
 from collections.abc import Iterator, Sequence
@@ -23,8 +25,9 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from tests.support import oracle
+from tests.support import oracle, pictures
 
 Json = dict[str, Any]
 
@@ -308,10 +311,103 @@ def source_cases() -> Iterator[Json]:
         yield {**malformed, "stubs_only": True}
 
 
+def batch_case(name: str, expected: Json | list[NDArray[Any]], **batch: Any) -> Json:
+    """`expected` is the results, or an error."""
+    if isinstance(expected, list):
+        data = b"".join(x.tobytes() for x in expected)
+        header = {
+            "results": [spec(x) for x in expected],
+            "byteCount": str(len(data)),
+            "sourceVersions": [""] * len(batch["sources"]),
+        }
+        expected = {"response": {"header": header, "data": encoded(data)}}
+    return case(name, "TransformBatch", {"batch": batch}, expected)
+
+
+def part(source: int, *operations: Json) -> Json:
+    return {"source": str(source), "operations": list(operations)}
+
+
+def join(kind: str, parts: Sequence[int], axis: int = 0) -> Json:
+    return {kind: {"parts": int64s(parts), "axis": str(axis)}}
+
+
+def batch_cases() -> Iterator[Json]:
+    x, y, z = noise("int16", 2, 3), noise("int16", 4, 3)[2:], noise("float64", 5)
+
+    def batch(name: str, expected: Any, *parts: Json, results: Sequence[int] = ()) -> Json:
+        fields = {"parts": list(parts), "results": int64s(results)}
+        return batch_case(f"batch {name}", expected, sources=list(map(inline, (x, y, z))), **fields)
+
+    mirrored = part(1, {"reverse": {"axes": ["1"]}})
+    stacked = np.stack([x, y[:, ::-1]], -1)
+    yield batch("stacked", [stacked], part(0), mirrored, join("stack", [0, 1], -1))
+    joined = np.concatenate([y, x, y])
+    yield batch("concatenated", [joined], part(0), part(1), join("concatenate", [1, 0, 1]))
+    # An encoder that drops a zero loses this part's input.
+    on_part = {"part": "0", "operations": [{"transpose": {}}]}
+    yield batch("on part zero", [y[:, ::-1].T], mirrored, on_part)
+    rows = {"gather": {"arrays": [{"indices": int64s([1, -2, 1])}]}}
+    yield batch("gathered", [x[[1, -2, 1]]], part(0, rows))
+    boxes = {"windows": {"begins": int64s([3, 0]), "size": ["2"]}}
+    yield batch("of windows", [np.stack([z[3:5], z[:2]])], part(2, boxes))
+
+    # The float64s start at byte 6 of the reply, and empty results lie first, between and last.
+    parts = [part(0, {"slice": {"expression": text}}) for text in ("0", ":0", "1, 2")]
+    results = [x[:0], x[0], z, x[:0], x[1, 2, ...], x[:0]]
+    yield batch("with several results", results, *parts, part(2), results=[1, 0, 3, 1, 2, 1])
+
+    yield batch("that joins two dtypes", INVALID, part(0), part(2), join("concatenate", [0, 1]))
+    yield batch("with a source out of range", INVALID, part(3))
+    yield batch("with a result out of range", INVALID, part(0), results=[1])
+    yield batch("without parts", INVALID)
+
+
+def picture_cases() -> Iterator[Json]:
+    def picture(name: str, data: bytes, expected: Any, *operations: Json, **options: Any) -> Json:
+        source = {"picture": {"data": encoded(data), "options": options}}
+        fields = {"sources": [source], "parts": [part(0, *operations)]}
+        return batch_case(f"picture {name}", expected, **fields)
+
+    def saved(kind: str, pixels: NDArray[Any], **options: Any) -> bytes:
+        out = io.BytesIO()
+        Image.fromarray(pixels).save(out, kind, **options)
+        return out.getvalue()
+
+    jpeg = saved("JPEG", noise("uint8", 6, 9, 3), exif=pictures.exif(6))
+    png = saved("PNG", noise("uint8", 3, 5, 4), compress_level=0)
+    deep = saved("PNG", noise("uint16", 3, 5), compress_level=0)
+    yield picture("JPEG, turned upright", jpeg, [pictures.expected(jpeg)])
+    # An encoder that drops a false turns this one too.
+    yield picture("JPEG as stored", jpeg, [pictures.expected(jpeg, orient=False)], orient=False)
+    for name, data, mode in [
+        ("RGBA", png, "RGBA"),
+        ("grey", png, "L"),
+        ("deep", deep, "unchanged"),
+    ]:
+        expected = [pictures.expected(data, mode)]
+        yield picture(f"PNG, {name}", data, expected, mode=f"PICTURE_MODE_{mode.upper()}")
+
+    small = Image.fromarray(pictures.expected(jpeg)).resize((4, 6), Image.Resampling.BILINEAR)
+    pixels = oracle.normalize(np.asarray(small)[1:5].astype("float32"), [127.5], [64], None)
+    yield picture(
+        "to a model's input",
+        jpeg,
+        [pixels.transpose(2, 0, 1)],
+        {"resize": {"shorter": "4"}},
+        {"centerCrop": {"size": int64s([4, 4])}},
+        {"transpose": {"axes": int64s([2, 0, 1])}},
+        {"cast": {"dtype": "DTYPE_FLOAT32"}},
+        {"normalize": {"mean": [127.5], "stddev": [64]}},
+    )
+    yield picture("that is text", b"no picture", fails("FAILED_PRECONDITION", "FILE_UNREADABLE"))
+
+
 def cases_text() -> str:
     """A JSON array with one case on each line."""
     groups = [dtype_cases, slice_cases, reverse_cases, sequence_cases]
     groups += [promote_cases, format_cases, new_tensor_cases, source_cases]
+    groups += [batch_cases, picture_cases]
     return "[\n" + ",\n".join(json.dumps(case) for group in groups for case in group()) + "\n]\n"
 
 

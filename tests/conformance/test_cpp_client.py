@@ -16,6 +16,9 @@ from tests.support.processes import Server, cli
 
 Json = dict[str, Any]
 
+# The command line cannot spell every batch; tests/client and tests/e2e cover those in C++.
+SPELLABLE = [c for c in CASES if not c.get("stubs_only") and c["method"] != "TransformBatch"]
+
 
 def listed(values: list[Any]) -> str:
     return f"[{','.join(map(str, values))}]"
@@ -115,7 +118,7 @@ def run(server: Server, arguments: list[str], status: int = 0) -> subprocess.Com
     return cli(*arguments, "--json", "--server", server.address, status=status)
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if not c.get("stubs_only")], ids=name_of)
+@pytest.mark.parametrize("case", SPELLABLE, ids=name_of)
 def test_case(server: Server, case: Case, tmp_path: Path) -> None:
     arguments = command_line(case, tmp_path)
     if "error" in case:

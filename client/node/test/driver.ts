@@ -1,69 +1,99 @@
-// Makes calls for the tests. tests/conformance/drivers.py describes the lines it reads and writes.
-import { createReadStream } from "node:fs";
-import { open } from "node:fs/promises";
+// Makes calls for the tests. tests/conformance/drivers.py describes what it reads and writes.
+import { createReadStream, readFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
-import { credentials } from "@grpc/grpc-js";
-import * as pb from "../gen/restride/v1/service.js";
-import { ResultHeader, TensorSpec } from "../gen/restride/v1/tensor.js";
-import { isServiceError, type Output, reasonOf, receive, unary, upload } from "../src/streams.js";
+import { status } from "@grpc/grpc-js";
+import { Client, pb, RestrideError, type Result, type TlsOptions } from "../src/index.js";
 
-const client = new pb.TensorTransformServiceClient(
-  process.argv[2] ?? "",
-  credentials.createInsecure(),
-);
-
-function callForTensor(
-  method: string,
-  json: unknown,
-  path: string,
-  output: Output,
-): Promise<ResultHeader> {
-  switch (method) {
-    case "Slice":
-      return receive(client.slice(pb.SliceRequest.fromJSON(json)), output);
-    case "Reverse":
-      return receive(client.reverse(pb.ReverseRequest.fromJSON(json)), output);
-    case "ReverseSequence":
-      return receive(client.reverseSequence(pb.ReverseSequenceRequest.fromJSON(json)), output);
-    case "TransformUpload": {
-      const { input, operations } = pb.UploadHeader.fromJSON(json);
-      return upload(client, TensorSpec.create(input), operations, createReadStream(path), output);
-    }
-    default:
-      throw new Error(`no method ${method}`);
-  }
+interface Order {
+  method: string;
+  request: string;
+  output: string;
+  uploads?: string[];
+  headers?: Record<string, string>;
+  timeout?: number;
+  cancelAfter?: number;
+  closeAfter?: number;
+  // For Connect.
+  addresses: string;
+  token?: string;
+  tls?: TlsOptions;
+  connectTimeout?: number;
 }
 
-async function call(method: string, json: unknown, path: string, output: Output): Promise<unknown> {
-  switch (method) {
+let client: Client;
+
+const milliseconds = (seconds?: number) => seconds && seconds * 1000;
+
+async function save(path: string, results: Result[]) {
+  const chunks = results.map((result) => result.data);
+  await writeFile(path, chunks);
+  const byteCount = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+  return pb.BatchHeader.encode(pb.BatchHeader.create({ results, byteCount }));
+}
+
+async function call(order: Order) {
+  const request = readFileSync(order.request);
+  const cancel = new AbortController();
+  if (order.cancelAfter) setTimeout(() => cancel.abort(), milliseconds(order.cancelAfter));
+  if (order.closeAfter) setTimeout(client.close.bind(client), milliseconds(order.closeAfter));
+  const timeout = milliseconds(order.timeout);
+  const options = { headers: order.headers, timeout, signal: cancel.signal };
+  switch (order.method) {
     case "PromoteShapes":
-      return pb.PromoteShapesResponse.toJSON(
-        await unary((done) => client.promoteShapes(pb.PromoteShapesRequest.fromJSON(json), done)),
+      return pb.PromoteShapesResponse.encode(
+        await client.promoteShapes(pb.PromoteShapesRequest.decode(request), options),
       );
     case "InferFormat":
-      return pb.InferFormatResponse.toJSON(
-        await unary((done) => client.inferFormat(pb.InferFormatRequest.fromJSON(json), done)),
+      return pb.InferFormatResponse.encode(
+        await client.inferFormat(pb.InferFormatRequest.decode(request), options),
       );
-    default:
-      return ResultHeader.toJSON(await callForTensor(method, json, path, output));
+    case "Explain":
+      return pb.ExplainResponse.encode(
+        await client.explain(pb.ExplainRequest.decode(request), options),
+      );
+    case "ListTensors":
+      return pb.ListTensorsResponse.encode(
+        await client.listTensors(pb.ListTensorsRequest.decode(request), options),
+      );
+    case "Transform": {
+      const { source = {}, operations } = pb.TransformRequest.decode(request);
+      return save(order.output, [await client.transform(source, operations, options)]);
+    }
+  }
+  const { batch = {}, range } = pb.TransformBatchRequest.decode(request);
+  if (order.method === "TransformBatch") {
+    return save(order.output, await client.transformBatch(batch, options));
+  }
+  let header = pb.BatchHeader.create();
+  const chunks = client.stream(batch, {
+    ...options,
+    range,
+    uploads: order.uploads?.map((path) => () => createReadStream(path, { highWaterMark: 1 << 20 })),
+    onHeader: (given) => {
+      header = given;
+    },
+  });
+  await writeFile(order.output, chunks);
+  return pb.BatchHeader.encode(header);
+}
+
+async function answer(order: Order): Promise<object> {
+  try {
+    if (order.method !== "Connect") {
+      return { reply: Buffer.from((await call(order)).finish()).toString("base64") };
+    }
+    client?.close();
+    const connectTimeout = milliseconds(order.connectTimeout);
+    client = new Client(order.addresses, { ...order, connectTimeout });
+    return { reply: "" };
+  } catch (error) {
+    if (!(error instanceof RestrideError)) return { failure: String(error) };
+    const { code, reason = "", requestId = "", message } = error;
+    return { code: status[code], reason, requestId, message };
   }
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const [method = "", request = "", inputPath = "", outputPath = ""] = line.split("\t");
-  const file = await open(outputPath, "w");
-  try {
-    const reply = await call(method, JSON.parse(request), inputPath, (data) =>
-      file.writeFile(data),
-    );
-    console.log(`ok\t${JSON.stringify(reply)}`);
-  } catch (error) {
-    console.log(
-      isServiceError(error)
-        ? `status\t${error.code}\t${reasonOf(error) ?? ""}`
-        : `failure\t${error}`,
-    );
-  }
-  await file.close();
+  console.log(JSON.stringify(await answer(JSON.parse(line))));
 }
-client.close();

@@ -14,6 +14,8 @@ from tests.support import stock
 from tests.support.processes import REPOSITORY
 
 CASES = json.loads((REPOSITORY / "tests/conformance/cases.json").read_text())
+# This client makes its own Batch messages, which test_batches.py and test_pictures.py check.
+CASES = [case for case in CASES if case["method"] != "TransformBatch"]
 KINDS = {"Slice": "slice", "Reverse": "reverse", "ReverseSequence": "reverse_sequence"}
 
 

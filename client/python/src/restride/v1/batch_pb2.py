@@ -15,14 +15,14 @@ from restride.v1 import operations_pb2 as restride_dot_v1_dot_operations__pb2
 from restride.v1 import tensor_pb2 as restride_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17restride/v1/batch.proto\x12\x0brestride.v1\x1a\x1crestride/v1/operations.proto\x1a\x18restride/v1/tensor.proto\"`\n\x05\x42\x61tch\x12$\n\x07sources\x18\x01 \x03(\x0b\x32\x13.restride.v1.Source\x12 \n\x05parts\x18\x02 \x03(\x0b\x32\x11.restride.v1.Part\x12\x0f\n\x07results\x18\x03 \x03(\x03\"\xab\x01\n\x04Part\x12\x10\n\x06source\x18\x01 \x01(\x03H\x00\x12\x0e\n\x04part\x18\x02 \x01(\x03H\x00\x12\"\n\x05stack\x18\x03 \x01(\x0b\x32\x11.restride.v1.JoinH\x00\x12(\n\x0b\x63oncatenate\x18\x04 \x01(\x0b\x32\x11.restride.v1.JoinH\x00\x12*\n\noperations\x18\x05 \x03(\x0b\x32\x16.restride.v1.OperationB\x07\n\x05input\"#\n\x04Join\x12\r\n\x05parts\x18\x01 \x03(\x03\x12\x0c\n\x04\x61xis\x18\x02 \x01(\x03\"d\n\x0b\x42\x61tchHeader\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.restride.v1.TensorSpec\x12\x12\n\nbyte_count\x18\x02 \x01(\x03\x12\x17\n\x0fsource_versions\x18\x03 \x03(\tB\x1e\n\x0eio.restride.v1B\nBatchProtoP\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17restride/v1/batch.proto\x12\x0brestride.v1\x1a\x1crestride/v1/operations.proto\x1a\x18restride/v1/tensor.proto\"`\n\x05\x42\x61tch\x12$\n\x07sources\x18\x01 \x03(\x0b\x32\x13.restride.v1.Source\x12 \n\x05parts\x18\x02 \x03(\x0b\x32\x11.restride.v1.Part\x12\x0f\n\x07results\x18\x03 \x03(\x03\"\xab\x01\n\x04Part\x12\x10\n\x06source\x18\x01 \x01(\x03H\x00\x12\x0e\n\x04part\x18\x02 \x01(\x03H\x00\x12\"\n\x05stack\x18\x03 \x01(\x0b\x32\x11.restride.v1.JoinH\x00\x12(\n\x0b\x63oncatenate\x18\x04 \x01(\x0b\x32\x11.restride.v1.JoinH\x00\x12*\n\noperations\x18\x05 \x03(\x0b\x32\x16.restride.v1.OperationB\x07\n\x05input\"#\n\x04Join\x12\r\n\x05parts\x18\x01 \x03(\x03\x12\x0c\n\x04\x61xis\x18\x02 \x01(\x03\"d\n\x0b\x42\x61tchHeader\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.restride.v1.TensorSpec\x12\x12\n\nbyte_count\x18\x02 \x01(\x03\x12\x17\n\x0fsource_versions\x18\x03 \x03(\tB?\n\x0eio.restride.v1B\nBatchProtoP\x01Z\x1f\x65xample.com/restride/restridepbb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'restride.v1.batch_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  DESCRIPTOR._serialized_options = b'\n\016io.restride.v1B\nBatchProtoP\001'
+  DESCRIPTOR._serialized_options = b'\n\016io.restride.v1B\nBatchProtoP\001Z\037example.com/restride/restridepb'
   _BATCH._serialized_start=96
   _BATCH._serialized_end=192
   _PART._serialized_start=195

@@ -13,14 +13,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18restride/v1/format.proto\x12\x0brestride.v1*\x98\x03\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\r\n\tFORMAT_ND\x10\x01\x12\x0f\n\x0b\x46ORMAT_NCHW\x10\x02\x12\x0f\n\x0b\x46ORMAT_NHWC\x10\x03\x12\x12\n\x0e\x46ORMAT_NC1HWC0\x10\x04\x12\x14\n\x10\x46ORMAT_FRACTAL_Z\x10\x05\x12\x15\n\x11\x46ORMAT_FRACTAL_NZ\x10\x06\x12\x10\n\x0c\x46ORMAT_NCDHW\x10\x07\x12\x10\n\x0c\x46ORMAT_NDHWC\x10\x08\x12\x13\n\x0f\x46ORMAT_NDC1HWC0\x10\t\x12\x17\n\x13\x46ORMAT_FRACTAL_Z_3D\x10\n\x12\x1a\n\x16\x46ORMAT_FRACTAL_NZ_C0_2\x10\x0b\x12\x1a\n\x16\x46ORMAT_FRACTAL_NZ_C0_4\x10\x0c\x12\x1a\n\x16\x46ORMAT_FRACTAL_NZ_C0_8\x10\r\x12\x1b\n\x17\x46ORMAT_FRACTAL_NZ_C0_16\x10\x0e\x12\x1b\n\x17\x46ORMAT_FRACTAL_NZ_C0_32\x10\x0f\x12\x11\n\rFORMAT_NC4HW4\x10\x10\x12\x11\n\rFORMAT_C4NHW4\x10\x11*\xa9\x02\n\x0b\x46ormatQuery\x12\x1c\n\x18\x46ORMAT_QUERY_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x46ORMAT_QUERY_BASE_FORMAT\x10\x01\x12\x1c\n\x18\x46ORMAT_QUERY_FORMAT_UNIT\x10\x02\x12\x1f\n\x1b\x46ORMAT_QUERY_STORAGE_FORMAT\x10\x03\x12\x1e\n\x1a\x46ORMAT_QUERY_STORAGE_SHAPE\x10\x04\x12-\n)FORMAT_QUERY_STORAGE_SHAPE_FOR_CONVERSION\x10\x05\x12\'\n#FORMAT_QUERY_FORMAT_WHEN_CONTIGUOUS\x10\x06\x12\'\n#FORMAT_QUERY_DEFINITE_AFTER_RESHAPE\x10\x07\x42\x1f\n\x0eio.restride.v1B\x0b\x46ormatProtoP\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18restride/v1/format.proto\x12\x0brestride.v1*\x98\x03\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\r\n\tFORMAT_ND\x10\x01\x12\x0f\n\x0b\x46ORMAT_NCHW\x10\x02\x12\x0f\n\x0b\x46ORMAT_NHWC\x10\x03\x12\x12\n\x0e\x46ORMAT_NC1HWC0\x10\x04\x12\x14\n\x10\x46ORMAT_FRACTAL_Z\x10\x05\x12\x15\n\x11\x46ORMAT_FRACTAL_NZ\x10\x06\x12\x10\n\x0c\x46ORMAT_NCDHW\x10\x07\x12\x10\n\x0c\x46ORMAT_NDHWC\x10\x08\x12\x13\n\x0f\x46ORMAT_NDC1HWC0\x10\t\x12\x17\n\x13\x46ORMAT_FRACTAL_Z_3D\x10\n\x12\x1a\n\x16\x46ORMAT_FRACTAL_NZ_C0_2\x10\x0b\x12\x1a\n\x16\x46ORMAT_FRACTAL_NZ_C0_4\x10\x0c\x12\x1a\n\x16\x46ORMAT_FRACTAL_NZ_C0_8\x10\r\x12\x1b\n\x17\x46ORMAT_FRACTAL_NZ_C0_16\x10\x0e\x12\x1b\n\x17\x46ORMAT_FRACTAL_NZ_C0_32\x10\x0f\x12\x11\n\rFORMAT_NC4HW4\x10\x10\x12\x11\n\rFORMAT_C4NHW4\x10\x11*\xa9\x02\n\x0b\x46ormatQuery\x12\x1c\n\x18\x46ORMAT_QUERY_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x46ORMAT_QUERY_BASE_FORMAT\x10\x01\x12\x1c\n\x18\x46ORMAT_QUERY_FORMAT_UNIT\x10\x02\x12\x1f\n\x1b\x46ORMAT_QUERY_STORAGE_FORMAT\x10\x03\x12\x1e\n\x1a\x46ORMAT_QUERY_STORAGE_SHAPE\x10\x04\x12-\n)FORMAT_QUERY_STORAGE_SHAPE_FOR_CONVERSION\x10\x05\x12\'\n#FORMAT_QUERY_FORMAT_WHEN_CONTIGUOUS\x10\x06\x12\'\n#FORMAT_QUERY_DEFINITE_AFTER_RESHAPE\x10\x07\x42@\n\x0eio.restride.v1B\x0b\x46ormatProtoP\x01Z\x1f\x65xample.com/restride/restridepbb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'restride.v1.format_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  DESCRIPTOR._serialized_options = b'\n\016io.restride.v1B\013FormatProtoP\001'
+  DESCRIPTOR._serialized_options = b'\n\016io.restride.v1B\013FormatProtoP\001Z\037example.com/restride/restridepb'
   _FORMAT._serialized_start=42
   _FORMAT._serialized_end=450
   _FORMATQUERY._serialized_start=453

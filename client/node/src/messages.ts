@@ -1,0 +1,56 @@
+import { invalid } from "./errors.js";
+
+/** A message as a caller writes it: any field may be left out, and an int64 may be a number. */
+export type Init<T> = T extends bigint
+  ? bigint | number
+  : T extends Uint8Array | string | number | boolean | undefined
+    ? T
+    : T extends (infer Item)[]
+      ? readonly Init<Item>[]
+      : { [Field in keyof T]?: Init<T[Field]> };
+
+/** Returns a complete message, which shares only its bytes with `given`. */
+export function complete<T>(
+  type: { fromPartial(given: never): T },
+  given: Init<NoInfer<T>>,
+  name: string,
+): T {
+  const message = type.fromPartial(given as never);
+  checkNothingIsLost(given, message, name);
+  return message;
+}
+
+/** The paths of messages that hold one of several fields, beside a part's operations. */
+const ONE_OF = /\.((operations|sources|parts)\[\d+]|slice)$/;
+
+/** The generated code drops or garbles these mistakes, which would give a wrong answer. */
+function checkNothingIsLost(given: unknown, kept: unknown, path: string): void {
+  if (isObject(kept) && given !== undefined && !isObject(given)) {
+    throw invalid(
+      `${path} is ${String(given)}; it must be ${Array.isArray(kept) ? "a list" : "an object"}`,
+    );
+  }
+  if (!isObject(given) || !isObject(kept) || given instanceof Uint8Array) return;
+  if (given === kept) throw invalid(`${path} has the wrong type; bytes must be a Uint8Array`);
+  if (Array.isArray(kept)) {
+    // Lists of numbers can be long, and have no fields.
+    if (!isObject(kept[0])) return;
+    for (const [i, item] of kept.entries()) checkNothingIsLost(given[i], item, `${path}[${i}]`);
+    return;
+  }
+  const fields = Object.keys(given).filter((field) => given[field] !== undefined);
+  for (const field of fields) {
+    if (!(field in kept)) {
+      throw invalid(`${path} has no field ${field}; it has ${Object.keys(kept).join(", ")}`);
+    }
+    checkNothingIsLost(given[field], kept[field], `${path}.${field}`);
+  }
+  const choices = fields.filter((field) => field !== "operations");
+  if (choices.length > 1 && ONE_OF.test(path)) {
+    throw invalid(`${path} has ${choices.join(" and ")}; give each as an item of its own`);
+  }
+}
+
+function isObject(value: unknown): value is Record<string | number, unknown> {
+  return typeof value === "object" && value !== null;
+}
