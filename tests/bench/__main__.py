@@ -12,12 +12,14 @@ from tests.bench import (
     jobs,
     kernels,
     native,
+    receiving,
     resize,
     round_trips,
     scaling,
     stored_jobs,
     stored_scaling,
     sweep,
+    timing,
 )
 from tests.bench.cases import CASES, ROUND_TRIPS
 
@@ -42,12 +44,16 @@ def show_means(results):
         best = statistics.geometric_mean(
             s["memcpy"] / min(s[peer] for peer in PEERS) for s in timed[:count]
         )
-        print(f"geometric mean of the first {count}: restride {ours:.2f}, best peers {best:.2f}")
+        copy = statistics.geometric_mean(s["memcpy"] / s["fastest_copy"] for s in timed[:count])
+        print(
+            f"geometric mean of the first {count}: restride {ours:.2f}, best peers {best:.2f}, "
+            f"fastest copy {copy:.2f}"
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    names = [*CASES, *resize.RESIZES, *ROUND_TRIPS, *JOB_MODULES]
+    names = [*CASES, *resize.RESIZES, *ROUND_TRIPS, *receiving.CASES, *JOB_MODULES]
     parser.add_argument("cases", nargs="*", help=f"by default all of: {', '.join(names)}")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the median seconds here")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the kernels here, as SVG")
@@ -77,11 +83,17 @@ def main():
         elif name in resize.RESIZES:
             figures = {"seconds": resize.measure(name, arguments.threads, arguments.seconds)}
         elif name in JOB_MODULES:
-            figures = job_timing.measure(
-                JOB_MODULES[name], name, arguments.threads, arguments.seconds
+            figures = timing.apart(
+                job_timing.measure,
+                JOB_MODULES[name].__name__,
+                name,
+                arguments.threads,
+                arguments.seconds,
             )
+        elif name in receiving.CASES:
+            figures = timing.apart(receiving.measure, name, arguments.seconds)
         else:
-            figures = {"seconds": round_trips.measure(name, arguments.seconds)}
+            figures = timing.apart(round_trips.measure, name, arguments.seconds)
         show(name, figures["seconds"])
         if "cpu_seconds" in figures:
             show("  CPU", figures["cpu_seconds"])

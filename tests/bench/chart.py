@@ -21,6 +21,7 @@ def draw(results):
     for number, result in enumerate(kernels):
         seconds, top = dict(result["seconds"]), 34 + ROW * number
         memcpy, ours = seconds.pop("memcpy"), seconds.pop("restride")
+        del seconds["fastest_copy"]
         parts.append(text(LEFT - 8, top + 15, result["case"], "end"))
         for y, time, colour in [(top, ours, OURS), (top + 12, min(seconds.values()), THEIRS)]:
             width = UNIT * memcpy / time

@@ -1,16 +1,8 @@
-"""Times a job in a process of its own, where glibc's allocator is as users have it.
-
-That process imports only the job's own module, so `python -m tests.bench.job_timing stored_jobs
-job_zarr THREADS SECONDS` needs no PyTorch.
-"""
+"""Times a job, in the client and in the server."""
 
 import collections
-import ctypes
 import importlib
-import json
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,22 +11,10 @@ import numpy as np
 
 import restride
 from tests.bench.job import as_arrays, write_noise
+from tests.bench.timing import cpu_clock
 from tests.support.processes import Server
 
 LEAST_ROUNDS = 5
-
-
-def measure(module, name, threads, seconds):
-    """The medians, under "seconds" and "cpu_seconds"."""
-    module_name = module.__name__.removeprefix("tests.bench.")
-    command = [sys.executable, "-m", __name__, module_name, name, str(threads), str(seconds)]
-    return json.loads(subprocess.check_output(command))
-
-
-def cpu_clock(pid):
-    clock = ctypes.c_int()
-    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
-    return lambda: time.clock_gettime(clock.value)
 
 
 def server_beside(contender):
@@ -86,12 +66,9 @@ def measure_here(make_job, root, server, seconds):
     return figures
 
 
-def main(module_name, name, threads, seconds):
-    module = importlib.import_module(f"tests.bench.{module_name}")
-    module.use_threads(int(threads))
+def measure(module_name, name, threads, seconds):
+    """The medians, under "seconds" and "cpu_seconds"."""
+    module = importlib.import_module(module_name)
+    module.use_threads(threads)
     with tempfile.TemporaryDirectory() as root, Server("--data-root", root) as server:
-        print(json.dumps(measure_here(module.JOBS[name], Path(root), server, float(seconds))))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        return measure_here(module.JOBS[name], Path(root), server, seconds)

@@ -48,4 +48,8 @@ def measure(case, threads, seconds):
     contenders["onnxruntime"] = onnx_runner(case.onnx, x, out, threads)
     for name, run in contenders.items():
         timing.check(name, run, out, expected)
-    return timing.median_seconds({**contenders, "memcpy": timing.memcpy(out, threads)}, seconds)
+    for bypass in (False, True):
+        copy = functools.partial(native.plain_copy, bypass_cache=bypass)
+        contenders[f"fastest_copy/{bypass}"] = timing.memcpy(out, threads, copy)
+    found = timing.median_seconds({**contenders, "memcpy": timing.memcpy(out, threads)}, seconds)
+    return found | {"fastest_copy": min(found["fastest_copy"], found["memcpy"])}

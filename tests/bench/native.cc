@@ -6,6 +6,8 @@
 
 #include "echo.grpc.pb.h"
 #include "grpcpp/grpcpp.h"
+#include "kernels/copy_kernel.h"
+#include "restride/batch.h"
 #include "restride/client.h"
 #include "restride/plan.h"
 #include "restride/v1/service.pb.h"
@@ -60,6 +62,25 @@ ThreadPool* NewPool(int threads) { return new ThreadPool(threads); }
 void PlanAndExecute(const Job* job, ThreadPool* pool) {
   const Plan plan = Checked(Plan::Create(job->input.spec, job->operations));
   Check(plan.Execute(job->input.data, job->output, {.pool = pool}));
+}
+
+// For a batch whose only source is the job's input.
+std::vector<Part>* NewParts(const char* encoded_batch, int size) {
+  v1::Batch batch;
+  if (!batch.ParseFromArray(encoded_batch, size)) std::abort();
+  return new std::vector<Part>(Checked(wire::PartsFromWire(batch)));
+}
+
+void PlanAndExecuteParts(const Job* job, const std::vector<Part>* parts) {
+  const BatchPlan plan = Checked(BatchPlan::Create({job->input.spec}, *parts));
+  Check(plan.Execute({job->input.data}, job->output));
+}
+
+// Not the public API, but the library's two loops for plain copies, as a yardstick.
+void PlainCopy(std::byte* dst, const std::byte* src, int64_t size, bool bypass_cache) {
+  const internal::VectorKernels& kernels = internal::GetVectorKernels();
+  (bypass_cache ? kernels.stream : kernels.copy)(dst, src, size, {internal::kPrefetchBytes});
+  internal::FlushStreams();
 }
 
 Client* NewClient(const char* address, const char* ca_file) {

@@ -3,8 +3,9 @@
 import ctypes
 import functools
 import weakref
-from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 
+from restride.v1 import batch_pb2
 from restride.v1 import service_pb2 as pb
 from tests.support import stock
 from tests.support.processes import REPOSITORY
@@ -14,6 +15,9 @@ for name, result, arguments in [
     ("NewJob", c_void_p, [c_char_p, c_int, c_void_p, c_size_t, c_void_p, c_size_t]),
     ("NewPool", c_void_p, [c_int]),
     ("PlanAndExecute", None, [c_void_p, c_void_p]),
+    ("NewParts", c_void_p, [c_char_p, c_int]),
+    ("PlanAndExecuteParts", None, [c_void_p, c_void_p]),
+    ("PlainCopy", None, [c_void_p, c_void_p, c_int64, c_bool]),
     ("NewClient", c_void_p, [c_char_p, c_char_p]),
     ("DeleteClient", None, [c_void_p]),
     ("CallServer", None, [c_void_p, c_void_p]),
@@ -36,6 +40,15 @@ def bind(function, context, x, operations, out):
 
 def kernel(x, operations, out, threads=1):
     return bind(library.PlanAndExecute, pool(threads), x, operations, out)
+
+
+def batch(x, parts, out):
+    encoded = batch_pb2.Batch(sources=[{}], parts=parts).SerializeToString()
+    return bind(library.PlanAndExecuteParts, library.NewParts(encoded, len(encoded)), x, [], out)
+
+
+def plain_copy(target, source, bypass_cache):
+    library.PlainCopy(target.ctypes.data, source.ctypes.data, target.nbytes, bypass_cache)
 
 
 def remote(address, x, operations, out, ca_file=None):

@@ -97,4 +97,4 @@ def measure(name, seconds):
         for answer, group in [(expected, contenders), (x, echoes)]:
             for contender, run in group.items():
                 timing.check(contender, run, out, answer)
-        return timing.median_seconds(contenders | echoes, seconds)
+        return {"seconds": timing.median_seconds(contenders | echoes, seconds)}

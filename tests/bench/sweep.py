@@ -1,5 +1,6 @@
 """Many kinds of loop against NumPy, to find the cliffs that fourteen cases would miss."""
 
+import functools
 import math
 import random
 
@@ -10,6 +11,7 @@ from tests.bench import native, timing
 DTYPES = ["uint8", "float16", "float32", "float64", "complex128"]
 EXTENTS = [2, 3, 4, 5, 7, 8, 13, 16, 31, 64, 100, 257, 1024]
 LEAST_BYTES, MOST_BYTES = 1 << 20, 48 << 20
+MOST_INDICES = 1_000_000
 
 
 def random_step(rng, x):
@@ -27,6 +29,28 @@ def random_step(rng, x):
         return {"transpose": {"axes": axes}}, x.transpose(axes)
     shape = [rng.choice(EXTENTS[:9]) if extent == 1 else extent for extent in x.shape]
     return {"broadcast": {"shape": shape}}, np.broadcast_to(x, shape)
+
+
+def random_ending(rng, part, view):
+    """A copy of the view, a gather from it, or a join: its parts, shape, NumPy's way, and words."""
+    kind, axis = rng.choice(["copy"] * 4 + ["gather", "join"]), rng.randrange(view.ndim)
+    if kind == "copy" or view.size == 0:
+        return [part], view.shape, lambda out: np.copyto(out, view), ""
+    shape = list(view.shape)
+    if kind == "gather":
+        shape[axis] = min(shape[axis], MOST_INDICES)
+        indices = np.random.default_rng(0).integers(view.shape[axis], size=shape[axis])
+        part["operations"].append(
+            {"gather": {"arrays": [{"axis": axis, "indices": indices.tolist()}]}}
+        )
+        # In the default mode NumPy would write to a buffer first.
+        in_numpy = functools.partial(np.take, view, indices, axis, mode="clip")
+        return [part], shape, in_numpy, f", gathered along {axis}"
+    count = rng.choice([2, 3, 8])
+    shape[axis] *= count
+    parts = [*[part] * count, {"concatenate": {"parts": range(count), "axis": axis}}]
+    in_numpy = functools.partial(np.concatenate, [view] * count, axis)
+    return parts, shape, in_numpy, f", {count} joined along {axis}"
 
 
 def unaligned(rng, shape, dtype, data):
@@ -51,20 +75,23 @@ def random_cases(count):
         for _ in range(rng.randint(1, 3)):
             operation, view = random_step(rng, view)
             operations.append(operation)
-        if LEAST_BYTES <= view.nbytes <= MOST_BYTES:
+        parts, shape, in_numpy, words = random_ending(
+            rng, {"source": 0, "operations": operations}, view
+        )
+        if LEAST_BYTES <= math.prod(shape) * dtype.itemsize <= MOST_BYTES:
             count -= 1
-            yield x, operations, view, unaligned(rng, view.shape, dtype, target)
+            steps = [stride // x.itemsize for stride in view.strides]
+            description = f"{dtype}{view.shape}, input strides {steps}{words}"
+            yield x, parts, in_numpy, unaligned(rng, shape, dtype, target), description
 
 
-def measure_one(x, operations, view, out):
-    contenders = {
-        "restride": native.kernel(x, operations, out),
-        "numpy": lambda: np.copyto(out, view),
-    }
-    timing.check("restride", contenders["restride"], out, view)
+def measure_one(x, parts, in_numpy, out, description):
+    contenders = {"restride": native.batch(x, parts, out), "numpy": lambda: in_numpy(out)}
+    expected = np.empty_like(out)
+    in_numpy(expected)
+    timing.check("restride", contenders["restride"], out, expected)
     seconds = timing.median_seconds(contenders, 0.05)
-    steps = [stride // x.itemsize for stride in view.strides]
-    return seconds["numpy"] / seconds["restride"], f"{x.dtype}{view.shape}, input strides {steps}"
+    return seconds["numpy"] / seconds["restride"], description
 
 
 def report(count):

@@ -1,13 +1,30 @@
 """How contenders are checked and timed. A contender fills `out`, or returns its own result."""
 
+import ctypes
+import json
 import random
 import statistics
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 HELPERS = ThreadPoolExecutor()
+
+
+def apart(function, *arguments):
+    """Its result from a process of its own, where glibc's allocator is as users have it."""
+    call = f"print(json.dumps({function.__name__}(*{arguments!r})))"
+    program = f"import json; from {function.__module__} import {function.__name__}; {call}"
+    return json.loads(subprocess.check_output([sys.executable, "-c", program]))
+
+
+def cpu_clock(pid):
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+    return lambda: time.clock_gettime(clock.value)
 
 
 def check(name, run, out, expected):
@@ -18,7 +35,7 @@ def check(name, run, out, expected):
         raise AssertionError(f"{name} gave the wrong answer")
 
 
-def median_seconds(contenders, seconds, least_rounds=5):
+def median_seconds(contenders, seconds, least_rounds=5, clock=time.perf_counter):
     """Contenders take turns, so that drift in the machine's speed touches all alike.
 
     Several ways of one peer are named "peer/way", and the quickest stands for it.
@@ -29,9 +46,9 @@ def median_seconds(contenders, seconds, least_rounds=5):
     while rounds < least_rounds or time.monotonic() < deadline:
         rounds += 1
         for name, run in order.sample(list(contenders.items()), len(contenders)):
-            start = time.perf_counter()
+            start = clock()
             run()
-            times[name].append(time.perf_counter() - start)
+            times[name].append(clock() - start)
     best = {}
     for name, samples in times.items():
         peer = name.split("/")[0]
@@ -39,11 +56,11 @@ def median_seconds(contenders, seconds, least_rounds=5):
     return best
 
 
-def memcpy(out, threads=1):
+def memcpy(out, threads=1, copy=np.copyto):
     """A copy of the output's size."""
     target = out.reshape(-1).view(np.uint8)
     source = np.ones_like(target)
     if threads == 1:
-        return lambda: np.copyto(target, source)
+        return lambda: copy(target, source)
     parts = np.array_split(target, threads), np.array_split(source, threads)
-    return lambda: list(HELPERS.map(np.copyto, *parts))
+    return lambda: list(HELPERS.map(copy, *parts))
