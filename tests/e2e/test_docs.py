@@ -31,7 +31,7 @@ def text_of(page, section=None):
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "docs").symlink_to(REPOSITORY / "docs")
+    shutil.copytree(REPOSITORY / "docs/photos", "docs/photos")  # a link would leave the data root
     with Server("--data-root", tmp_path) as running:
         yield running
 
@@ -73,6 +73,7 @@ def run_blocks(server, text):
         "README.md",
         "docs/command-line.md",
         "docs/formats.md",
+        "docs/operations.md",
         "docs/cpp.md",
         "docs/stored-arrays.md",
     ],
@@ -109,8 +110,6 @@ def test_the_grpcurl_recipe(server):
 
 
 def test_the_imagenet_recipe(server):
-    os.remove("docs")  # a link, which leads outside the data root
-    shutil.copytree(REPOSITORY / "docs/photos", "docs/photos")
     text = text_of("docs/recipes.md", "Make ImageNet")
     # Notes each crop, which Pillow then makes too.
     text = text.replace("    return photo[", "    print(x, y, x + w, y + h)\n    return photo[")
@@ -173,7 +172,8 @@ def test_every_flag_reason_and_rpc_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub(r"```.*?```|`[^`]*`", "code", page.read_text(), flags=re.S)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
