@@ -126,6 +126,28 @@ def test_a_million_indices(stub):
     stock.assert_same(stock.to_array(stock.transform(stub, table, take)), table[indices])
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+@pytest.mark.parametrize("columns", [1, 3, 8, 32, 33, 129])
+@pytest.mark.parametrize("step", [1, -1, 3])
+@pytest.mark.parametrize("stored_axes", [(0, 1, 2), (0, 2, 1)], ids=["rows", "columns"])
+def test_small_items_are_gathered_in_any_layout(stub, data_root, dtype, columns, step, stored_axes):
+    rng = np.random.default_rng(columns)
+    x = rng.integers(0, 256, (3, 200, columns)).astype(dtype)
+    stored = np.ascontiguousarray(x.transpose(stored_axes))
+    path = f"items-{dtype}-{columns}-{step}-{stored_axes[1]}.npy"
+    np.save(data_root / path, stored)
+    for count in (5, 1500):
+        indices = rng.integers(-200, 200, count)
+        operations = [
+            {"transpose": {"axes": stored_axes}},
+            {"slice": {"expression": f"..., ::{step}"}},
+            {"gather": {"arrays": [{"axis": 1, "indices": indices.tolist()}]}},
+        ]
+        for source in (stored, {"path": path}):
+            result = stock.to_array(stock.transform(stub, source, *operations))
+            stock.assert_same(result, x[:, indices, ::step])
+
+
 def test_an_empty_mask_covers_its_axes(stub):
     x = np.zeros((3, 0, 5), np.uint8)
     mask = {"gather": {"arrays": [{"mask": {}, "shape": {"extents": [3, 0]}}]}}

@@ -2,6 +2,7 @@ import contextlib
 import json
 import socket
 import subprocess
+import sys
 import threading
 import time
 
@@ -13,7 +14,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from restride.v1 import service_pb2 as pb
 from restride.v1 import service_pb2_grpc
 from tests.support import stock
-from tests.support.processes import MIB, Server, cli, failed_start, wait_until
+from tests.support.processes import BIN, MIB, Server, cli, failed_start, wait_until
 
 LONG = np.ones(1, np.uint8), {"broadcast": {"shape": [200 * MIB]}}
 
@@ -200,3 +201,24 @@ def test_metrics_match_the_calls():
         text = server.metrics_text()
         assert "client-text" not in text
         subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+
+
+WITHOUT_OPENAT2 = """
+import ctypes, errno, os, struct, sys
+# A seccomp filter: load the call's number; if it is openat2's, fail; otherwise allow.
+fail, allow = (6, 0, 0, 0x50000 | errno.ENOSYS), (6, 0, 0, 0x7FFF0000)
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 437), fail, allow]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+prctl, NO_NEW_PRIVS, SET_SECCOMP = ctypes.CDLL(None).prctl, 38, 22
+assert prctl(NO_NEW_PRIVS, *map(ctypes.c_ulong, [1, 0, 0, 0])) == 0
+assert prctl(SET_SECCOMP, ctypes.c_ulong(2), struct.pack("HP", 4, ctypes.addressof(code))) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+"""
+
+
+def test_a_sandbox_that_blocks_openat2_is_named(tmp_path):
+    server = [BIN / "restride-server", "--listen", "127.0.0.1:0", "--data-root", tmp_path]
+    command = [sys.executable, "-c", WITHOUT_OPENAT2, *server]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=20)
+    assert result.returncode == 1
+    assert "openat2" in result.stderr and "DynamicUser" in result.stderr
