@@ -1,12 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
-project(restride VERSION 0.1.0 LANGUAGES CXX
+include(cmake/version.cmake)
+project(restride VERSION ${restride_release} LANGUAGES CXX
   DESCRIPTION "Slices, reverses and re-lays-out tensors, over gRPC or in process")
 
 option(RESTRIDE_BUILD_SERVICE "Build the server, the client and the command line, which need gRPC"
   ${PROJECT_IS_TOP_LEVEL})
 option(RESTRIDE_CODECS "Read pictures and compressed arrays, which needs their libraries"
   ${PROJECT_IS_TOP_LEVEL})
-option(RESTRIDE_HDF5 "Build restride-hdf5, which reads HDF5 and needs libhdf5 1.10" ${RESTRIDE_CODECS})
+option(RESTRIDE_HDF5 "Build restride-hdf5, which reads HDF5 and needs libhdf5" ${RESTRIDE_CODECS})
 option(RESTRIDE_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 set(RESTRIDE_SANITIZERS "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 

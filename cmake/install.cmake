@@ -36,6 +36,8 @@ if(RESTRIDE_BUILD_SERVICE)
   endif()
   install(DIRECTORY proto/restride DESTINATION ${CMAKE_INSTALL_DATADIR}/restride/proto
     COMPONENT runtime FILES_MATCHING PATTERN *.proto)
+  install(FILES client/cli/completions/restride.bash RENAME restride
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT runtime)
 
   if(library_type STREQUAL SHARED_LIBRARY)
     # Relative paths, so that the installed tree works wherever it is moved.

@@ -26,8 +26,7 @@ bootstrap_base() {
   buildah inspect --type image "$1" &>/dev/null && return
   need_apt debootstrap
   local mirror container root=build/base-image
-  # shellcheck disable=SC2016 # apt's own syntax
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' 'Label: Debian' | sed -n 1p)
+  mirror=$(debian_mirror)
   echo "dev: making the image $1 with debootstrap"
   mkdir -p build
   as_root debootstrap --variant=minbase bookworm "$root" ${mirror:+"$mirror"} >/dev/null

@@ -22,7 +22,13 @@ need_apt() {
   echo "dev: installing with apt: ${missing[*]}"
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    apt-get install -y -qq --no-install-recommends --no-remove "${missing[@]}" >/dev/null
+}
+
+# Prints the mirror from which apt takes this release of Debian, or nothing on another system.
+debian_mirror() {
+  # shellcheck disable=SC2016 # apt's own syntax
+  apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
 }
 
 need_compiler() {

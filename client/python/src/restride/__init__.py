@@ -21,6 +21,7 @@ from restride._local_server import local_server
 from restride._metadata import metadata
 from restride._queries import Explanation, FormatInfo
 from restride._settings import Tls
+from restride._version import __version__
 
 __all__ = [
     "AsyncClient",
@@ -42,6 +43,7 @@ __all__ = [
     "Tls",
     "UnauthenticatedError",
     "UnavailableError",
+    "__version__",
     "concatenate",
     "local_server",
     "metadata",

@@ -1,7 +1,9 @@
 """A server of one's own, for notebooks and tests."""
 
 import contextlib
+import importlib
 import os
+import platform
 import shutil
 import socket
 import subprocess
@@ -17,7 +19,7 @@ _START_SECONDS = 30
 
 @contextlib.contextmanager
 def local_server(
-    *, executable: PathLike = "restride-server", **flags: str | int | PathLike
+    *, executable: PathLike | None = None, **flags: str | int | PathLike
 ) -> Iterator[str]:
     """Runs a server for the length of a `with` block, and gives its address.
 
@@ -25,19 +27,16 @@ def local_server(
     of the environment.
 
     Args:
-        executable: The program, as a path or a name on PATH.
+        executable: The program, as a path or a name on PATH. By default, the server of the
+            restride-server wheel if that is installed, or else restride-server on PATH.
         flags: The server's flags: `data_root="."` is `--data-root .`.
 
     Raises:
         FileNotFoundError: There is no such program.
-        RuntimeError: The server did not start. The message has its log.
+        RuntimeError: This system is not Linux, or the server did not start, and the message has
+            its log.
     """
-    program = shutil.which(executable)
-    if program is None:
-        raise FileNotFoundError(
-            f"cannot find the program {executable}; build it with ./dev build in a checkout, then "
-            "put build/bin on PATH or pass executable="
-        )
+    program = _find_program(executable)
     if "listen" in flags:
         raise TypeError("local_server chooses the address itself; leave out listen=")
     with tempfile.TemporaryDirectory(prefix="restride-") as directory:
@@ -60,14 +59,39 @@ def local_server(
             deadline = time.monotonic() + _START_SECONDS
             while not _accepts(socket_path):
                 if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(
-                        f"{executable} did not start: {log_path.read_text().strip()}"
-                    )
+                    raise RuntimeError(f"{program} did not start: {log_path.read_text().strip()}")
                 time.sleep(0.005)
             yield address
         finally:
             process.kill()  # it has no state to lose
             process.wait()
+
+
+def _find_program(executable: PathLike | None) -> str:
+    if platform.system() != "Linux":
+        raise RuntimeError(
+            f"restride-server runs only on Linux, and this is {platform.system()}. Run it in a "
+            "container, and give its address to restride.Client. In a checkout:\n"
+            "  docker build -f docker/Dockerfile -t restride .\n"
+            '  docker run --rm -p 127.0.0.1:50051:50051 -v "$PWD:/data:ro" restride '
+            "--data-root /data"
+        )
+    name = _default_program() if executable is None else os.fspath(executable)
+    program = shutil.which(name)
+    if program is None:
+        raise FileNotFoundError(
+            f"cannot find the program {name}; in a checkout, run ./dev wheel and then pip install "
+            "build/wheels/*.whl, or run ./dev build and put build/bin on PATH or pass executable="
+        )
+    return program
+
+
+def _default_program() -> str:
+    # The wheel's commands are on PATH only in an activated environment, which a notebook's is not.
+    try:
+        return os.path.join(importlib.import_module("restride_server").BIN, "restride-server")
+    except ModuleNotFoundError:
+        return "restride-server"
 
 
 def _accepts(path: Path) -> bool:
