@@ -13,10 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/errors.h"
+#include "client/cpp/channels.h"
 #include "restride/status.h"
 #include "sources/file.h"
 
@@ -85,9 +84,10 @@ absl::Status WithTlsHint(const absl::Status& status, const std::string& addresse
       !(absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status))) {
     return status;
   }
+  const auto listed = internal::SplitAddresses(addresses);
+  if (!listed.ok()) return status;  // as without a server
   std::vector<std::pair<std::string, std::future<std::optional<bool>>>> answers;
-  for (const absl::string_view item : absl::StrSplit(addresses, ',', absl::SkipWhitespace())) {
-    const std::string address(absl::StripAsciiWhitespace(item));
+  for (const std::string& address : *listed) {
     std::packaged_task<std::optional<bool>()> ask([address] { return SpeaksTls(address); });
     answers.emplace_back(address, ask.get_future());
     std::thread(std::move(ask)).detach();  // looking up a name has no time limit of its own

@@ -29,10 +29,11 @@ Call::Call(Runtime& runtime, grpc::ServerContext& context, Stream& stream)
 
 std::string Call::ClientKey() const {
   if (!caller_.name.empty()) return "name " + caller_.name;
+  if (!peer_.starts_with("unix")) return peer_;
   // All peers of a Unix socket have one address, but each connection has a context of its own.
   grpc_auth_context* const connection = grpc_call_auth_context(context_.c_call());
   grpc_auth_context_release(connection);
-  return peer_.starts_with("unix") ? absl::StrFormat("%p", connection) : peer_;
+  return absl::StrFormat("%p", connection);
 }
 
 absl::Status Call::Enter() {
