@@ -51,7 +51,8 @@ endif()
 install(FILES LICENSE TYPE DOC RENAME copyright COMPONENT runtime)
 
 configure_file(cmake/restride-config.cmake.in restride-config.cmake @ONLY)
-write_basic_package_version_file(restride-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program that was written for an earlier release still compiles.
+write_basic_package_version_file(restride-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES
   ${PROJECT_BINARY_DIR}/restride-config.cmake ${PROJECT_BINARY_DIR}/restride-config-version.cmake
   DESTINATION ${package_dir} COMPONENT development)

@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>io.restride</groupId>
   <artifactId>restride-client</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>The client of the restride tensor service</description>
   <licenses>
     <license>

@@ -7,7 +7,7 @@ resources:
 images:
   - name: restride
     newName: restride # where you pushed the image
-    newTag: 0.1.0
+    newTag: 0.2.0
 # Uncomment those that you want. docs/deploying.md says what each needs.
 components:
   # - data
