@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <string>
 #include <utility>
@@ -24,15 +25,49 @@ struct StrictJson {
   int64_t values = 1;  // at most
 };
 
+constexpr size_t kUnicodeEscapeSize = 6;
+constexpr int kHighSurrogates = 0xD800;
+constexpr int kLowSurrogates = 0xDC00;
+
+// Whether it starts with the escape of one of the 1,024 code units from `first`.
+bool StartsWithSurrogate(std::string_view text, int first) {
+  if (text.size() < kUnicodeEscapeSize || !text.starts_with("\\u")) return false;
+  int unit = 0;
+  std::from_chars(text.data() + 2, text.data() + kUnicodeEscapeSize, unit, 16);
+  return unit >= first && unit < first + 1024;
+}
+
+// Moves a string, with its quotes, from the start of `rest`.
+void MoveJsonString(std::string_view& rest, std::string& to) {
+  const auto move = [&](size_t size) {
+    to.append(rest.substr(0, size));
+    rest.remove_prefix(std::min(size, rest.size()));
+  };
+  move(1);
+  while (!rest.empty() && rest[0] != '"') {
+    const bool high = StartsWithSurrogate(rest, kHighSurrogates);
+    if (high && StartsWithSurrogate(rest.substr(kUnicodeEscapeSize), kLowSurrogates)) {
+      move(2 * kUnicodeEscapeSize);
+    } else if (high || StartsWithSurrogate(rest, kLowSurrogates)) {
+      to.append("\\ufffd");
+      rest.remove_prefix(kUnicodeEscapeSize);
+    } else {
+      move(rest[0] == '\\' ? 2 : rest.find_first_of("\"\\"));
+    }
+  }
+  move(1);
+}
+
 absl::StatusOr<StrictJson> MakeStrict(std::string_view rest) {
   StrictJson strict;
   for (int depth = 0; !rest.empty();) {
     const char first = rest[0];
     size_t size = 1;
     if (first == '"') {
-      while (size < rest.size() && rest[size] != '"') size += rest[size] == '\\' ? 2 : 1;
-      size = std::min(size + 1, rest.size());
-    } else if (first == '[' || first == '{') {
+      MoveJsonString(rest, strict.text);
+      continue;
+    }
+    if (first == '[' || first == '{') {
       if (++depth > kMaxJsonNesting) {
         return Error(Reason::kFileUnreadable, "it nests deeper than the limit of %d",
                      kMaxJsonNesting);

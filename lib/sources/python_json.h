@@ -9,8 +9,9 @@
 
 namespace restride::internal {
 
-// JSON as Python writes it, where NaN, Infinity and -Infinity are numbers. `cover` is asked for the
-// memory of the tree. Deep nesting is refused, so the result is safe to walk by recursion.
+// JSON as Python writes it, where NaN, Infinity and -Infinity are numbers, and text may hold half
+// of a surrogate pair, which becomes U+FFFD. `cover` is asked for the memory of the tree. Deep
+// nesting is refused, so the result is safe to walk by recursion.
 absl::StatusOr<nlohmann::json> ParsePythonJson(std::string_view text, const Cover& cover);
 
 // Null if `object` is not one, or has no such member.

@@ -29,13 +29,18 @@ std::string FolderOf(const SourceFile& file) {
   return file.path().substr(0, file.path().rfind('/') + 1);
 }
 
+std::shared_ptr<const Attributes> WithFillValue(Attributes attributes, const Attribute& fill) {
+  attributes[kFillValueAttribute] = fill;
+  return std::make_shared<const Attributes>(std::move(attributes));
+}
+
 // One file of metadata: of an array, of a group, or just attributes.
 class ZarrHeader final : public Header {
  public:
-  ZarrHeader(std::optional<ZarrArray> array, const nlohmann::json& attributes,
+  ZarrHeader(std::optional<ZarrArray> array, std::shared_ptr<const Attributes> attributes,
              std::string_view text)
       : array_(std::move(array)),
-        attributes_(AttributesFromJson(attributes)),
+        attributes_(std::move(attributes)),
         digest_(Digest(text)),
         // A group's text may repeat that of all its arrays, and is then worth a place in the cache.
         memory_bytes_(kBytesPerZarrNode + std::min<int64_t>(std::ssize(text), 16 << 10) +
@@ -182,11 +187,23 @@ class ZarrHeader final : public Header {
     opened.version = VersionOf(store.file->state(), digest_);
     opened.attributes = attributes_;
     if (store.file->path().ends_with(kZarr2ArrayFormat.name_in_folder)) {
-      ASSIGN_OR_RETURN(const std::optional<Member> beside,
-                       ParseMember(store, folder, kZarr2AttributesFormat));
-      if (beside) opened.attributes = beside->header->attributes_;
+      ASSIGN_OR_RETURN(opened.attributes, Zarr2Attributes(store));
     }
     return opened;
+  }
+
+  absl::StatusOr<std::shared_ptr<const Attributes>> Zarr2Attributes(const Store& store) const {
+    ASSIGN_OR_RETURN(const std::optional<Member> beside,
+                     ParseMember(store, FolderOf(*store.file), kZarr2AttributesFormat));
+    std::shared_ptr<const Attributes> written = beside ? beside->header->attributes_ : nullptr;
+    // xarray, which names the dimensions, moves _FillValue to fill_value. For other writers that is
+    // mostly a zero, which is a value like any other.
+    if (!written || !array_->missing || !written->contains("_ARRAY_DIMENSIONS") ||
+        written->contains(kFillValueAttribute)) {
+      return written;
+    }
+    RETURN_IF_ERROR(store.files.Hold(MemoryBytesOf(*written)));
+    return WithFillValue(*written, *array_->missing);
   }
 
   const std::optional<ZarrArray> array_;
@@ -203,7 +220,9 @@ ZarrRead DescribeZarr3(const nlohmann::json& metadata, std::string_view text) {
   if (type == "group") return std::make_unique<ZarrHeader>(std::nullopt, nullptr, text);
   if (type != "array") return MalformedZarr("node_type", R"("array" or "group")");
   ASSIGN_OR_RETURN(ZarrArray array, ParseZarr3Array(metadata));
-  return std::make_unique<ZarrHeader>(std::move(array), MemberOf(metadata, "attributes"), text);
+  auto attributes = AttributesFromJson(MemberOf(metadata, "attributes"));
+  if (array.missing) attributes = WithFillValue(*attributes, *array.missing);
+  return std::make_unique<ZarrHeader>(std::move(array), std::move(attributes), text);
 }
 
 ZarrRead DescribeZarr2Array(const nlohmann::json& metadata, std::string_view text) {
@@ -217,7 +236,7 @@ ZarrRead DescribeZarr2Group(const nlohmann::json& metadata, std::string_view tex
 }
 
 ZarrRead DescribeZarr2Attributes(const nlohmann::json& attributes, std::string_view text) {
-  return std::make_unique<ZarrHeader>(std::nullopt, attributes, text);
+  return std::make_unique<ZarrHeader>(std::nullopt, AttributesFromJson(attributes), text);
 }
 
 template <ZarrRead (*Describe)(const nlohmann::json&, std::string_view)>

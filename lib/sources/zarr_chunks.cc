@@ -4,11 +4,15 @@
 #include <array>
 #include <cstring>
 #include <new>
+#include <optional>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/arithmetic.h"
 #include "base/errors.h"
+#include "base/mutex.h"
 #include "exec/decoded_cache.h"
 #include "tensor/extents.h"
 
@@ -19,26 +23,56 @@ namespace {
 constexpr int64_t kKeptIndexBytes = 2 << 20;
 constexpr int64_t kFewestKeptIndexes = 8;
 
-// The files of one array, by their place in its grid.
+// Of an array's folder, to see how its files are named.
+constexpr int kSampledNames = 256;
+
+// One way to name files by their place in a grid.
+struct KeyEncoding {
+  std::string KeyOf(absl::Span<const int64_t> position) const {
+    if (position.empty()) return prefixed ? "c" : "0";
+    const std::string between(1, separator);
+    return (prefixed ? "c" + between : "") + absl::StrJoin(position, between);
+  }
+
+  // What it puts in the array's folder, with 0 for every number.
+  std::string NamePattern(size_t rank) const {
+    const std::string key = KeyOf(Shape(rank, 0));
+    return key.substr(0, key.find('/'));
+  }
+
+  bool prefixed;
+  char separator;
+};
+constexpr KeyEncoding kKeyEncodings[] = {{false, '.'}, {false, '/'}, {true, '.'}, {true, '/'}};
+
+std::string WithZeroForNumbers(std::string_view name) {
+  std::string pattern;
+  for (const char letter : name) {
+    if (!absl::ascii_isdigit(letter)) {
+      pattern += letter;
+    } else if (!pattern.ends_with('0')) {
+      pattern += '0';
+    }
+  }
+  return pattern;
+}
+
+// The files of one array, by their place in its grid. Thread-safe.
 class ZarrKeys {
  public:
   ZarrKeys(const Storage& storage, std::string folder, const ZarrFiles& files)
-      : storage_(storage),
-        folder_(std::move(folder)),
-        prefixed_(files.prefixed),
-        separator_(1, files.separator) {}
+      : storage_(storage), folder_(std::move(folder)), encoding_{files.prefixed, files.separator} {}
 
-  std::string KeyOf(absl::Span<const int64_t> position) const {
-    if (position.empty()) return prefixed_ ? "c" : "0";
-    return (prefixed_ ? "c" + separator_ : "") + absl::StrJoin(position, separator_);
-  }
+  std::string KeyOf(absl::Span<const int64_t> position) const { return encoding_.KeyOf(position); }
 
   // Null if it was never written.
-  absl::StatusOr<std::shared_ptr<const StorageFile>> Open(const std::string& key) const {
-    const std::string path = JoinPath(folder_, key);
+  absl::StatusOr<std::shared_ptr<const StorageFile>> Open(
+      absl::Span<const int64_t> position) const {
+    const std::string path = JoinPath(folder_, KeyOf(position));
     const absl::StatusOr<FileState> state = storage_.Stat(path);
     if (absl::IsNotFound(state.status())) {
       RETURN_IF_ERROR(storage_.CheckAbsent(path));
+      RETURN_IF_ERROR(CheckNotMisnamed(position));
       return nullptr;
     }
     RETURN_IF_ERROR(state.status());
@@ -49,20 +83,59 @@ class ZarrKeys {
   }
 
  private:
+  absl::Status CheckNotMisnamed(absl::Span<const int64_t> position) const {
+    for (const KeyEncoding& other : OtherEncodings(position.size())) {
+      const std::string key = other.KeyOf(position);
+      const absl::StatusOr<FileState> state = storage_.Stat(JoinPath(folder_, key));
+      if (absl::IsUnavailable(state.status())) return state.status();
+      if (!state.ok() || state->kind != FileState::Kind::kFile) continue;
+      return Error(Reason::kFileUnreadable,
+                   "it is absent, but %s is there, so the metadata names the files wrongly; "
+                   "correct its dimension_separator, or in Zarr 3 its chunk_key_encoding",
+                   Quoted(key));
+    }
+    return absl::OkStatus();
+  }
+
+  // Those of which the folder shows a sign. One look at it spares a sparse array three more
+  // searches for each chunk that it lacks.
+  std::vector<KeyEncoding> OtherEncodings(size_t rank) const {
+    const Lock lock(mutex_);
+    if (others_) return *others_;
+    std::vector<std::string> patterns;
+    const absl::Status listed = storage_.List(folder_, [&](std::string_view name) {
+      patterns.push_back(WithZeroForNumbers(name));
+      return std::ssize(patterns) < kSampledNames ? absl::OkStatus() : absl::CancelledError();
+    });
+    // A folder may let its files be opened, and not be listed.
+    const bool unknown = !listed.ok() && std::ssize(patterns) < kSampledNames;
+    others_.emplace();
+    for (const KeyEncoding& other : kKeyEncodings) {
+      const std::string pattern = other.NamePattern(rank);
+      if (pattern != encoding_.NamePattern(rank) &&
+          (unknown || std::ranges::count(patterns, pattern) > 0)) {
+        others_->push_back(other);
+      }
+    }
+    return *others_;
+  }
+
   const Storage& storage_;
   const std::string folder_;
-  const bool prefixed_;
-  const std::string separator_;
+  const KeyEncoding encoding_;
+  mutable Mutex mutex_;
+  mutable std::optional<std::vector<KeyEncoding>> others_ ABSL_GUARDED_BY(mutex_);
 };
 
 class ZarrChunkLocator final : public ChunkLocator {
  public:
-  explicit ZarrChunkLocator(ZarrKeys keys) : keys_(std::move(keys)) {}
+  ZarrChunkLocator(const Storage& storage, std::string folder, const ZarrFiles& files)
+      : keys_(storage, std::move(folder), files) {}
 
   absl::StatusOr<std::optional<StoredChunk>> Locate(
       absl::Span<const int64_t> position) const override {
-    const std::string key = keys_.KeyOf(position);
-    ASSIGN_OR_ANNOTATE(const auto file, keys_.Open(key), "file " + Quoted(key));
+    ASSIGN_OR_ANNOTATE(const auto file, keys_.Open(position),
+                       "file " + Quoted(keys_.KeyOf(position)));
     if (!file) return std::nullopt;
     return StoredChunk{file, 0, file->size()};
   }
@@ -73,9 +146,10 @@ class ZarrChunkLocator final : public ChunkLocator {
 
 class ZarrShardLocator final : public ChunkLocator {
  public:
-  ZarrShardLocator(ZarrKeys keys, const ChunkedArray& array, ZarrShards shards)
-      : keys_(std::move(keys)),
-        shards_(std::move(shards)),
+  ZarrShardLocator(const Storage& storage, std::string folder, const ZarrFiles& files,
+                   const ChunkedArray& array)
+      : keys_(storage, std::move(folder), files),
+        shards_(*files.shards),
         shards_along_(array.spec.shape),
         index_bytes_((ElementCount(shards_.chunks_along) * kEntryBytes) +
                      (shards_.checksummed ? 4 : 0)),
@@ -103,9 +177,8 @@ class ZarrShardLocator final : public ChunkLocator {
       number = (number * shards_along_[axis]) + shard[axis];
       entry = (entry * along) + (position[axis] % along);
     }
-    const std::string key = keys_.KeyOf(shard);
-    absl::StatusOr<std::optional<StoredChunk>> chunk = FindInShard(key, number, entry);
-    if (!chunk.ok()) return Annotate(chunk.status(), "shard " + Quoted(key));
+    absl::StatusOr<std::optional<StoredChunk>> chunk = FindInShard(shard, number, entry);
+    if (!chunk.ok()) return Annotate(chunk.status(), "shard " + Quoted(keys_.KeyOf(shard)));
     return chunk;
   }
 
@@ -114,9 +187,9 @@ class ZarrShardLocator final : public ChunkLocator {
   static constexpr int64_t kEntryBytes = sizeof(Entry);
   static constexpr int64_t kStateBytes = sizeof(FileState);
 
-  absl::StatusOr<std::optional<StoredChunk>> FindInShard(const std::string& key, int64_t number,
+  absl::StatusOr<std::optional<StoredChunk>> FindInShard(const Shape& shard, int64_t number,
                                                          int64_t entry) const {
-    ASSIGN_OR_RETURN(std::shared_ptr<const StorageFile> file, keys_.Open(key));
+    ASSIGN_OR_RETURN(std::shared_ptr<const StorageFile> file, keys_.Open(shard));
     if (!file) return std::nullopt;
     ASSIGN_OR_RETURN(const std::shared_ptr<const std::byte> item,
                      indexes_.Get({this, number}, item_bytes_, [&] { return ReadIndex(*file); }));
@@ -160,9 +233,9 @@ class ZarrShardLocator final : public ChunkLocator {
 
 std::shared_ptr<const ChunkLocator> MakeZarrLocator(const Storage& storage, std::string folder,
                                                     const ZarrArray& array) {
-  ZarrKeys keys(storage, std::move(folder), array.files);
-  if (!array.files.shards) return std::make_shared<ZarrChunkLocator>(std::move(keys));
-  return std::make_shared<ZarrShardLocator>(std::move(keys), array.chunked, *array.files.shards);
+  const ZarrFiles& files = array.files;
+  if (!files.shards) return std::make_shared<ZarrChunkLocator>(storage, std::move(folder), files);
+  return std::make_shared<ZarrShardLocator>(storage, std::move(folder), files, array.chunked);
 }
 
 }  // namespace restride::internal

@@ -73,13 +73,14 @@ absl::Status AddDelta(std::optional<StoredDtype> values, std::optional<StoredDty
 absl::Status AddZarr2Codec(const nlohmann::json& settings, ChunkedArray& array) {
   const std::string name = TextOf(MemberOf(settings, "id"));
   if (name.empty()) return MalformedZarr("each filter and compressor", "an object with an id");
+  if (name == "bitround") return absl::OkStatus();  // which only writers have to do
   if (name == "delta") {
     const nlohmann::json& values = MemberOf(settings, "dtype");
     const nlohmann::json& differences = MemberOf(settings, "astype");
     return AddDelta(ZarrDtype(values), ZarrDtype(differences.is_null() ? values : differences),
                     array);
   }
-  std::optional<ChunkCodec> codec = ZarrCodec(name, settings);
+  std::optional<ChunkCodec> codec = ZarrCodec(name, settings, array.spec.dtype);
   if (!codec) return Foreign("the codec", name);
   array.codecs.push_back(*std::move(codec));
   return absl::OkStatus();
@@ -102,6 +103,7 @@ absl::Status ReadZarr2(const nlohmann::json& metadata, ZarrArray& zarr) {
   const nlohmann::json& compressor = MemberOf(metadata, "compressor");
   if (!compressor.is_null()) RETURN_IF_ERROR(AddZarr2Codec(compressor, array));
   ASSIGN_OR_RETURN(array.fill, ZarrFill(MemberOf(metadata, "fill_value"), dtype));
+  zarr.missing = FillAsAttribute(MemberOf(metadata, "fill_value"));
   return absl::OkStatus();
 }
 
@@ -161,16 +163,24 @@ absl::Status AddShards(const nlohmann::json& settings, ZarrArray& zarr) {
 
 // The differences are of the array's dtype or `astype`, in the byte order that comes after them.
 absl::Status AddZarr3Delta(const nlohmann::json& settings, ChunkedArray& array) {
-  const auto named = [&](const char* member) {
+  const auto named = [&](const char* member, std::optional<StoredDtype> otherwise) {
     const nlohmann::json& given = MemberOf(settings, member);
-    std::optional<StoredDtype> dtype = ZarrDtype(given);
-    if (given.is_null()) dtype = {array.spec.dtype};
-    if (dtype) dtype->big_endian = array.big_endian;
-    return dtype;
+    return given.is_null() ? otherwise : ZarrDtype(given);
   };
-  std::optional<StoredDtype> values = named("dtype");
+  std::optional<StoredDtype> values = named("dtype", StoredDtype{array.spec.dtype});
+  std::optional<StoredDtype> differences = named("astype", values);
   if (values && values->dtype != array.spec.dtype) values.reset();
-  return AddDelta(values, named("astype"), array);
+  if (values && differences) {
+    // The filter takes the writer's memory for its own dtype, and Zarr 3 does not record the order
+    // of that memory. It is little-endian, so a big-endian filter has seen every item swapped,
+    // unless the differences are stored in the order that the filter names: zarr reads those
+    // without a swap.
+    const bool swapped = values->big_endian && ItemSize(differences->dtype) > 1 &&
+                         differences->big_endian != array.big_endian;
+    values->big_endian = array.big_endian != swapped;
+    differences->big_endian = array.big_endian;
+  }
+  return AddDelta(values, differences, array);
 }
 
 // Codecs from array to array, then one from array to bytes, and then those from bytes to bytes.
@@ -184,13 +194,15 @@ absl::Status ReadZarr3Codecs(const nlohmann::json& codecs, ZarrArray& zarr) {
     const nlohmann::json& settings = SettingsOf(codec);
     if (are_bytes) {
       const size_t prefix = name.starts_with("numcodecs.") ? name.find('.') + 1 : 0;
-      std::optional<ChunkCodec> known = ZarrCodec(name.substr(prefix), settings);
+      std::optional<ChunkCodec> known = ZarrCodec(name.substr(prefix), settings, array.spec.dtype);
       if (!known) return Foreign("the codec", name);
       array.codecs.push_back(*std::move(known));
     } else if (name == "bytes") {
       are_bytes = true;
       ASSIGN_OR_RETURN(array.big_endian, IsBigEndian(codec));
       if (delta != nullptr) RETURN_IF_ERROR(AddZarr3Delta(*delta, array));
+    } else if (name == "bitround" || name == "numcodecs.bitround") {
+      continue;  // only writers have to do it
     } else if (delta != nullptr) {
       return Foreign("a delta before the codec", name);
     } else if (name == "numcodecs.delta") {
@@ -246,6 +258,7 @@ absl::Status ReadZarr3(const nlohmann::json& metadata, ZarrArray& zarr) {
   RETURN_IF_ERROR(ReadZarr3Codecs(MemberOf(metadata, "codecs"), zarr));
   ASSIGN_OR_RETURN(array.fill,
                    ZarrFill(MemberOf(metadata, "fill_value"), {dtype.dtype, array.big_endian}));
+  zarr.missing = FillAsAttribute(MemberOf(MemberOf(metadata, "attributes"), kFillValueAttribute));
   return absl::OkStatus();
 }
 

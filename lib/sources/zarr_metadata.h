@@ -14,6 +14,7 @@
 namespace restride::internal {
 
 inline constexpr int64_t kMaxChunksInShard = 1 << 20;
+inline constexpr char kFillValueAttribute[] = "_FillValue";
 
 // Files that each hold a box of chunks, and an index with the offset and size of each.
 struct ZarrShards {
@@ -34,6 +35,8 @@ struct ZarrFiles {
 struct ZarrArray {
   ChunkedArray chunked{};  // without a locator or a name
   ZarrFiles files{};
+  // What xarray would mask: Zarr 2's fill_value, or Zarr 3's attribute _FillValue.
+  std::optional<Attribute> missing{};
   // What keeps restride from reading it, if anything. Then only the shape is set.
   std::string foreign{};
 };

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "base/errors.h"
 #include "nlohmann/json.hpp"
@@ -20,19 +22,38 @@ std::optional<int64_t> CountOf(const nlohmann::json& value) {
   return value.get<int64_t>();
 }
 
-std::optional<ops::Scalar> FillScalar(const nlohmann::json& value, Dtype dtype) {
-  if (value.is_boolean()) return int64_t{value.get<bool>() ? 1 : 0};
+// Beside "NaN" and "Infinity", some writers put any number in quotes.
+template <typename Number>
+std::optional<Number> ZarrNumber(const nlohmann::json& value) {
+  if (const std::optional<int64_t> count = CountOf(value)) return *count;
   if (value.is_number_unsigned()) return value.get<uint64_t>();
   if (value.is_number_integer()) return value.get<int64_t>();
   if (value.is_number_float()) return value.get<double>();
   const std::string text = TextOf(value);
-  if (!text.starts_with("0x")) {
-    // Beside "NaN" and "Infinity", some writers put any number in quotes.
-    if (int64_t whole = 0; absl::SimpleAtoi(text, &whole) && whole != 0) return whole;
-    if (uint64_t whole = 0; absl::SimpleAtoi(text, &whole) && whole != 0) return whole;
-    if (double real = 0; absl::SimpleAtod(text, &real)) return real;
-    return std::nullopt;
+  if (text.starts_with("0x")) return std::nullopt;
+  if (int64_t whole = 0; absl::SimpleAtoi(text, &whole) && whole != 0) return whole;
+  if (uint64_t whole = 0; absl::SimpleAtoi(text, &whole) && whole != 0) return whole;
+  if (double real = 0; absl::SimpleAtod(text, &real)) return real;
+  return std::nullopt;
+}
+
+// xarray writes a float of any width as the base64 of a little-endian double.
+std::optional<Attribute::Value> FillNumber(const nlohmann::json& value) {
+  if (value.is_boolean()) return value.get<bool>();
+  const std::string text = TextOf(value);
+  double real = 0;
+  if (std::string bytes;
+      text.ends_with('=') && absl::Base64Unescape(text, &bytes) && bytes.size() == sizeof real) {
+    std::memcpy(&real, bytes.data(), sizeof real);
+    return real;
   }
+  return ZarrNumber<Attribute::Value>(value);
+}
+
+std::optional<ops::Scalar> FillScalar(const nlohmann::json& value, Dtype dtype) {
+  if (value.is_boolean()) return int64_t{value.get<bool>() ? 1 : 0};
+  const std::string text = TextOf(value);
+  if (!text.starts_with("0x")) return ZarrNumber<ops::Scalar>(value);
   const int64_t width = ItemSize(dtype);
   if (std::ssize(text) != 2 + (2 * width)) return std::nullopt;
   uint64_t bits = 0;
@@ -99,7 +120,18 @@ absl::StatusOr<Element> ZarrFill(const nlohmann::json& value, StoredDtype dtype)
   return fill;
 }
 
-std::optional<ChunkCodec> ZarrCodec(std::string_view name, const nlohmann::json& settings) {
+std::optional<Attribute> FillAsAttribute(const nlohmann::json& value) {
+  Attribute fill{.values = {}, .is_list = value.is_array() && value.size() == 2};
+  for (int i = 0; i < (fill.is_list ? 2 : 1); ++i) {
+    std::optional<Attribute::Value> number = FillNumber(fill.is_list ? value[i] : value);
+    if (!number) return std::nullopt;
+    fill.values.push_back(*std::move(number));
+  }
+  return fill;
+}
+
+std::optional<ChunkCodec> ZarrCodec(std::string_view name, const nlohmann::json& settings,
+                                    Dtype dtype) {
   if (name == "blosc") return DecodeBlosc;
   if (name == "zstd") return DecodeZstd;
   if (name == "gzip") return DecodeGzip;
@@ -108,8 +140,10 @@ std::optional<ChunkCodec> ZarrCodec(std::string_view name, const nlohmann::json&
   if (name == "crc32c" && MemberOf(settings, "location") != "start") return DecodeCrc32c;
   if (name == "shuffle") {
     const nlohmann::json& given = MemberOf(settings, "elementsize");
-    const std::optional<int64_t> width = given.is_null() ? 4 : CountOf(given);
-    if (width) return ShuffleCodec(std::max<int64_t>(*width, 1));
+    // netCDF-C writes 0 for the size of an item, and some of its versions put that in quotes.
+    int64_t width = given.is_null() ? 0 : CountOf(given).value_or(-1);
+    if (given.is_string() && !absl::SimpleAtoi(TextOf(given), &width)) return std::nullopt;
+    if (width >= 0) return ShuffleCodec(width > 0 ? width : ItemSize(dtype));
   }
   return std::nullopt;
 }

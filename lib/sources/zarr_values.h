@@ -10,6 +10,7 @@
 #include "codecs/chunk_codec.h"
 #include "nlohmann/json_fwd.hpp"
 #include "plan/program.h"
+#include "restride/stored.h"
 
 namespace restride::internal {
 
@@ -28,9 +29,14 @@ std::optional<StoredDtype> ZarrDtype(const nlohmann::json& value);
 // In the byte order of `dtype`. Null stands for zero.
 absl::StatusOr<Element> ZarrFill(const nlohmann::json& value, StoredDtype dtype);
 
-// A codec from bytes to bytes, by the name that numcodecs has for it. Nothing if it is not
-// supported, or not with these settings.
-std::optional<ChunkCodec> ZarrCodec(std::string_view name, const nlohmann::json& settings);
+// A fill value as a number, or as the two of a complex one, whether it is spelled as Zarr does or
+// in xarray's base64. Nothing for null, or for anything else.
+std::optional<Attribute> FillAsAttribute(const nlohmann::json& value);
+
+// A codec from bytes to bytes, by the name that numcodecs has for it, in an array of `dtype`.
+// Nothing if it is not supported, or not with these settings.
+std::optional<ChunkCodec> ZarrCodec(std::string_view name, const nlohmann::json& settings,
+                                    Dtype dtype);
 
 }  // namespace restride::internal
 

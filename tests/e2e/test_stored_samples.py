@@ -14,7 +14,7 @@ from tests.e2e.test_zarr import listed
 from tests.support import chains, stock, zarr_stores
 
 # Words in the samples' metadata for what is not read. Every other array must be.
-REFUSED = ["bz2", "bitround", "fixedscaleoffset", "|S7", "U13", "<U7", "|O", "string"]
+REFUSED = ["bz2", "fixedscaleoffset", "|S7", "U13", "<U7", "|O", "string"]
 
 
 def samples(*patterns):
