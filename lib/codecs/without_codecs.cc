@@ -67,4 +67,10 @@ absl::StatusOr<std::unique_ptr<const ZipDirectory>> ZipDirectory::Read(Source /*
   return NoCodecs(Reason::kFileUnreadable, "zip, as for .npz");
 }
 
+uint32_t ZipCrc32(absl::Span<const std::byte> /*bytes*/) { return 0; }
+
+uint32_t JoinZipCrc32(uint32_t /*first*/, uint32_t /*second*/, int64_t /*second_size*/) {
+  return 0;
+}
+
 }  // namespace restride::internal

@@ -1,6 +1,8 @@
 #include "codecs/zip_directory.h"
 
+#include <isa-l/crc.h>
 #include <zip.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <utility>
@@ -148,6 +150,14 @@ absl::StatusOr<std::unique_ptr<const ZipDirectory>> ZipDirectory::Read(Source so
   auto directory = std::make_unique<LibzipDirectory>(size);
   RETURN_IF_ERROR(directory->Open(source));
   return std::unique_ptr<const ZipDirectory>(std::move(directory));
+}
+
+uint32_t ZipCrc32(absl::Span<const std::byte> bytes) {
+  return crc32_gzip_refl(0, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+}
+
+uint32_t JoinZipCrc32(uint32_t first, uint32_t second, int64_t second_size) {
+  return crc32_combine(first, second, second_size);
 }
 
 }  // namespace restride::internal

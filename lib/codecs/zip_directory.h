@@ -37,6 +37,10 @@ class ZipDirectory {
   virtual absl::StatusOr<Member> Find(Source source, size_t index) const = 0;
 };
 
+// The checksum of a member's bytes, and that of two runs in a row from each one's own.
+uint32_t ZipCrc32(absl::Span<const std::byte> bytes);
+uint32_t JoinZipCrc32(uint32_t first, uint32_t second, int64_t second_size);
+
 }  // namespace restride::internal
 
 #endif  // RESTRIDE_CODECS_ZIP_DIRECTORY_H_

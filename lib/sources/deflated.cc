@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kMostDeflateRatio = 1032;
 constexpr int64_t kInflateStepBytes = 256 << 10;
-// Some writers pad their files.
+// Some writers pad their members.
 constexpr int64_t kMostBytesAfterTensor = 64 << 10;
 // Inflating a byte takes about as long as moving this many.
 constexpr double kCostOfInflatedByte = 16;
@@ -45,18 +45,26 @@ struct DeflatedTensor {
   }
 
   absl::Status CheckEnd(Inflater inflater, Inflater::Source source) const {
-    const int64_t most =
-        stream.declared ? stream.declared->size : tensor.end + kMostBytesAfterTensor;
+    if (!stream.declared) return PassRest(inflater, source);
+    const int64_t most = stream.declared->size;
     ASSIGN_OR_RETURN(const Buffer rest, Buffer::Allocate(most - tensor.end + 1));
     RETURN_IF_ERROR(inflater.Read(source, rest.span()).status());
     if (inflater.position() > most) {
       return Error(Reason::kFileUnreadable, "it inflates past its declared size of %d bytes",
                    declared_size());
     }
-    if (!stream.declared) return absl::OkStatus();
     if (inflater.position() < most) return WrongSize(inflater);
     if (inflater.crc32() == stream.declared->crc32) return absl::OkStatus();
     return Error(Reason::kFileUnreadable, "its compressed data fails its checksum");
+  }
+
+  // Gzip's checksum comes after whatever follows the tensor, and the inflater verifies it.
+  static absl::Status PassRest(Inflater& inflater, Inflater::Source source) {
+    ASSIGN_OR_RETURN(const Buffer passed, Buffer::Allocate(kMostBytesAfterTensor));
+    for (int64_t count = passed.size(); count == passed.size();) {
+      ASSIGN_OR_RETURN(count, inflater.Read(source, passed.span()));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status WrongSize(const Inflater& ended) const {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cfloat>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "base/errors.h"
@@ -16,12 +18,13 @@ namespace {
 struct NiftiLayout {
   int32_t size;
   bool wide;  // with 64-bit extents and numbers
-  size_t magic, datatype, dim, pixdim, vox_offset, scl_slope;
+  size_t magic, datatype, dim, pixdim, vox_offset, scl_slope, qform_code, quatern_b;
 };
-constexpr NiftiLayout kNifti1{348, false, 344, 70, 40, 76, 108, 112};
-constexpr NiftiLayout kNifti2{540, true, 4, 12, 16, 104, 168, 176};
+constexpr NiftiLayout kNifti1{348, false, 344, 70, 40, 76, 108, 112, 252, 256};
+constexpr NiftiLayout kNifti2{540, true, 4, 12, 16, 104, 168, 176, 344, 352};
 constexpr size_t kNifti1GlminAt = 144;
 constexpr size_t kNifti2IntentAt = 504;
+constexpr int64_t kNiftiHeaderMemoryBytes = 2048;
 
 constexpr std::pair<int, Dtype> kNiftiDtypes[] = {
     {2, Dtype::kUint8},    {4, Dtype::kInt16},      {8, Dtype::kInt32},
@@ -47,6 +50,20 @@ struct NiftiFields {
 
   double Number(size_t first, size_t index) const {
     return layout.wide ? At<double>(first + (8 * index)) : At<float>(first + (4 * index));
+  }
+
+  // Whether the qform (0) or the sform (1) is set. nibabel takes a code that it lacks for 0.
+  bool HasForm(size_t index) const {
+    const int code = layout.wide ? At<int32_t>(layout.qform_code + (4 * index))
+                                 : At<int16_t>(layout.qform_code + (2 * index));
+    return code >= 1 && code <= 5;
+  }
+
+  // With the repairs that nibabel makes on loading. The axes count from 1.
+  double Zoom(size_t axis) const {
+    const double size = Number(layout.pixdim, axis);
+    if (axis > 3) return size;
+    return size == 0 ? 1 : std::abs(size);
   }
 
   std::string_view bytes;
@@ -152,26 +169,94 @@ absl::StatusOr<StoredTensor> ParseNifti(const NiftiFields& fields) {
   return tensor;
 }
 
-// nibabel's get_zooms, with the repairs that it makes on loading.
+// nibabel's get_zooms.
 Attribute VoxelSize(const NiftiFields& fields) {
   Attribute sizes{.values = {}, .is_list = true};
   for (int64_t axis = 1; axis <= std::max<int64_t>(fields.Extent(0), 1); ++axis) {
-    const double size = fields.Number(fields.layout.pixdim, axis);
-    const double repaired = size == 0 ? 1 : std::abs(size);
-    sizes.values.emplace_back(axis <= 3 ? repaired : size);
+    sizes.values.emplace_back(fields.Zoom(axis));
   }
   return sizes;
+}
+
+// The first three rows. In the header, the qform's three quaternions and three offsets are followed
+// by the sform's twelve numbers.
+using NiftiAffine = std::array<std::array<double, 4>, 3>;
+
+NiftiAffine SformAffine(const NiftiFields& fields) {
+  NiftiAffine affine{};
+  for (size_t i = 0; i < 12; ++i) {
+    affine[i / 4][i % 4] = fields.Number(fields.layout.quatern_b, 6 + i);
+  }
+  return affine;
+}
+
+// Nothing if the quaternion is too long to be a rotation.
+std::optional<NiftiAffine> QformAffine(const NiftiFields& fields) {
+  const auto number = [&](size_t index) { return fields.Number(fields.layout.quatern_b, index); };
+  // Near a half turn, the square root magnifies what a double would round away.
+  const long double b = number(0);
+  const long double c = number(1);
+  const long double d = number(2);
+  long double aa = 1 - ((b * b) + (c * c) + (d * d));
+  if (std::abs(aa) < 3 * (fields.layout.wide ? DBL_EPSILON : FLT_EPSILON)) aa = 0;
+  if (aa < 0) return std::nullopt;
+  const long double a = std::sqrt(aa);
+  const long double scale = 2 / (aa + (b * b) + (c * c) + (d * d));
+  const long double turn[3][3] = {{-(c * c) - (d * d), (b * c) - (a * d), (b * d) + (a * c)},
+                                  {(b * c) + (a * d), -(b * b) - (d * d), (c * d) - (a * b)},
+                                  {(b * d) - (a * c), (c * d) + (a * b), -(b * b) - (c * c)}};
+  const bool mirrored = fields.Number(fields.layout.pixdim, 0) == -1;
+  NiftiAffine affine{};
+  for (size_t row = 0; row < 3; ++row) {
+    for (size_t axis = 0; axis < 3; ++axis) {
+      const double zoom = fields.Zoom(axis + 1) * (mirrored && axis == 2 ? -1 : 1);
+      affine[row][axis] =
+          static_cast<double>(((row == axis ? 1 : 0) + (scale * turn[row][axis])) * zoom);
+    }
+    affine[row][3] = number(3 + row);
+  }
+  return affine;
+}
+
+// As in Analyze: the first axis runs to the left, and the origin is the middle of the volume.
+NiftiAffine CentredAffine(const NiftiFields& fields) {
+  NiftiAffine affine{};
+  for (size_t axis = 0; axis < 3; ++axis) {
+    const bool present = std::cmp_less(axis, fields.Extent(0));
+    const double extent = present ? static_cast<double>(fields.Extent(axis + 1)) : 1;
+    affine[axis][axis] = (present ? fields.Zoom(axis + 1) : 1) * (axis == 0 ? -1 : 1);
+    affine[axis][3] = (1 - extent) / 2 * affine[axis][axis];
+  }
+  return affine;
+}
+
+// nibabel's get_best_affine.
+std::optional<NiftiAffine> BestAffine(const NiftiFields& fields) {
+  if (fields.HasForm(1)) return SformAffine(fields);
+  return fields.HasForm(0) ? QformAffine(fields) : CentredAffine(fields);
+}
+
+Attributes NiftiAttributes(const NiftiFields& fields) {
+  Attributes attributes{{"voxel_size", VoxelSize(fields)}};
+  if (const std::optional<NiftiAffine> affine = BestAffine(fields)) {
+    Attribute& numbers = attributes["affine"];
+    numbers.is_list = true;
+    for (const auto& row : {(*affine)[0], (*affine)[1], (*affine)[2], {0, 0, 0, 1}}) {
+      numbers.values.insert(numbers.values.end(), row.begin(), row.end());
+    }
+  }
+  return attributes;
 }
 
 class NiftiHeader final : public Header {
  public:
   NiftiHeader(StoredTensor tensor, const NiftiFields& fields, bool gzipped)
       : tensor_(std::move(tensor)),
-        attributes_(std::make_shared<Attributes>(Attributes{{"voxel_size", VoxelSize(fields)}})),
+        attributes_(std::make_shared<Attributes>(NiftiAttributes(fields))),
         digest_(Digest(fields.bytes.substr(0, fields.layout.size))),
         gzipped_(gzipped) {}
 
-  int64_t memory_bytes() const override { return kNifti2.size; }
+  int64_t memory_bytes() const override { return kNiftiHeaderMemoryBytes; }
 
   absl::StatusOr<OpenTensor> Open(const Store& store, const TensorChoice& choice) const override {
     RETURN_IF_ERROR(CheckUnnamed(choice));

@@ -51,6 +51,64 @@ def test_a_stored_member_is_read_in_place(server, stub, data_root):
     assert server.file_bytes_read() - before < MIB // 4
 
 
+def test_a_stored_member_is_checked_in_the_one_pass_that_reads_it(server, stub, data_root):
+    x = noise((4096, 1024))
+    np.savez(data_root / "once.npz", x=x)
+    for index in ["...", "::-1"]:
+        before = server.file_bytes_read()
+        stock.assert_same(read(stub, "once.npz", "x", index), eval(f"x[{index}]", {"x": x}))
+        assert server.file_bytes_read() - before < 1.1 * x.nbytes
+
+
+ROWS = np.random.default_rng(1).permutation(1024)
+WHOLE_READS = {
+    "plain": ([], lambda x: x),
+    "reversed": ([{"slice": {"expression": "::-1, ::-1"}}], lambda x: x[::-1, ::-1]),
+    "transposed": ([{"transpose": {}}], np.transpose),
+    "cast": ([{"cast": {"dtype": "DTYPE_FLOAT32"}}], lambda x: x.astype(np.float32)),
+    "shuffled": ([{"gather": {"arrays": [{"axis": 0, "indices": ROWS}]}}], lambda x: x[ROWS]),
+    "twice": (
+        [{"gather": {"arrays": [{"axis": 0, "indices": np.repeat(ROWS, 2)}]}}],
+        lambda x: x[np.repeat(ROWS, 2)],
+    ),
+}
+
+
+@pytest.mark.parametrize(("columns", "order"), [(3, "C"), (3000, "C"), (3000, "F")])
+@pytest.mark.parametrize("way", WHOLE_READS)
+def test_a_flipped_bit_in_a_stored_member_fails_a_whole_read(stub, data_root, way, columns, order):
+    x, path = np.array(noise((len(ROWS), columns)), order=order), data_root / "flipped.npz"
+    np.savez(path, a=X, x=x)
+    operations, expected = WHOLE_READS[way]
+
+    def fetch():
+        file = {"path": path.name, "tensor": "x"}
+        return stock.to_array(stock.transform(stub, file, *operations))
+
+    stock.assert_same(fetch(), expected(x))
+    good = path.read_bytes()
+    first = good.index(x.tobytes(order))
+    for at in (first, first + x.nbytes // 3, first + x.nbytes - 1):
+        path.write_bytes(good[:at] + bytes([good[at] ^ 4]) + good[at + 1 :])
+        with np.load(path) as archive, pytest.raises(zipfile.BadZipFile, match="CRC"):
+            archive["x"]
+        with unreadable(path.name, "array", "fails its checksum"):
+            fetch()
+    stock.assert_same(read(stub, path.name, "a"), X)
+
+
+def test_the_checksum_of_a_stored_member_covers_all_of_it(stub, data_root):
+    path = data_root / "covered.npz"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("x.npy", npy(X) + bytes(MIB))
+    stock.assert_same(read(stub, path.name), X)
+    good = path.read_bytes()
+    for old, new in [(b"<i4", b">i4"), (b"(2, 3, 4)", b"(2, 3, 5)")]:
+        path.write_bytes(good.replace(old, new))
+        with unreadable("fails its checksum"):
+            read(stub, path.name)
+
+
 def test_members_past_4_gib(stub, data_root):
     with (data_root / "far.npz").open("wb") as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("near.npy", npy(X))
@@ -161,7 +219,7 @@ def test_a_damaged_nifti_file_is_named(stub, data_root):
         ("truncated", good[: len(good) // 2]),
         ("truncated", gzip.compress(nifti(x)[:-1], 1)),
         ("truncated", nifti(x)[:-1]),
-        ("inflates past its declared size", gzip.compress(nifti(x) + bytes(MIB), 1)),
+        ("fails its checksum", gzip.compress(nifti(x) + bytes(MIB), 1)[:-8] + bytes(8)),
         ("cannot hold", gzip.compress(nifti(X, dim=[3, 9999, 9999, 9999, 1, 1, 1, 1]))),
         ("vox_offset 8", nifti(X, vox_offset=8)),
         ("scl_inter inf", nifti(X, scl_slope=2, scl_inter=np.inf)),
@@ -171,6 +229,15 @@ def test_a_damaged_nifti_file_is_named(stub, data_root):
             read(stub, "bad.nii.gz")
     (data_root / "padded.nii.gz").write_bytes(gzip.compress(nifti(x) + bytes(100)) + bytes(100))
     stock.assert_same(read(stub, "padded.nii.gz"), x)
+
+
+@pytest.mark.parametrize("extra", [64 << 10, (64 << 10) + 1, 40 * MIB])
+def test_what_follows_the_voxels_is_passed_over(data_root, extra):
+    path = data_root / "followed.nii.gz"
+    path.write_bytes(gzip.compress(nifti(X) + bytes(extra), 1))
+    with Server("--data-root", data_root, "--memory-budget", "16MiB") as server:
+        actual = read(stock.connect(server.address), path.name)
+    stock.assert_same(actual, np.asarray(nibabel.load(path).dataobj))
 
 
 @pytest.mark.parametrize("slope", [0, np.nan, np.inf])
