@@ -18,6 +18,7 @@ restride_add_layer(codecs USES tensor SOURCES
   picture_format.cc
   png_chunks.cc
   png_decoder.cc
+  png_metadata.cc
   png_writer.cc
   samples.cc
   zip_directory.cc)

@@ -22,6 +22,7 @@ absl::Status ChangedPicture(PictureFormat format) {
 absl::StatusOr<std::string_view> PictureInput::At(int64_t offset, int64_t count) {
   constexpr int64_t kLeastRead = 4096;
   if (count > size_ - offset) return TruncatedPicture(format_);
+  if (count == 0) return std::string_view();
   if (offset < start_ || offset + count > start_ + std::ssize(buffer_)) {
     buffer_.clear();
     buffer_.resize(std::min(std::max(count, kLeastRead), size_ - offset));

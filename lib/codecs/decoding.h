@@ -11,7 +11,7 @@
 
 namespace restride::internal {
 
-// The most that is read at once.
+// The most that is read at once, except of metadata.
 inline constexpr int64_t kPictureBlockBytes = 64 << 10;
 
 absl::Status TruncatedPicture(PictureFormat format);
@@ -58,8 +58,13 @@ struct PictureTarget {
 absl::StatusOr<PictureHeader> ReadJpegHeader(PictureInput& input);
 absl::StatusOr<PictureHeader> ReadPngHeader(PictureInput& input);
 
+struct PngSurvey {
+  bool has_end_marker = false;
+  std::string transparency;  // the start of the last tRNS chunk, wherever that is
+};
+
 // Fails unless every chunk that bears on the result has the right checksum.
-absl::Status VerifyPngChunks(PictureInput& input, PollStop poll);
+absl::StatusOr<PngSurvey> VerifyPngChunks(PictureInput& input, PollStop poll);
 
 absl::Status DecodeJpeg(PictureInput& input, const PictureHeader& header,
                         const PictureTarget& target, PollStop poll);

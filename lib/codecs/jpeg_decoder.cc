@@ -16,24 +16,26 @@
 namespace restride::internal {
 namespace {
 
+constexpr std::string_view kJpegEndMarker = "\xFF\xD9";
+
 // Cameras append whole videos, so the marker need not be last. In a scan, 0xFF always starts one.
-absl::Status FindEndMarker(PictureInput& input, int64_t offset, PollStop poll) {
-  constexpr std::string_view kEnd = "\xFF\xD9";
+absl::StatusOr<bool> HasEndMarker(PictureInput& input, int64_t offset, PollStop poll) {
   ASSIGN_OR_RETURN(std::string_view bytes, input.At(input.size() - 2, 2));
-  while (bytes.find(kEnd) == std::string_view::npos) {
+  while (bytes.find(kJpegEndMarker) == std::string_view::npos) {
     RETURN_IF_ERROR(poll());
-    const int64_t count = std::clamp<int64_t>(input.size() - offset, 2, kPictureBlockBytes);
+    const int64_t count = std::min(input.size() - offset, kPictureBlockBytes);
+    if (count < 2) return false;
     ASSIGN_OR_RETURN(bytes, input.At(offset, count));
     offset += count - 1;
   }
-  return absl::OkStatus();
+  return true;
 }
 
 // Decodes one box. Its private methods run under the guard.
 class JpegDecoder {
  public:
-  JpegDecoder(PictureInput& input, const PictureHeader& header, PollStop poll)
-      : input_(input), header_(header), poll_(poll) {
+  JpegDecoder(PictureInput& input, const PictureHeader& header, bool has_end_marker, PollStop poll)
+      : input_(input), header_(header), has_end_marker_(has_end_marker), poll_(poll) {
     info_.client_data = this;
     info_.err = jpeg_std_error(&errors_);
     errors_.error_exit = [](j_common_ptr info) { Of(info).Fail(); };
@@ -57,6 +59,7 @@ class JpegDecoder {
     return guard_.Run([&] {
       Start();
       ReadRows(target);
+      if (!has_end_marker_) guard_.Check([&] { return CheckWhole(); });
     });
   }
 
@@ -83,8 +86,13 @@ class JpegDecoder {
         return Error(Reason::kLimitExceeded, "a side of the JPEG is over the limit of %d pixels",
                      JPEG_MAX_DIMENSION);
       }
-      return DamagedPicture(PictureFormat::kJpeg, text);
+      return Damaged(text);
     });
+  }
+
+  absl::Status Damaged(std::string_view cause) const {
+    return has_end_marker_ ? DamagedPicture(PictureFormat::kJpeg, cause)
+                           : TruncatedPicture(PictureFormat::kJpeg);
   }
 
   void Poll() {
@@ -97,7 +105,11 @@ class JpegDecoder {
   void Fill() {
     Poll();
     guard_.Check([&]() -> absl::Status {
-      ASSIGN_OR_RETURN(const std::string_view bytes, input_.From(offset_));
+      // libjpeg reads ahead until it meets a marker, and warns if it then lacks data.
+      std::string_view bytes = kJpegEndMarker;
+      if (has_end_marker_ || offset_ != input_.size()) {
+        ASSIGN_OR_RETURN(bytes, input_.From(offset_));
+      }
       source_.next_input_byte = reinterpret_cast<const JOCTET*>(bytes.data());
       source_.bytes_in_buffer = bytes.size();
       offset_ += std::ssize(bytes);
@@ -126,7 +138,7 @@ class JpegDecoder {
     jpeg_start_decompress(&info_);  // reads every scan, if there are several
     for (int i = 0; i < info_.num_components; ++i) {
       if (info_.comp_info[i].quant_table != nullptr) continue;
-      guard_.Check([] { return DamagedPicture(PictureFormat::kJpeg, "a channel has no scan"); });
+      guard_.Check([&] { return Damaged("a channel has no scan"); });
     }
   }
 
@@ -183,10 +195,28 @@ class JpegDecoder {
                        box.width, target.dst + (y * target.row_stride), 1);
       }
     }
+    while (!has_end_marker_ && info_.output_scanline < info_.output_height) {
+      jpeg_read_scanlines(&info_, rows, kRows);
+    }
+  }
+
+  // After the last row, rules out the ways to lack pixels of which libjpeg does not warn: missing
+  // scans, zeros in place of the rest of a download, and any cut in arithmetic coding.
+  absl::Status CheckWhole() {
+    constexpr int64_t kZeros = 16;
+    if (SmoothsBlocks() || info_.arith_code) return TruncatedPicture(PictureFormat::kJpeg);
+    const int64_t next = offset_ - static_cast<int64_t>(source_.bytes_in_buffer);
+    // A plain picture may end in zeros too, but then it needs all of them.
+    if (next >= input_.size() && !header_.multipass) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const std::string_view last,
+                     input_.At(std::min(next + 1, input_.size()) - kZeros, kZeros));
+    if (last.find_first_not_of('\0') != std::string_view::npos) return absl::OkStatus();
+    return TruncatedPicture(PictureFormat::kJpeg);
   }
 
   PictureInput& input_;
   const PictureHeader& header_;
+  bool has_end_marker_;
   PollStop poll_;
   JumpGuard guard_;
   jpeg_decompress_struct info_{};
@@ -202,8 +232,8 @@ class JpegDecoder {
 
 absl::Status DecodeJpeg(PictureInput& input, const PictureHeader& header,
                         const PictureTarget& target, PollStop poll) {
-  RETURN_IF_ERROR(FindEndMarker(input, header.data_offset, poll));
-  return JpegDecoder(input, header, poll).Decode(target);
+  ASSIGN_OR_RETURN(const bool has_end_marker, HasEndMarker(input, header.data_offset, poll));
+  return JpegDecoder(input, header, has_end_marker, poll).Decode(target);
 }
 
 }  // namespace restride::internal

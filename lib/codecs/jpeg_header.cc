@@ -1,6 +1,6 @@
 // libjpeg could read the header too, but only by holding every EXIF and XMP segment in memory.
 #include <algorithm>
-#include <utility>
+#include <string>
 
 #include "base/arithmetic.h"
 #include "base/errors.h"
@@ -78,8 +78,8 @@ absl::StatusOr<PictureHeader> ReadJpegHeader(PictureInput& input) {
   constexpr std::string_view kExif("Exif\0\0", 6);
   constexpr std::string_view kXmp("http://ns.adobe.com/xap/1.0/\0", 29);
   std::optional<JpegFrame> frame;
-  OrientationFinder finder;
-  bool seen_exif = false;
+  std::string exif;  // which may go on in further segments
+  std::string xmp;
   int64_t offset = 2;
   for (int step = 0; step < kMaxHeaderSteps; ++step) {
     ASSIGN_OR_RETURN(const std::string_view start, input.At(offset, 4));
@@ -96,8 +96,9 @@ absl::StatusOr<PictureHeader> ReadJpegHeader(PictureInput& input) {
 
     ASSIGN_OR_RETURN(const std::string_view body, input.At(offset - length, length));
     if (marker == kApp1) {
-      if (body.starts_with(kXmp)) finder.ReadXmp(body);
-      if (body.starts_with(kExif) && !std::exchange(seen_exif, true)) finder.ReadExif(body);
+      if (body.starts_with(kXmp)) xmp = body;
+      if (body.starts_with(kExif))
+        exif += body.substr(kExif.size(), kMaxMetadataBytes - exif.size());
     } else if (marker != kStartOfScan) {
       if (frame) return BadJpegHeader("it has two frame headers");
       ASSIGN_OR_RETURN(frame, ParseFrame(marker, body));
@@ -106,7 +107,7 @@ absl::StatusOr<PictureHeader> ReadJpegHeader(PictureInput& input) {
       PictureHeader header = frame->header;
       header.multipass |= BigEndian(body.substr(0, 1)) < header.channels;
       if (header.multipass) header.decoder_bytes += frame->coefficient_bytes;
-      header.orientation = finder.orientation();
+      header.orientation = FindOrientation(exif, xmp);
       header.data_offset = offset;
       return header;
     }

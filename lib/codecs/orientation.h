@@ -2,24 +2,15 @@
 #define RESTRIDE_CODECS_ORIENTATION_H_
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 namespace restride::internal {
 
-// Finds the orientation as Pillow does: in EXIF, or else in XMP. Malformed metadata has none.
-class OrientationFinder {
- public:
-  void ReadExif(std::string_view exif);
-  void ReadXmp(std::string_view xmp);
+// How much of a picture's EXIF, and of its XMP, is searched.
+inline constexpr int64_t kMaxMetadataBytes = 1 << 20;
 
-  // From 1 to 8.
-  int orientation() const;
-
- private:
-  std::optional<int64_t> from_exif_;
-  std::optional<int64_t> from_xmp_;
-};
+// From 1 to 8, as Pillow finds it: in EXIF, or else in XMP. Malformed metadata has none.
+int FindOrientation(std::string_view exif, std::string_view xmp);
 
 }  // namespace restride::internal
 

@@ -40,6 +40,13 @@ absl::StatusOr<PictureHeader> ReadPictureHeader(ReadPictureBytes read, int64_t s
   // The input's buffer, and the tables of the libraries.
   header.decoder_bytes += (2 * kPictureBlockBytes) + (128 << 10);
   if (mode != PictureMode::kUnchanged) {
+    // Such files hold labels, depths or measurements, which often have nothing in the high byte.
+    if (header.dtype == Dtype::kUint16 && header.channels <= 2) {
+      return Invalid(
+          "the PNG is 16-bit grey, whose values a mode of 8 bits would lose; read it "
+          "with mode=\"unchanged\" (--mode unchanged)");
+    }
+    header.palette_indices = false;
     header.dtype = Dtype::kUint8;
     header.channels = mode == PictureMode::kGrey ? 1 : (mode == PictureMode::kRgb ? 3 : 4);
   }

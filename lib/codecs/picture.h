@@ -50,6 +50,7 @@ struct PictureHeader {
   int64_t width = 0;
   int64_t channels = 0;
   Dtype dtype = Dtype::kUint8;
+  bool palette_indices = false;  // whether the samples are such
   // To show the picture, swap the axes for 5 to 8. Then reverse the rows of that for 3, 4, 7 and 8,
   // and its columns for 2, 3, 6 and 7.
   int orientation = 1;
@@ -61,7 +62,8 @@ struct PictureHeader {
   int64_t data_offset = 0;  // where the compressed pixels start
 };
 
-// Reads the header, and the last 64 KiB of a PNG, where its orientation may be too.
+// Reads the header, and the end of a PNG, where its orientation may be too. A 16-bit grey PNG is
+// an invalid request in any mode but kUnchanged, and nothing else is.
 absl::StatusOr<PictureHeader> ReadPictureHeader(ReadPictureBytes read, int64_t size,
                                                 PictureMode mode, int64_t max_pixels);
 
@@ -75,10 +77,10 @@ struct PictureBox {
 
 // Writes the box, whose rows are `row_stride` bytes apart in `dst`; after an error, any part of it.
 //
-// A picture without its end marker fails for every box that is not empty, and so do a PNG with a
-// wrong checksum and a damaged multipass JPEG. Other damage fails the boxes that reach down to it,
-// and those above it have the right pixels. JPEG has no checksum, so damage that leaves a valid
-// stream goes unseen.
+// A truncated picture fails for every box that is not empty, and so do a PNG with a wrong checksum
+// and a damaged multipass JPEG. Other damage fails the boxes that reach down to it, and those above
+// it have the right pixels. JPEG has no checksum, so damage that leaves a valid stream goes unseen.
+// A picture without its end marker is decoded to its last row, to see whether it is truncated.
 absl::Status DecodePicture(ReadPictureBytes read, const PictureHeader& header,
                            const PictureBox& box, std::byte* dst, int64_t row_stride,
                            PollStop poll);

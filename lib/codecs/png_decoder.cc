@@ -1,5 +1,6 @@
 #include <png.h>
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -24,8 +25,9 @@ struct PassAxis {
 // Decodes one box. Its private methods run under the guard.
 class PngDecoder {
  public:
-  PngDecoder(PictureInput& input, const PictureHeader& header, PollStop poll)
-      : input_(input), header_(header), poll_(poll) {}
+  PngDecoder(PictureInput& input, const PictureHeader& header, const PngSurvey& survey,
+             PollStop poll)
+      : input_(input), header_(header), survey_(survey), poll_(poll) {}
   PngDecoder(const PngDecoder&) = delete;
   PngDecoder& operator=(const PngDecoder&) = delete;
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
@@ -54,6 +56,11 @@ class PngDecoder {
 
   static void Read(png_structp png, png_bytep out, size_t count) {
     PngDecoder& self = *static_cast<PngDecoder*>(png_get_io_ptr(png));
+    if ((png_get_io_state(png) & PNG_IO_CHUNK_CRC) != 0) {  // the last may be cut off
+      std::fill_n(out, count, 0);
+      self.offset_ += static_cast<int64_t>(count);
+      return;
+    }
     self.guard_.Check([&]() -> absl::Status {
       for (size_t done = 0; done < count;) {
         ASSIGN_OR_RETURN(const std::string_view bytes, self.input_.From(self.offset_));
@@ -78,6 +85,8 @@ class PngDecoder {
     // All chunks but the pixels' own are skipped, so their size costs no memory.
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
     png_set_chunk_malloc_max(png_, 0);
+    // Some writers declare a smaller window than they use.
+    png_set_option(png_, PNG_MAXIMUM_INFLATE_WINDOW, PNG_OPTION_ON);
     png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_read_info(png_, info_);
 
@@ -96,13 +105,22 @@ class PngDecoder {
     row_.resize(png_get_rowbytes(png_, info_));
   }
 
+  // libpng drops a tRNS chunk that is too long or out of place, which Pillow uses.
+  std::optional<std::array<uint16_t, 3>> TransparentKey(int depth) const {
+    const std::string_view bytes = survey_.transparency;
+    if (layout_.channels % 2 == 0 || std::ssize(bytes) < 2 * layout_.channels) return std::nullopt;
+    std::array<uint16_t, 3> key{};
+    for (int64_t i = 0; i < layout_.channels; ++i) {
+      const int64_t value = BigEndian(bytes.substr(2 * i, 2));
+      key[i] = depth == 1 && value != 0 ? 255 : value & (depth == 16 ? 0xFFFF : 0xFF);
+    }
+    return key;
+  }
+
   void ChooseLayout() {
     using enum SampleLayout::Kind;
-    png_bytep alphas = nullptr;
-    int alpha_count = 0;
-    png_color_16p key = nullptr;
-    png_get_tRNS(png_, info_, &alphas, &alpha_count, &key);
     const int depth = png_get_bit_depth(png_, info_);
+    const auto key = TransparentKey(depth);
     layout_.kind = std::array{kGrey, kGreyAlpha, kRgb, kRgba}[layout_.channels - 1];
     layout_.palette = palette_.data();
     palette_.fill({0, 0, 0, 255});
@@ -112,20 +130,21 @@ class PngDecoder {
       int count = 0;
       png_get_PLTE(png_, info_, &colors, &count);
       for (int i = 0; i < count; ++i) {
-        palette_[i] = {colors[i].red, colors[i].green, colors[i].blue,
-                       i < alpha_count ? alphas[i] : uint8_t{255}};
+        palette_[i] = {colors[i].red, colors[i].green, colors[i].blue, 255};
+      }
+      for (size_t i = 0; i < survey_.transparency.size(); ++i) {
+        palette_[i][3] = survey_.transparency[i];
       }
     } else if (depth < 8) {
       layout_.kind = kIndexed;
       const int white = (1 << depth) - 1;
       for (int i = 0; i <= white; ++i) {
         const auto grey = static_cast<uint8_t>(i * 255 / white);
-        // For 2 and 4 bits, Pillow looks for the key among the scaled values.
-        const bool clear = key != nullptr && key->gray == (depth == 1 ? i : grey);
+        const bool clear = key && (*key)[0] == grey;  // Pillow looks among the scaled values
         palette_[i] = {grey, grey, grey, static_cast<uint8_t>(clear ? 0 : 255)};
       }
-    } else if (key != nullptr) {
-      layout_.transparent = {layout_.kind == kGrey ? key->gray : key->red, key->green, key->blue};
+    } else {
+      layout_.transparent = key;
     }
   }
 
@@ -137,7 +156,8 @@ class PngDecoder {
     const int64_t count = across.CountBefore(box.left + box.width) - first;
     const int64_t indent =
         (across.At(first) - box.left) * header_.channels * ItemSize(header_.dtype);
-    const int64_t rows = down.CountBefore(last ? box.top + box.height : header_.height);
+    const int64_t rows =
+        down.CountBefore(last && survey_.has_end_marker ? box.top + box.height : header_.height);
     for (int64_t i = 0; i < rows; ++i) {
       guard_.Check(poll_);
       png_read_row(png_, row_.data(), nullptr);
@@ -150,6 +170,7 @@ class PngDecoder {
 
   PictureInput& input_;
   const PictureHeader& header_;
+  const PngSurvey& survey_;
   PollStop poll_;
   JumpGuard guard_;
   png_structp png_ = nullptr;
@@ -165,8 +186,8 @@ class PngDecoder {
 absl::Status DecodePng(PictureInput& input, const PictureHeader& header,
                        const PictureTarget& target, PollStop poll) {
   // libpng would check a chunk only at its end, which a box may not reach.
-  RETURN_IF_ERROR(VerifyPngChunks(input, poll));
-  return PngDecoder(input, header, poll).Decode(target);
+  ASSIGN_OR_RETURN(const PngSurvey survey, VerifyPngChunks(input, poll));
+  return PngDecoder(input, header, survey, poll).Decode(target);
 }
 
 }  // namespace restride::internal

@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "ops/compile.h"
+#include "ops/palette.h"
 
 namespace restride::internal {
 namespace {
@@ -52,6 +53,8 @@ absl::StatusOr<Graph> Graph::Compile(absl::Span<const Input> inputs, std::vector
           [&](const auto& from) { return graph.Connect(from, inputs, chain); }, part.input));
       RETURN_IF_ERROR(
           meter(int64_t{sizeof chain} + (kBytesPerJoinedPart * std::ssize(chain.parts))));
+      ASSIGN_OR_RETURN(chain.gives_palette_indices,
+                       ProtectPaletteIndices(chain.input, absl::MakeSpan(chain.operations)));
       ASSIGN_OR_RETURN(Program program, internal::Compile(chain.input, chain.operations, meter));
       chain.program = std::make_shared<const Program>(std::move(program));
       return absl::OkStatus();
@@ -120,6 +123,8 @@ absl::Status Graph::ReadParts(absl::Span<const int64_t> parts, Chain& chain) con
   }
   chain.parts.assign(parts.begin(), parts.end());
   chain.input = {OutputOf(parts[0])};
+  chain.input.palette_indices =
+      std::ranges::any_of(parts, [&](int64_t part) { return chains_[part].gives_palette_indices; });
   if (parts.size() == 1) chain.named_after = chains_[parts[0]].named_after;
   return absl::OkStatus();
 }

@@ -29,6 +29,7 @@ class Graph {
     StoredTensor input;          // what those bytes are
     std::vector<Operation> operations;
     std::shared_ptr<const Program> program;
+    bool gives_palette_indices = false;
     int depth = 1;
     int64_t named_after = -1;  // the one input that it comes from, if there is just one
   };

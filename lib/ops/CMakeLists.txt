@@ -9,6 +9,7 @@ restride_add_layer(ops USES format plan SOURCES
   index_expression.cc
   normalize.cc
   pad.cc
+  palette.cc
   rescale.cc
   reshape.cc
   resize.cc

@@ -13,6 +13,14 @@ absl::Status CheckOperationCount(size_t count) {
                kMaxOperations);
 }
 
+absl::Status AboutOperation(const absl::Status& status, absl::Span<const Operation> operations,
+                            size_t place) {
+  const auto name = std::visit([](const auto& op) { return op.kName; }, operations[place]);
+  return Annotate(status, operations.size() == 1
+                              ? std::string(name)
+                              : absl::StrFormat("operations[%d], %s", place, name));
+}
+
 absl::StatusOr<Program> Compile(const StoredTensor& input, absl::Span<const Operation> operations,
                                 Meter meter) {
   RETURN_IF_ERROR(CheckOperationCount(operations.size()));
@@ -39,11 +47,7 @@ absl::StatusOr<Program> Compile(const StoredTensor& input, absl::Span<const Oper
     RETURN_IF_ERROR(builder.BeginOperation());
     const absl::Status status =
         std::visit([&builder](const auto& op) { return Apply(op, builder); }, operations[i]);
-    if (status.ok()) continue;
-    const auto name = std::visit([](const auto& op) { return op.kName; }, operations[i]);
-    return Annotate(status, operations.size() == 1
-                                ? std::string(name)
-                                : absl::StrFormat("operations[%d], %s", i, name));
+    if (!status.ok()) return AboutOperation(status, operations, i);
   }
   return std::move(builder).Finish();
 }

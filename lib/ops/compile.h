@@ -14,6 +14,10 @@ namespace restride::internal {
 // Refuses a chain that is too long, before anything is spent on it.
 absl::Status CheckOperationCount(size_t count);
 
+// An error, with the name of the operation at `place` before it.
+absl::Status AboutOperation(const absl::Status& status, absl::Span<const Operation> operations,
+                            size_t place);
+
 // The program that reads a tensor's bytes as they are stored and applies `operations`.
 absl::StatusOr<Program> Compile(const StoredTensor& input, absl::Span<const Operation> operations,
                                 Meter meter = Unmetered);

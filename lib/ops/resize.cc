@@ -8,6 +8,13 @@
 namespace restride::internal {
 namespace {
 
+// Whether the last axis, which `count` sizes leave over, can be taken for the channels. Only a
+// picture is known to have few: the frames of a sound may have any number of features.
+bool EndsInChannels(const Shape& shape, size_t count) {
+  constexpr int64_t kMostChannels = 4;
+  return shape.back() <= kMostChannels || (count != 2 && shape.front() > kMostChannels);
+}
+
 // The axes of a picture, a sound or a volume. The default never takes a batch for one of those.
 absl::StatusOr<std::vector<int>> SpatialAxes(const std::vector<int64_t>& given, size_t count,
                                              const Shape& shape) {
@@ -24,6 +31,14 @@ absl::StatusOr<std::vector<int>> SpatialAxes(const std::vector<int64_t>& given, 
       return Invalid("shape %s has several axes besides the %d meant; name those, as in axes=%s%s",
                      ToString(shape), count, ToString(axes),
                      count == 1 ? ", or give more extents, as in size=[224, 224]" : "");
+    }
+    if (shape.size() > count && !EndsInChannels(shape, count)) {
+      std::vector<int64_t> later(count);
+      std::iota(later.begin(), later.end(), 1);
+      return Invalid(
+          "shape %s does not seem to end in channels; give axes=%s if they or the items "
+          "of a batch come first, and axes=%s if they come last",
+          ToString(shape), ToString(later), ToString(axes));
     }
   }
   if (axes.size() != count) return Invalid("axes has %d items; it needs %d", axes.size(), count);

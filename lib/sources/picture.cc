@@ -106,7 +106,12 @@ class PictureFileHeader final : public Header {
 
   absl::Status List(const Store& store, const std::optional<std::string>& after,
                     TensorVisitor visit) const override {
-    ASSIGN_OR_RETURN(const OpenTensor opened, Open(store, {}));
+    absl::StatusOr<OpenTensor> picture = Open(store, {});
+    // One that the default mode refuses is listed as it can be read.
+    if (absl::IsInvalidArgument(picture.status())) {
+      picture = Open(store, {.picture = {.mode = PictureMode::kUnchanged}});
+    }
+    ASSIGN_OR_RETURN(const OpenTensor opened, std::move(picture));
     const TensorSpec& spec = opened.tensor.spec;
     if (!after) {
       visit({.dtype = spec.dtype,
@@ -136,6 +141,7 @@ absl::StatusOr<OpenTensor> OpenPicture(NodePtr encoded, const PictureChoice& cho
   ASSIGN_OR_RETURN(const PictureHeader header,
                    ReadPictureHeader(read, encoded->size(), choice.mode, choice.max_pixels));
   StoredTensor tensor{{header.dtype, {header.height, header.width, header.channels}}};
+  tensor.palette_indices = header.palette_indices;
   const int turn = choice.orient ? header.orientation : 1;
   tensor.swapped = turn >= 5;
   if (tensor.swapped) std::swap(tensor.spec.shape[0], tensor.spec.shape[1]);

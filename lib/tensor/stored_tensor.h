@@ -32,6 +32,8 @@ struct StoredTensor {
   };
   std::optional<Scaling> scaling{};
 
+  bool palette_indices = false;  // whether any of the values are such; see ops/palette.h
+
   TensorSpec stored_spec() const { return {scaling ? scaling->stored : spec.dtype, spec.shape}; }
 };
 

@@ -225,9 +225,7 @@ void Set(const ops::Rescale& op, v1::Operation& out) {
 
 Operation Get(const v1::ResizeOp& op) {
   ops::Resize resize{List(op.size()), Optional(op.has_shorter(), op.shorter()), List(op.axes())};
-  if (op.method() != v1::RESIZE_METHOD_UNSPECIFIED) {
-    resize.method = static_cast<ops::ResizeMethod>(op.method());
-  }
+  resize.method = static_cast<ops::ResizeMethod>(op.method());
   resize.antialias = !op.has_antialias() || op.antialias();
   return resize;
 }

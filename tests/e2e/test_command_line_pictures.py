@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file
 
 from tests.support import pictures, stock
 from tests.support.processes import MIB, Server, cli, contents
@@ -16,13 +17,15 @@ RNG = np.random.default_rng(0)
 TURNED = pictures.jpeg(RNG, 40, 60, exif=pictures.exif(6))
 LARGE = pictures.jpeg(RNG, 900, 1100, quality=98, exif=pictures.exif(8))
 DEEP = pictures.png(RNG.integers(2**16, size=(9, 7, 4)), 6, 16)
+DEPTHS = pictures.png(RNG.integers(2**16, size=(9, 7, 1)), 0, 16)
 PHOTO = Image.fromarray(pictures.expected(TURNED))  # 60 high and 40 wide
 
 
 @pytest.fixture(autouse=True)
 def files(shared_folder):
     assert len(LARGE) > MIB
-    for name, data in {"turned.jpg": TURNED, "large.jpg": LARGE, "deep.png": DEEP}.items():
+    named = {"turned.jpg": TURNED, "large.jpg": LARGE, "deep.png": DEEP, "depths.png": DEPTHS}
+    for name, data in named.items():
         (shared_folder / name).write_bytes(data)
     np.save("pixels.npy", pictures.expected(TURNED)[::-1])
 
@@ -35,6 +38,7 @@ def files(shared_folder):
         ("large.jpg", "--mode rgba", "RGBA", True),
         ("large.jpg", "--no-orient", "RGB", False),
         ("deep.png", "--mode unchanged", "unchanged", True),
+        ("depths.png", "--mode unchanged", "unchanged", True),
     ],
 )
 def test_modes_and_orientation(run_each_way, name, flags, mode, orient):
@@ -43,6 +47,13 @@ def test_modes_and_orientation(run_each_way, name, flags, mode, orient):
     stock.assert_same(np.load("out.npy"), expected)
     answer = json.loads(run_each_way(f"explain @{name} {flags} --json").stdout)
     assert (tuple(answer["shape"]), answer["dtype"]) == (expected.shape, expected.dtype.name)
+
+
+def test_a_picture_that_needs_its_mode_is_saved_with_attributes(run_each_way):
+    run_each_way("transform @depths.png --mode unchanged -o out.safetensors")
+    stock.assert_same(
+        load_file("out.safetensors")["tensor"], pictures.expected(DEPTHS, "unchanged")
+    )
 
 
 def resized(height, width, method=Image.BILINEAR):
@@ -116,6 +127,9 @@ def test_pillow_reads_the_png(dtype, channels):
         ("@turned.jpg --stack 0", "height, width"),
         ("@turned.jpg --stack 0 --resize 8,8", "axes=[1, 2]"),
         ("@turned.jpg --center-crop 8", "[224, 224]"),
+        ("@turned.jpg --transpose 2,0,1 --resize 8,4", "axes=[1, 2]"),
+        ("@turned.jpg --transpose 2,0,1 --center-crop 8,4", "axes=[1, 2]"),
+        ("@depths.png", "--mode unchanged"),
     ],
 )
 def test_a_failure_names_the_cause_and_touches_nothing(run_each_way, shared_folder, flags, words):

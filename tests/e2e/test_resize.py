@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from restride.v1 import service_pb2 as pb
-from tests.support import chains, stock
+from tests.support import chains, pictures, stock
 from tests.support.processes import MIB
 
 FILTERS = {"linear": Image.BILINEAR, "cubic": Image.BICUBIC}
@@ -89,9 +89,8 @@ def test_resizes_agree_with_pytorch(stub, method, dtype, antialias):
 @pytest.mark.parametrize("dtype", stock.DTYPES.values(), ids=str)
 def test_nearest_takes_every_dtype(stub, dtype):
     x = chains.random_array(random.Random(0), dtype, [7, 30, 3])
-    rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in [(7, 20), (30, 4)])
     actual = stock.to_array(stock.transform(stub, x, resize([20, 4], "nearest")))
-    stock.assert_same(actual, x[rows][:, columns])
+    stock.assert_same(actual, pictures.nearest(x, [20, 4]))
 
 
 @pytest.mark.parametrize(
@@ -139,6 +138,73 @@ def test_the_shorter_side_and_the_centre_are_torchvision_s(stub):
         top, left = (round((n - 30) / 2) for n in padded.shape[:2])
         actual = stock.to_array(stock.transform(stub, x, {"center_crop": {"size": [30, 30]}}))
         stock.assert_same(actual, padded[top : top + 30, left : left + 30])
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "axes"),
+    [
+        ((3, 32, 32), [16, 16], "[1, 2]"),
+        ((32, 32, 5), [16, 16], "[1, 2]"),
+        ((2, 480), [160], "[1]"),
+        ((1, 8, 8, 8), [4, 4, 4], "[1, 2, 3]"),
+    ],
+)
+def test_axes_are_required_unless_the_last_looks_like_channels(stub, shape, size, axes):
+    x = np.ones(shape, np.uint8)
+    for kind in ["resize", "center_crop"]:
+        with stock.refused("INVALID_ARGUMENT", kind, "channels", f"axes={axes}"):
+            list(stock.transform(stub, x, {kind: {"size": size}}))
+        named = {kind: {"size": size, "axes": range(len(size))}}
+        assert stock.to_array(stock.transform(stub, x, named)).shape == (*size, shape[-1])
+    if len(size) == 2:
+        with stock.refused("INVALID_ARGUMENT", "channels"):
+            list(stock.transform(stub, x, {"resize": {"shorter": 16}}))
+
+
+@pytest.mark.parametrize(
+    ("shape", "size"), [((3, 32, 4), [16, 16]), ((32, 32), [16, 16]), ((100, 80), [50])]
+)
+def test_pictures_and_frames_of_features_need_no_axes(stub, shape, size):
+    result = stock.to_array(stock.transform(stub, np.ones(shape, np.uint8), resize(size)))
+    assert result.shape == (*size, *shape[len(size) :])
+
+
+@pytest.mark.parametrize(("method", "least", "most"), [("linear", 1, 1), ("cubic", 5, 25)])
+def test_pillow_starts_a_tall_picture_with_its_height(stub, method, least, most):
+    x = np.random.default_rng(0).integers(0, 256, (600, 200, 3), np.uint8)
+    pillow = np.asarray(Image.fromarray(x).resize((224, 224), FILTERS[method]))
+    at_once = stock.to_array(stock.transform(stub, x, resize([224, 224], method)))
+    stock.assert_same(at_once, by_pillow(x, [0, 1], [224, 224], method))
+    assert least <= np.abs(at_once.astype(int) - pillow).max() <= most
+    in_turn = [resize([224], method, axes=[axis]) for axis in (0, 1)]
+    stock.assert_same(stock.to_array(stock.transform(stub, x, *in_turn)), pillow)
+
+
+def test_a_tie_in_nearest_goes_to_the_later_element(stub):
+    x = np.arange(8, dtype=np.uint8)
+    assert stock.to_array(stock.transform(stub, x, resize([4], "nearest"))).tolist() == [1, 3, 5, 7]
+
+
+def test_alpha_is_not_premultiplied(stub):
+    x = np.array([[[200, 0, 0, 0], [0, 0, 200, 255]]], np.uint8)  # unseen red, and blue
+    assert stock.to_array(stock.transform(stub, x, resize([1, 1]))).tolist() == [
+        [[100, 0, 100, 128]]
+    ]
+    assert Image.fromarray(x).resize((1, 1), Image.BILINEAR).getpixel((0, 0))[0] == 0
+
+
+def test_a_cubic_of_integers_is_saturated_between_its_axes(stub):
+    x = np.random.default_rng(0).integers(0, 256, (60, 60), np.uint8)
+    operation = resize([100, 100], "cubic", antialias=False)
+    integers = stock.to_array(stock.transform(stub, x, operation))
+
+    def in_floats(x, *operations):
+        floats = stock.to_array(stock.transform(stub, x.astype(float), *operations))
+        return floats.round().clip(0, 255)
+
+    assert 10 < np.abs(integers - in_floats(x, operation)).max() < 40
+    across, down = (resize([100], "cubic", antialias=False, axes=[axis]) for axis in (1, 0))
+    assert np.abs(integers - in_floats(in_floats(x, across), down)).max() <= 2
 
 
 @pytest.mark.parametrize(

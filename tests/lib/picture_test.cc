@@ -127,7 +127,10 @@ TEST(PictureTest, ACropEqualsThatPartOfTheWhole) {
 
 TEST(PictureTest, ATruncatedFileFailsEvenForItsFirstPixel) {
   for (const std::string& file : {NoisyJpeg({}), NoisyJpeg({.progressive = true}), NoisyPng()}) {
-    for (size_t size = file.size() - 1; size >= 8; size -= 1 + ((file.size() - size) / 20) % 7) {
+    // The end marker, and a PNG's checksum before it, hold no pixels.
+    const size_t whole = file.size() - (file.starts_with("\x89PNG") ? 16 : 2);
+    ASSERT_EQ(Decoded(file.substr(0, whole)).value(), Decoded(file).value());
+    for (size_t size = whole - 1; size >= 8; size -= 1 + ((file.size() - size) / 20) % 7) {
       ASSERT_THAT(Decoded(file.substr(0, size), PictureBox{0, 0, 1, 1}), IsUnreadable("truncated"));
     }
   }

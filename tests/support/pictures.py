@@ -91,11 +91,120 @@ def generated(rng, height=37, width=53):
     return files
 
 
+def tiff(*entries, order=">"):
+    """EXIF whose every entry is an orientation: a type, a count, a struct format and values."""
+    directory, values = b"", b""
+    for kind, count, code, *numbers in entries:
+        packed = struct.pack(order + code, *numbers)
+        if len(packed) > 4:
+            place = struct.pack(order + "I", 14 + 12 * len(entries) + len(values))
+            packed, values = place, values + packed
+        directory += struct.pack(order + "HHI4s", 0x112, kind, count, packed)
+    start = {">": b"MM", "<": b"II"}[order] + struct.pack(order + "HIH", 42, 8, len(entries))
+    return start + directory + bytes(4) + values
+
+
+def texts(keyword, text):
+    """The four ways in which a PNG can hold a text."""
+    return {
+        "tEXt": chunk(b"tEXt", keyword + b"\0" + text),
+        "zTXt": chunk(b"zTXt", keyword + b"\0\0" + zlib.compress(text)),
+        "iTXt": chunk(b"iTXt", keyword + b"\0\0\0en\0word\0" + text),
+        "deflated-iTXt": chunk(b"iTXt", keyword + b"\0\1\0en\0word\0" + zlib.compress(text)),
+    }
+
+
+def raw_profiles(tags):
+    """EXIF as ImageMagick writes it into a PNG."""
+    text = f"\nexif\n{len(tags):8}\n{tags.hex(chr(10), -36)}\n"
+    return texts(b"Raw profile type exif", text.encode())
+
+
+def oddly_turned(rng, height=9, width=14):
+    """Files by name, whose orientation is not one SHORT in the usual place."""
+    plain, samples = jpeg(rng, height, width), rng.integers(256, size=(height, width, 3))
+
+    def with_exif(*segments):
+        bodies = [b"Exif\0\0" + segment for segment in segments]
+        markers = [b"\xff\xe1" + struct.pack(">H", 2 + len(body)) + body for body in bodies]
+        return plain[:2] + b"".join(markers) + plain[2:]
+
+    files = {}
+    for name, entries in {
+        "sbyte": [(6, 1, "b", 6)],
+        "sshort": [(8, 1, "h", 6)],
+        "slong": [(9, 1, "i", 8)],
+        "rational": [(5, 1, "II", 12, 2)],
+        "srational": [(10, 1, "ii", 5, 1)],
+        "float": [(11, 1, "f", 7)],
+        "double": [(12, 1, "d", 6)],
+        "three-shorts": [(3, 3, "HHH", 6, 1, 1)],
+        "twice": [(3, 1, "H", 6), (3, 1, "H", 1)],
+    }.items():
+        files[f"{name}.jpg"] = with_exif(tiff(*entries))
+        files[f"{name}.png"] = png(samples, 2, before=chunk(b"eXIf", tiff(*entries, order="<")))
+    files["two-segments.jpg"] = with_exif(exif(6)[6:16], exif(6)[16:])
+
+    xmp = b'<x tiff:Orientation="8"/>'
+    for what, kinds in [("raw", raw_profiles(exif(6))), ("xmp", texts(b"XML:com.adobe.xmp", xmp))]:
+        for kind, text in kinds.items():
+            for place in ["before", "after"]:
+                files[f"{what}-{kind}-{place}.png"] = png(samples, 2, **{place: text})
+    raw, long_xmp = raw_profiles(exif(6))["zTXt"], texts(b"XML:com.adobe.xmp", b" " * 99_000 + xmp)
+    for name, after in {
+        "exif-as-text": chunk(b"tEXt", b"exif\0" + exif(6)),
+        "raw-over-xmp": raw + texts(b"XML:com.adobe.xmp", xmp)["iTXt"],
+        "exif-over-raw": chunk(b"eXIf", tiff((8, 1, "h", 5))) + raw,
+        "long-xmp": long_xmp["iTXt"],
+        "long-raw": raw_profiles(exif(6) + bytes(60_000))["tEXt"],
+        "far-from-the-end": chunk(b"eXIf", exif(6)[6:]) + chunk(b"prVt", bytes(70_000)),
+    }.items():
+        files[f"{name}.png"] = png(samples, 2, after=after)
+    return files
+
+
+def oddly_transparent(rng, height=9, width=14):
+    """Files by name, whose tRNS chunk breaks the rules."""
+    bits, grey = rng.integers(2, size=(height, width, 1)), rng.integers(4, size=(height, width, 1))
+    palette = chunk(b"PLTE", rng.bytes(12))
+
+    def trns(*values):
+        return chunk(b"tRNS", bytes(values))
+
+    return {
+        "key-255.png": png(bits, 0, 1, before=trns(0, 255)),
+        "key-past-8-bits.png": png(grey, 0, before=trns(1, 2)),
+        "long-grey-key.png": png(grey, 0, before=trns(0, 2, 0, 2, 0, 2)),
+        "long-colour-key.png": png(grey.repeat(3, 2), 2, before=trns(0, 2, 0, 2, 0, 2, 0, 2)),
+        "long-alphas.png": png(grey, 3, before=palette + trns(0, 50, 100, 150, 200)),
+        "early-alphas.png": png(grey, 3, before=trns(0, 50, 100) + palette),
+        "late-alphas.png": png(grey, 3, before=palette, after=trns(0, 50, 100)),
+        "alphas-twice.png": png(grey, 3, before=palette + trns(0, 50) + trns(70, 80, 90)),
+    }
+
+
+def is_16_bit_grey(data):
+    """Such a file is read only in mode "unchanged"."""
+    return data.startswith(b"\x89PNG") and data[24] == 16 and data[25] in (0, 4)
+
+
+def mask(indices):
+    """A palette PNG of (H, W) indices."""
+    return png(indices[..., None], 3, before=chunk(b"PLTE", bytes(range(256)) * 3))
+
+
+def nearest(x, size, axes=(0, 1)):
+    for axis, new in zip(axes, size, strict=True):
+        x = x.take((2 * np.arange(new) + 1) * x.shape[axis] // (2 * new), axis)
+    return x
+
+
 def _read(data, orient, rawmode=None):
     image = Image.open(io.BytesIO(data))
     if rawmode:
         image.tile = [image.tile[0]._replace(args=rawmode)]
-    return ImageOps.exif_transpose(image) if orient else image
+    with warnings.catch_warnings(action="ignore"):  # that an orientation has several values
+        return ImageOps.exif_transpose(image) if orient else image
 
 
 def _png_samples(data, orient):
@@ -118,8 +227,8 @@ def expected(data, mode="RGB", orient=True):
     is_png = data.startswith(b"\x89PNG")
     if mode == "unchanged":
         return _png_samples(data, orient) if is_png else np.atleast_3d(image)
-    if is_png and data[24] == 16 and data[25] in (0, 2):
-        # Pillow clips 16-bit grey, and compares a transparent colour by one byte.
+    if is_png and data[24] == 16 and data[25] == 2:
+        # Pillow compares a transparent colour by one byte.
         samples = _png_samples(data, orient)
         opaque = (samples != image.info.get("transparency", -1)).any(axis=2)
         image = Image.fromarray(np.dstack([samples >> 8, opaque * 255]).astype("uint8"))

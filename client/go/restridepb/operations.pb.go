@@ -88,9 +88,10 @@ func (PadMode) EnumDescriptor() ([]byte, []int) {
 type ResizeMethod int32
 
 const (
-	// The same as linear.
+	// Nearest for a palette's indices, and otherwise linear.
 	ResizeMethod_RESIZE_METHOD_UNSPECIFIED ResizeMethod = 0
-	// The element at (2 * i + 1) * old / (2 * new), rounded down. It takes any dtype.
+	// The element at (2 * i + 1) * old / (2 * new), rounded down, so ties go as in PyTorch's
+	// nearest-exact. It takes any dtype.
 	ResizeMethod_RESIZE_METHOD_NEAREST ResizeMethod = 1
 	// For uint8, uint16, int16, float32 and float64.
 	ResizeMethod_RESIZE_METHOD_LINEAR ResizeMethod = 2
@@ -2253,8 +2254,10 @@ func (x *RescaleOp) GetOffset() float64 {
 }
 
 // Resamples axes one after another, the last first, with pixel centres at half-integers. Integers
-// are rounded and saturated after each. With antialiasing, uint8 follows Pillow; all else follows
-// PyTorch's interpolate.
+// are rounded and saturated after each, and alpha is not premultiplied. Each axis has Pillow's
+// filter for uint8 with antialiasing, and otherwise that of PyTorch's interpolate. On two axes the
+// result can differ from theirs, since Pillow may start with the height and PyTorch's floats are
+// not saturated in between: for uint8, by 1 for linear and by tens of levels for cubic.
 type ResizeOp struct {
 	state         protoimpl.MessageState
 	sizeCache     protoimpl.SizeCache
@@ -2266,9 +2269,12 @@ type ResizeOp struct {
 	// becomes shorter * long / short, rounded down. Absent: `size` applies.
 	Shorter *int64 `protobuf:"varint,2,opt,name=shorter,proto3,oneof" json:"shorter,omitempty"`
 	// One for each item of `size`, or two for `shorter`; 0 is the first, and negative counts from the
-	// last. Empty: the leading axes, which is an error if more than one axis is left over.
+	// last. Empty: the leading axes. That is an error if more than one axis is left over, or one with
+	// over 4 entries while there are two sizes or the first axis has at most 4.
 	Axes []int64 `protobuf:"varint,3,rep,packed,name=axes,proto3" json:"axes,omitempty"`
-	// Unspecified: linear.
+	// Unspecified: nearest for a palette's indices, and otherwise linear. Another method is an error
+	// for such indices, unless they have been cast to a float. They stay indices through every
+	// movement, join, clip and cast, until a normalize, a rescale or a cast to bool.
 	Method ResizeMethod `protobuf:"varint,4,opt,name=method,proto3,enum=restride.v1.ResizeMethod" json:"method,omitempty"`
 	// False: do not widen the filter when shrinking. Absent: true. The nearest method ignores it.
 	Antialias *bool `protobuf:"varint,5,opt,name=antialias,proto3,oneof" json:"antialias,omitempty"`
@@ -2350,7 +2356,8 @@ type CenterCropOp struct {
 
 	// Elements to keep on each axis; at least one item. 0 is none, and negative an error.
 	Size []int64 `protobuf:"varint,1,rep,packed,name=size,proto3" json:"size,omitempty"`
-	// As in `ResizeOp`: 0 is the first, negative counts from the last, and empty is the leading axes.
+	// As in `ResizeOp`: 0 is the first, negative counts from the last, and empty is the leading axes,
+	// with the same errors.
 	Axes []int64 `protobuf:"varint,2,rep,packed,name=axes,proto3" json:"axes,omitempty"`
 }
 

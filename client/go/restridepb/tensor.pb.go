@@ -132,13 +132,14 @@ func (Dtype) EnumDescriptor() ([]byte, []int) {
 	return file_restride_v1_tensor_proto_rawDescGZIP(), []int{0}
 }
 
-// The channels of a decoded picture.
+// The channels of a decoded picture. A 16-bit grey PNG, with or without alpha, is an error in any
+// mode but the last.
 type PictureMode int32
 
 const (
 	// The same as RGB.
 	PictureMode_PICTURE_MODE_UNSPECIFIED PictureMode = 0
-	// Three of uint8. Samples of 16 bits keep their high byte.
+	// Three of uint8. Colours of 16 bits keep their high byte.
 	PictureMode_PICTURE_MODE_RGB PictureMode = 1
 	// Four of uint8.
 	PictureMode_PICTURE_MODE_RGBA PictureMode = 2
@@ -477,7 +478,8 @@ type PictureOptions struct {
 
 	// Unspecified: RGB.
 	Mode PictureMode `protobuf:"varint,1,opt,name=mode,proto3,enum=restride.v1.PictureMode" json:"mode,omitempty"`
-	// False: leave the picture as it is stored. Absent or true: apply its EXIF orientation.
+	// False: leave the picture as it is stored. Absent or true: apply the orientation in its EXIF or
+	// XMP.
 	Orient *bool `protobuf:"varint,2,opt,name=orient,proto3,oneof" json:"orient,omitempty"`
 }
 

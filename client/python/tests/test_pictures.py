@@ -20,6 +20,7 @@ from tests.support.stock import assert_same
 SAMPLES = os.environ.get("RESTRIDE_SAMPLES")
 RNG = np.random.default_rng(0)
 GENERATED = pictures.generated(RNG)
+ODD = pictures.oddly_turned(np.random.default_rng(2))
 PHOTOS = [path.read_bytes() for path in sorted((REPOSITORY / "docs/photos").glob("*.jpg"))]
 LARGE = pictures.jpeg(RNG, 900, 1100, quality=100, subsampling=0, exif=pictures.exif(6))
 SIDEWAYS = pictures.chunk(b"eXIf", pictures.exif(6)[6:])
@@ -33,7 +34,7 @@ def stub(server):
 def check_in_every_mode(client, data_root, name, data):
     (data_root / name).write_bytes(data)
     is_cmyk = pictures.expected(data, "unchanged").shape[2] == 4 and data[0] == 0xFF
-    for mode in pictures.MODES:
+    for mode in ["unchanged"] if pictures.is_16_bit_grey(data) else pictures.MODES:
         for orient in [True, False]:
             decoded = client.decode(data, mode, orient)
             opened = client.open(name, mode=mode, orient=orient)
@@ -47,6 +48,30 @@ def check_in_every_mode(client, data_root, name, data):
 @pytest.mark.parametrize("name", GENERATED)
 def test_every_kind_of_file(client, data_root, name):
     check_in_every_mode(client, data_root, name, GENERATED[name])
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_an_odd_orientation_gives_the_shape_of_the_pixels(client, name):
+    tensor, expected = client.decode(ODD[name]), pictures.expected(ODD[name])
+    assert tensor.shape == expected.shape == (14, 9, 3)
+    tensor.window([0, 0, 0], tensor.shape).explain()  # fails unless the outline is turned too
+    assert_same(tensor.numpy(), expected)
+
+
+@pytest.mark.parametrize("name", ["type2-8bit.png", "turned-6.png", "turned-6.jpg"])
+def test_a_picture_needs_no_end_marker(client, name):
+    data = GENERATED[name][: -12 if name.endswith(".png") else -2]
+    assert_same(client.decode(data).numpy(), pictures.expected(GENERATED[name]))
+
+
+@pytest.mark.parametrize("name", ["type0-16bit.png", "type4-16bit.png"])
+def test_16_bit_grey_is_refused_in_a_mode_of_8_bits(client, data_root, name):
+    (data_root / name).write_bytes(GENERATED[name])
+    for mode in ["RGB", "RGBA", "L"]:
+        with pytest.raises(restride.InvalidArgumentError, match='mode="unchanged"'):
+            client.decode(GENERATED[name], mode)
+        with pytest.raises(restride.InvalidArgumentError, match='mode="unchanged"'):
+            client.open(name, mode=mode)
 
 
 @pytest.mark.skipif(not SAMPLES, reason="RESTRIDE_SAMPLES names no folder")
@@ -79,7 +104,9 @@ def test_cut_and_damaged_headers_are_read_as_by_the_server(client, stub):
     files = pictures.generated(np.random.default_rng(1), 2, 3)
     xmp = pictures.chunk(b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0<tiff:Orientation>8<")
     files["xmp.png"] = pictures.png(np.ones((2, 3, 1), int), 0, 16, after=xmp)
-    for name in ["turned-6.jpg", "xmp.jpg", "turned-5.png", "turned-6.png", "xmp.png"]:
+    files |= pictures.oddly_turned(np.random.default_rng(1), 2, 3)
+    names = ["turned-6.jpg", "xmp.jpg", "turned-5.png", "turned-6.png", "xmp.png", "rational.png"]
+    for name in [*names, "raw-tEXt-after.png", "xmp-deflated-iTXt-before.png"]:
         data = files[name]
         for length in [*range(60), *rng.sample(range(len(data)), 40)]:
             assert_read_as_by_the_server(client, stub, data[:length])

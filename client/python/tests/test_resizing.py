@@ -10,7 +10,7 @@ from translation import apply
 
 import restride
 from restride.v1.operations_pb2 import Operation
-from tests.support import stock
+from tests.support import pictures, stock
 from tests.support.stock import assert_same
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (37, 53, 3), np.uint8)
@@ -67,6 +67,37 @@ def test_a_batch_needs_its_axes(client, operation):
     for axes in [(1, 2), (0, 1), (-4, 1)]:
         result = method((8, 8), axes)
         assert_same(result[1].numpy(), result.numpy()[1])
+
+
+@pytest.mark.parametrize("operation", ["resize", "center_crop"])
+def test_channels_that_come_first_need_axes(client, operation):
+    method = getattr(client.tensor(PICTURE.transpose(2, 0, 1)), operation)
+    with pytest.raises(restride.InvalidArgumentError, match=r"axes=\(1, 2\)"):
+        method((16, 16))
+    expected = getattr(client.tensor(PICTURE), operation)((16, 16)).numpy().transpose(2, 0, 1)
+    assert_same(method((16, 16), (1, 2)).numpy(), expected)
+
+
+@pytest.mark.parametrize("way", ["open", "decode"])
+def test_a_palette_mask_keeps_its_classes(client, data_root, way):
+    classes = (PICTURE[..., :1] // 64) * 80
+    data = pictures.mask(classes[..., 0])
+    (data_root / "mask.png").write_bytes(data)
+    mask = getattr(client, way)("mask.png" if way == "open" else data, mode="unchanged")
+    expected = pictures.nearest(classes, (20, 9))
+    assert_same(mask.resize((20, 9)).numpy(), expected)
+    assert_same(mask.astype("int64").resize((20, 9)).numpy(), expected.astype("int64"))
+    with pytest.raises(restride.InvalidArgumentError, match=r"palette.*nearest"):
+        mask.resize((20, 9), method="linear").numpy()
+    # An index must not leave out the part that decides the method.
+    both = restride.stack([classes, mask]).resize((20, 9), (1, 2))
+    assert_same(both[0].numpy(), expected)
+
+
+def test_other_samples_are_still_blended(client):
+    photo = client.decode(pictures.png(PICTURE, 2), "unchanged")
+    expected = client.tensor(PICTURE).resize((20, 9), method="linear").numpy()
+    assert_same(photo.resize((20, 9)).numpy(), expected)
 
 
 def test_numpy_s_resize_is_still_its_own(client):

@@ -56,7 +56,7 @@ def apply_windows(tensor, op):
 
 
 def apply_resize(tensor, op):
-    method = ResizeMethod.Name(op.method).removeprefix("RESIZE_METHOD_") if op.method else "linear"
+    method = ResizeMethod.Name(op.method).removeprefix("RESIZE_METHOD_") if op.method else None
     antialias = optional(op, "antialias") is not False
     shorter = optional(op, "shorter")
     return tensor.resize(op.size or None, op.axes or None, method, antialias, shorter=shorter)

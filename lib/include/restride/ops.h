@@ -194,14 +194,15 @@ struct Rescale {
   double offset = 0;
 };
 
-enum class ResizeMethod : uint8_t { kNearest = 1, kLinear, kCubic };
+// kDefault is nearest for a palette's indices, and otherwise linear.
+enum class ResizeMethod : uint8_t { kDefault, kNearest, kLinear, kCubic };
 
 struct Resize {
   static constexpr std::string_view kName = "resize";
   std::vector<int64_t> size{};
   std::optional<int64_t> shorter{};  // in place of `size`: two axes keep their ratio
-  std::vector<int64_t> axes{};       // empty: the leading ones, if at most one is left over
-  ResizeMethod method = ResizeMethod::kLinear;
+  std::vector<int64_t> axes{};       // empty: the leading ones, if at most channels are left
+  ResizeMethod method = ResizeMethod::kDefault;
   bool antialias = true;
 };
 

@@ -14,6 +14,7 @@ from restride._arrays import Array, as_array
 from restride._errors import INVALID_REQUEST, InvalidIndexError, invalid, past_limit
 from restride._steps import Spec, Step
 from restride._stored import Stored
+from restride.v1 import tensor_pb2
 
 _MAX_RANK = 32
 
@@ -53,8 +54,12 @@ class Join:
         extents = (1 if self.kind == "stack" else p.result.shape[self.axis] for p in self.parts)
         return list(itertools.accumulate(extents, initial=0))
 
+    @functools.cached_property
+    def may_hold_palette_indices(self) -> bool:
+        return any(part.may_hold_palette_indices() for part in self.parts)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        # Without the cached bounds, since Dask names a tensor after its pickle.
+        # Without what is cached, since Dask names a tensor after its pickle.
         return Join, (self.kind, self.axis, self.parts, self.depth)
 
 
@@ -79,6 +84,19 @@ class Chain(NamedTuple):
         check_rank(result.shape)
         by_row = self.by_row and by_row
         return Chain(self.source, self.operations + operations, _shared(result), by_row)
+
+    def may_hold_palette_indices(self) -> bool:
+        """Whether it has a picture's own samples. Only the server knows if they are indices."""
+        source = self.source
+        if isinstance(source, Join):
+            return source.may_hold_palette_indices
+        if isinstance(source, File):
+            options = tensor_pb2.FileSource.FromString(source.message).picture
+        elif isinstance(source, Picture):
+            options = tensor_pb2.Picture.FromString(source.fields).options
+        else:
+            return False
+        return options.mode == tensor_pb2.PICTURE_MODE_UNCHANGED
 
     def origin(self) -> str:
         """The source, for people."""

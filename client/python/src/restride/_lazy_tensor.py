@@ -233,21 +233,29 @@ class LazyTensor:
         self,
         size: Integers | None = None,
         axes: Integers | None = None,
-        method: str = "linear",
+        method: str | None = None,
         antialias: bool = True,
         *,
         shorter: SupportsIndex | None = None,
     ) -> Self:
         """Resamples a picture, a sound or a volume. It has nothing to do with `numpy.resize`.
 
+        The last axis is resized first, integers are rounded and saturated after each axis, and
+        alpha is not premultiplied. So the result can differ from Pillow's and PyTorch's.
+
         Args:
             size: The new extent of each of `axes`.
-            axes: None: the leading ones, which may leave at most one axis over.
-            method: "nearest", which takes any dtype, "linear" or "cubic".
+            axes: None: the leading ones, which may leave only an axis of channels over. A picture
+                may have up to four of those.
+            method: "nearest", which takes any dtype and is PyTorch's "nearest-exact", "linear" or
+                "cubic". None: nearest for a palette's indices, and otherwise linear. Such indices
+                take another method only after a cast to a float.
             antialias: Widens the filter when shrinking, as Pillow does.
             shorter: In place of `size`: the new extent of the shorter of two axes. The longer
                 keeps the ratio, rounded down.
         """
+        if method is None and not self._chain.may_hold_palette_indices():
+            method = "linear"
         return self._then(_resizing.resize, size, axes, method, antialias, shorter)
 
     def center_crop(self, size: Integers, axes: Integers | None = None) -> Self:

@@ -3,8 +3,10 @@
 import re
 import struct
 import zlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from restride import _orientation
 from restride._errors import Error, FailedPreconditionError, past_limit
 
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -23,12 +25,8 @@ _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _JPEG_XMP = b"http://ns.adobe.com/xap/1.0/\0"
 
 _MAX_PNG_CHUNKS = 1 << 20
-_PNG_METADATA_BYTES = 64 << 10  # of a chunk, and of the file's end, that are searched
+_PNG_TAIL_BYTES = 64 << 10
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
-_PNG_XMP = b"XML:com.adobe.xmp\0"
-
-_EXIF = b"Exif\0\0"
-_ORIENTATION_TAG, _SHORT, _LONG = 0x112, 3, 4
 
 
 class Header(NamedTuple):
@@ -53,7 +51,7 @@ def read(data: bytes) -> Header:
 
 
 def _read_jpeg(data: bytes) -> Header:
-    frame, size, exif, xmp = b"", (0, 0, 0), b"", b""
+    frame, size, exif, xmp = b"", (0, 0, 0), bytearray(), b""
     end = 2
     for _ in range(_MAX_JPEG_STEPS):
         start = end
@@ -67,8 +65,8 @@ def _read_jpeg(data: bytes) -> Header:
         body = _at("JPEG", data, start + 4, end - start - 4)
         if marker == _APP1 and body.startswith(_JPEG_XMP):
             xmp = body
-        elif marker == _APP1 and body.startswith(_EXIF):
-            exif = exif or body
+        elif marker == _APP1 and body.startswith(_orientation.EXIF):
+            exif += body.removeprefix(_orientation.EXIF)[: _orientation.MAX_BYTES - len(exif)]
         elif marker in _FRAME_MARKERS:
             if frame:
                 raise _damaged("JPEG", "it has two frame headers")
@@ -76,8 +74,8 @@ def _read_jpeg(data: bytes) -> Header:
         elif marker == _START_OF_SCAN:
             if not frame:
                 raise _damaged("JPEG", "it has no frame header")
-            orientation = _orientation(exif, xmp)
-            tags = _EXIF + _exif_of(orientation)
+            orientation = _orientation.find(bytes(exif), xmp)
+            tags = _orientation.EXIF + _orientation.as_exif(orientation)
             outline = b"\xff\xd8" + struct.pack(">BBH", 0xFF, _APP1, 2 + len(tags)) + tags
             return Header(*size, False, orientation, outline + frame + data[start:end])
     raise past_limit(
@@ -105,8 +103,7 @@ def _frame_size(marker: int, body: bytes) -> tuple[int, int, int]:
 
 
 def _read_png(data: bytes) -> Header:
-    offset = len(_PNG_SIGNATURE)
-    first = _at("PNG", data, offset, 21)
+    first = _at("PNG", data, len(_PNG_SIGNATURE), 21)
     length, kind, width, height, depth, color_type = struct.unpack_from(">I4sIIBB", first)
     if (length, kind) != (13, b"IHDR"):
         raise _damaged("PNG", "it does not start with an IHDR chunk")
@@ -115,73 +112,46 @@ def _read_png(data: bytes) -> Header:
     if color_type not in _PNG_CHANNELS:
         raise _damaged("PNG", "its colour type is unknown")
 
-    exif, xmp, has_pixels = b"", b"", False
-    for _ in range(_MAX_PNG_CHUNKS):
-        length, kind = struct.unpack_from(">I4s", _at("PNG", data, offset, 12))
-        if kind == b"IEND":
-            break
-        if kind == b"IDAT" and not has_pixels:
-            has_pixels = True
-            if not _may_end_in_metadata(data, offset + 8):
-                break
-        elif kind in (b"eXIf", b"iTXt"):
-            body = _at("PNG", data, offset + 8, min(length, _PNG_METADATA_BYTES))
-            if kind == b"eXIf":
-                exif = body
-            elif body.startswith(_PNG_XMP):
-                xmp = body
-        offset += 12 + length
-    else:
-        raise past_limit(f"decode: the PNG has more than {_MAX_PNG_CHUNKS} chunks")
-    if not has_pixels:
-        raise _damaged("PNG", "it has no IDAT chunk")
-    orientation = _orientation(exif, xmp)
-    chunks = [first[4:], b"eXIf" + _exif_of(orientation), b"IDAT", b"IEND"]
+    orientation = _orientation.find_in_png(_png_chunks(data))
+    chunks = [first[4:], b"eXIf" + _orientation.as_exif(orientation), b"IDAT", b"IEND"]
     outline = _PNG_SIGNATURE + b"".join(map(_png_chunk, chunks))
     return Header(height, width, _PNG_CHANNELS[color_type], depth == 16, orientation, outline)
 
 
+def _png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    """The kind and the body of each, as far as they may hold an orientation."""
+    offset, has_pixels = len(_PNG_SIGNATURE), False
+    for _ in range(_MAX_PNG_CHUNKS):
+        if has_pixels and offset + 8 > len(data):
+            return
+        length, kind = struct.unpack(">I4s", _at("PNG", data, offset, 8))
+        if has_pixels and not kind.isalpha():
+            return
+        offset += 8
+        if offset + length > len(data):
+            raise _unreadable("the PNG is truncated")
+        if kind == b"IEND":
+            if not has_pixels:
+                raise _damaged("PNG", "it has no IDAT chunk")
+            return
+        if kind == b"IDAT" and not has_pixels:
+            has_pixels = True
+            if not _may_end_in_metadata(data, offset):
+                return
+        yield kind, memoryview(data)[offset : offset + length]
+        offset += length + 4
+    raise past_limit(f"decode: the PNG has more than {_MAX_PNG_CHUNKS} chunks")
+
+
 def _may_end_in_metadata(data: bytes, pixels_offset: int) -> bool:
-    tail = data[max(pixels_offset, len(data) - _PNG_METADATA_BYTES) :]
-    return not tail.endswith(b"IEND\xae\x42\x60\x82") or b"eXIf" in tail or _PNG_XMP in tail
+    tail = data[max(pixels_offset, len(data) - _PNG_TAIL_BYTES) :]
+    shows_all_after_pixels = tail.endswith(b"IEND\xae\x42\x60\x82") and b"IDAT" in tail
+    return not shows_all_after_pixels or _orientation.may_start_in(tail)
 
 
 def _png_chunk(kind_and_body: bytes) -> bytes:
     length, checksum = len(kind_and_body) - 4, zlib.crc32(kind_and_body)
     return length.to_bytes(4, "big") + kind_and_body + checksum.to_bytes(4, "big")
-
-
-def _orientation(exif: bytes, xmp: bytes) -> int:
-    value = _exif_orientation(exif)
-    if value is None:
-        found = re.search(rb'tiff:Orientation(?:="|>)([0-9])', xmp)
-        value = int(found[1]) if found else 1
-    return value if 1 <= value <= 8 else 1
-
-
-def _exif_orientation(exif: bytes) -> int | None:
-    start = 0
-    while exif.startswith(_EXIF, start):
-        start += len(_EXIF)
-    exif = exif[start:]
-    order = {b"II": "<", b"MM": ">"}.get(exif[:2])
-    if order is None or len(exif) < 8:
-        return None
-    first = struct.unpack_from(order + "I", exif, 4)[0] + 2
-    if first > len(exif):
-        return None
-    count = min(struct.unpack_from(order + "H", exif, first - 2)[0], (len(exif) - first) // 12)
-    orientation = None
-    entries = struct.iter_unpack(order + "HHI4s", exif[first : first + 12 * count])
-    for tag, kind, items, value in entries:
-        if tag == _ORIENTATION_TAG and items:
-            code = {_SHORT: "H", _LONG: "I"}.get(kind)
-            orientation = struct.unpack_from(order + code, value)[0] if code else 1
-    return orientation
-
-
-def _exif_of(orientation: int) -> bytes:
-    return struct.pack(">2sHIHHHIH6x", b"MM", 42, 8, 1, _ORIENTATION_TAG, _SHORT, 1, orientation)
 
 
 def _at(format: str, data: bytes, offset: int, count: int) -> bytes:

@@ -5,6 +5,7 @@ from typing import Any
 from restride import _dtypes, _picture_headers, _torch
 from restride._arguments import enum_name
 from restride._chain import Chain, Picture
+from restride._errors import invalid
 from restride._steps import Spec
 from restride.v1 import tensor_pb2
 from restride.v1.tensor_pb2 import PictureMode, PictureOptions
@@ -33,6 +34,11 @@ def decode(data: Any, mode: str, orient: bool) -> Chain:
     if orient and header.orientation >= _FIRST_SIDEWAYS_ORIENTATION:
         sides = header.width, header.height
     channels = _CHANNELS.get(tensor_pb2.PICTURE_MODE_RGB if chosen is None else chosen.mode)
+    if channels and header.is_16_bit and header.channels <= 2:
+        raise invalid(
+            "decode: the PNG is 16-bit grey, whose values a mode of 8 bits would lose; read it "
+            'with mode="unchanged"'
+        )
     dtype = _dtypes.canonical("uint16" if header.is_16_bit and not channels else "uint8")
     fields = tensor_pb2.Picture(options=chosen).SerializeToString()
     spec = Spec((*sides, channels or header.channels), dtype)

@@ -9,6 +9,7 @@ from restride._steps import Spec, Step, counted_axes, step
 from restride.v1.operations_pb2 import Operation, ResizeMethod
 
 _BLENDED_DTYPES = ("uint8", "uint16", "int16", "float32", "float64")
+_MOST_CHANNELS = 4
 _PILLOW_NAMES = {"bilinear": "linear", "bicubic": "cubic"}
 
 
@@ -16,10 +17,11 @@ def resize(
     x: Spec,
     size: Integers | None,
     axes: Integers | None,
-    method: str,
+    method: str | None,
     antialias: bool,
     shorter: SupportsIndex | None,
 ) -> Step:
+    """A method of None leaves the choice to the server."""
     if (size is None) == (shorter is None):
         raise ValueError("give either size or shorter")
     size = () if size is None else integers(size)
@@ -35,7 +37,9 @@ def resize(
     if min(size) < 1:
         raise ValueError(f"size is {size}; each extent must be 1 or more")
     operation = _encoded_resize(x.dtype, size, axes, method, bool(antialias))
-    return Step((operation,), Spec(_with_extents(x.shape, axes, size), x.dtype), 0 not in axes)
+    # The server's choice depends on all the parts of a join, so an index may leave none out.
+    by_row = 0 not in axes and method is not None
+    return Step((operation,), Spec(_with_extents(x.shape, axes, size), x.dtype), by_row)
 
 
 def center_crop(x: Spec, size: Integers, axes: Integers | None) -> Step:
@@ -48,15 +52,27 @@ def center_crop(x: Spec, size: Integers, axes: Integers | None) -> Step:
 
 
 @functools.lru_cache(maxsize=256)  # the pictures of a batch all ask for the same
-def _encoded_resize(dtype: Dtype, size: Shape, axes: Shape, method: str, antialias: bool) -> bytes:
+def _encoded_resize(
+    dtype: Dtype, size: Shape, axes: Shape, method: str | None, antialias: bool
+) -> bytes:
+    name = None if method is None else _method_name(method, dtype)
+    fields = {"size": size, "axes": axes, "method": name, "antialias": antialias}
+    return Operation(resize=fields).SerializeToString()
+
+
+def _method_name(method: str, dtype: Dtype) -> str:
     name = enum_name(ResizeMethod, "RESIZE_METHOD_", _PILLOW_NAMES.get(method, method), "method")
     if name != "RESIZE_METHOD_NEAREST" and dtype.name not in _BLENDED_DTYPES:
         raise ValueError(
             f"the input is {dtype}; method {method!r} takes {', '.join(_BLENDED_DTYPES)}, so cast "
             "it first, or use 'nearest'"
         )
-    fields = {"size": size, "axes": axes, "method": name, "antialias": antialias}
-    return Operation(resize=fields).SerializeToString()
+    return name
+
+
+def _ends_in_channels(shape: Shape, count: int) -> bool:
+    """Only a picture is known to have few. The frames of a sound may have many features."""
+    return shape[-1] <= _MOST_CHANNELS or (count != 2 and shape[0] > _MOST_CHANNELS)
 
 
 def _spatial_axes(shape: Shape, axes: Integers | None, count: int) -> Shape:
@@ -69,6 +85,12 @@ def _spatial_axes(shape: Shape, axes: Integers | None, count: int) -> Shape:
                 f"shape {shape} has several axes besides the {count} meant; name those, as in "
                 f"axes={tuple(range(1, count + 1))}"
                 + (", or give a size for both height and width" if count == 1 else "")
+            )
+        if len(shape) > count and not _ends_in_channels(shape, count):
+            raise ValueError(
+                f"shape {shape} does not seem to end in channels; give "
+                f"axes={tuple(range(1, count + 1))} if they or the items of a batch come first, "
+                f"and axes={tuple(range(count))} if they come last"
             )
         return tuple(range(count))
     if isinstance(axes, str):

@@ -1,0 +1,21 @@
+// A palette's indices name classes or colours, so a blend of two means nothing.
+#ifndef RESTRIDE_OPS_PALETTE_H_
+#define RESTRIDE_OPS_PALETTE_H_
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "restride/ops.h"
+#include "tensor/stored_tensor.h"
+
+namespace restride::internal {
+
+// Makes nearest the method of each resize of indices that names none, and refuses another unless
+// they have been cast to a float. Returns whether the result still holds indices.
+//
+// The choice is written into `operations`, so any stretch of them can then be compiled by itself.
+absl::StatusOr<bool> ProtectPaletteIndices(const StoredTensor& input,
+                                           absl::Span<Operation> operations);
+
+}  // namespace restride::internal
+
+#endif  // RESTRIDE_OPS_PALETTE_H_
