@@ -65,6 +65,34 @@ absl::StatusOr<ByteView> DecodeHdf5Lz4(ByteView encoded, absl::Span<std::byte> r
   return room.first(size);
 }
 
+// Each item starts with a byte whose top three bits are 0 for a run of literals, and otherwise the
+// length of a copy of earlier output. A second byte adds to the longest of those lengths.
+absl::StatusOr<ByteView> DecodeLzf(ByteView encoded, absl::Span<std::byte> room) {
+  size_t done = 0;
+  while (!encoded.empty()) {
+    const auto kind = static_cast<size_t>(encoded[0] >> 5);
+    const auto low_bits = static_cast<size_t>(encoded[0]) & 31;
+    const size_t item_size = kind == 0 ? low_bits + 2 : (kind == 7 ? 3 : 2);
+    if (item_size > encoded.size()) return DamagedData("lzf");
+    const size_t length =
+        kind == 0 ? low_bits + 1 : kind + 2 + (kind == 7 ? static_cast<size_t>(encoded[1]) : 0);
+    if (length > room.size() - done) return OutgrowsChunk("lzf");
+    std::byte* const to = room.data() + done;
+    if (kind == 0) {
+      std::copy_n(&encoded[1], length, to);
+    } else {
+      const size_t distance = (low_bits << 8) + static_cast<size_t>(encoded[item_size - 1]) + 1;
+      if (distance > done) return DamagedData("lzf");
+      // A byte at a time, since a copy may repeat what it has just written.
+      const std::byte* const from = to - distance;
+      for (size_t i = 0; i < length; ++i) to[i] = from[i];
+    }
+    done += length;
+    encoded.remove_prefix(item_size);
+  }
+  return room.first(done);
+}
+
 }  // namespace
 
 std::optional<ChunkCodec> Hdf5Filter(int id, absl::Span<const unsigned> values) {
@@ -76,6 +104,8 @@ std::optional<ChunkCodec> Hdf5Filter(int id, absl::Span<const unsigned> values) 
       return ShuffleCodec(values[0]);
     case 3:
       return DecodeFletcher32;
+    case 32000:
+      return DecodeLzf;
     case 32001:
       return DecodeBlosc;
     case 32004:

@@ -14,7 +14,7 @@ find_library(RESTRIDE_HDF5_LIBRARY NAMES libhdf5_serial.a libhdf5.a REQUIRED)
 find_library(RESTRIDE_SZIP_LIBRARY sz REQUIRED)
 find_package(ZLIB REQUIRED)
 
-add_executable(restride-hdf5 channel.cc describe.cc driver.cc main.cc)
+add_executable(restride-hdf5 channel.cc describe.cc driver.cc main.cc netcdf.cc)
 target_include_directories(restride-hdf5 SYSTEM PRIVATE ${RESTRIDE_HDF5_INCLUDE_DIR})
 # Later versions keep this interface, under the names that it had.
 target_compile_definitions(restride-hdf5 PRIVATE H5_USE_110_API)

@@ -53,9 +53,9 @@ bool IsIeeeFloat(hid_t type) {
          H5Tget_norm(type) == H5T_NORM_IMPLIED;
 }
 
-// h5py's: two floats named r and i.
+// Two floats, with h5py's names or MATLAB's.
 bool IsComplex(hid_t type) {
-  if (!HasMembers(type, "r", "i")) return false;
+  if (!HasMembers(type, "r", "i") && !HasMembers(type, "real", "imag")) return false;
   const Handle real(H5Tget_member_type(type, 0));
   const Handle imaginary(H5Tget_member_type(type, 1));
   const size_t half = H5Tget_size(*real);
@@ -156,7 +156,26 @@ Json ReadTexts(hid_t attribute, hid_t type, size_t count) {
   return texts.empty() || bytes > kMaxAttributeTextBytes ? Json() : Json(texts);
 }
 
-// Null for anything but a few numbers or texts.
+Json ReadAttributes(hid_t dataset) {
+  struct Found {
+    Json attributes = Json::object();
+    size_t bytes = 0;
+  } found;
+  const auto add = [](hid_t owner, const char* name, const H5A_info_t*, void* to) -> herr_t {
+    auto& [attributes, bytes] = *static_cast<Found*>(to);
+    const Json value = ReadAttribute(*Handle(H5Aopen(owner, name, H5P_DEFAULT)));
+    const size_t size = std::strlen(name) + Json::to_msgpack(value).size() + 64;
+    if (value.is_null() || bytes + size > kMaxAttributesBytes) return 0;
+    bytes += size;
+    attributes[name] = value;
+    return 0;
+  };
+  Check(H5Aiterate2(dataset, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &found));
+  return found.attributes;
+}
+
+}  // namespace
+
 Json ReadAttribute(hid_t attribute) {
   const Handle space(H5Aget_space(attribute));
   const hssize_t count = H5Sget_simple_extent_npoints(*space);
@@ -179,26 +198,6 @@ Json ReadAttribute(hid_t attribute) {
   return values.size() == 1 ? values[0] : values;
 }
 
-Json ReadAttributes(hid_t dataset) {
-  struct Found {
-    Json attributes = Json::object();
-    size_t bytes = 0;
-  } found;
-  const auto add = [](hid_t owner, const char* name, const H5A_info_t*, void* to) -> herr_t {
-    auto& [attributes, bytes] = *static_cast<Found*>(to);
-    const Json value = ReadAttribute(*Handle(H5Aopen(owner, name, H5P_DEFAULT)));
-    const size_t size = std::strlen(name) + Json::to_msgpack(value).size() + 64;
-    if (value.is_null() || bytes + size > kMaxAttributesBytes) return 0;
-    bytes += size;
-    attributes[name] = value;
-    return 0;
-  };
-  Check(H5Aiterate2(dataset, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &found));
-  return found.attributes;
-}
-
-}  // namespace
-
 Dataset Summarise(hid_t dataset) {
   Dataset summary;
   const Handle creation(H5Dget_create_plist(dataset));
@@ -210,6 +209,7 @@ Dataset Summarise(hid_t dataset) {
   std::array<hsize_t, H5S_MAX_RANK> extents{};
   const int rank = Check(H5Sget_simple_extent_dims(*space, extents.data(), nullptr));
   summary.shape.assign(extents.begin(), extents.begin() + rank);
+  summary.written_shape = summary.shape;
   DescribeType(*Handle(H5Dget_type(dataset)), summary);
   if (Check(H5Pget_external_count(*creation)) > 0) summary.foreign = "external storage";
   if (layout == H5D_CHUNKED) DescribeChunks(*creation, summary);

@@ -7,6 +7,9 @@
 
 namespace restride::hdf5 {
 
+// Null for anything but a few numbers or texts.
+nlohmann::json ReadAttribute(hid_t attribute);
+
 // The shape, the type, the chunks and the filters.
 Dataset Summarise(hid_t dataset);
 

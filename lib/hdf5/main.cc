@@ -14,6 +14,7 @@
 #include "hdf5/describe.h"
 #include "hdf5/driver.h"
 #include "hdf5/handle.h"
+#include "hdf5/netcdf.h"
 
 namespace restride::hdf5 {
 namespace {
@@ -38,13 +39,18 @@ class OpenedFile {
     if (question.kind == Question::Kind::kLocate) return Locate(question);
     if (question.kind != Question::Kind::kDescribe) return List(question);
     Answer answer;
-    const Target target = Resolve(question.name);
-    if (target != Target::kNoDataset) answer.datasets = {At(question.name, target)};
+    const Link link = Find(question.name);
+    if (link.target != Target::kNoDataset) answer.datasets = {At(question.name, link)};
     return answer;
   }
 
  private:
   enum class Target : uint8_t { kDataset, kOutside, kNoDataset };
+
+  struct Link {
+    std::string path;
+    Target target;
+  };
 
   Target Resolve(const std::string& name) {
     met_external_link_ = false;
@@ -59,6 +65,17 @@ class OpenedFile {
                         error == "no name";
     if (!absent && !name.empty()) Fail(error);
     return Target::kNoDataset;
+  }
+
+  // As NetCDF would, for which a dimension is no array, and may share its name with one.
+  Link Find(const std::string& name) {
+    const Target target = Resolve(name);
+    if (target == Target::kOutside ||
+        (target == Target::kDataset && !IsBareDimension(*file_, name, *links_))) {
+      return {name, target};
+    }
+    const std::string path = NonCoordinatePath(name);
+    return {path, Resolve(path)};
   }
 
   hid_t OpenDataset(const std::string& name) {
@@ -83,29 +100,68 @@ class OpenedFile {
     return error.find("version") != std::string::npos ? kNewerStructures : kDamagedDescription;
   }
 
-  Dataset At(const std::string& name, Target target) {
-    Dataset dataset{.foreign = target == Target::kOutside ? "an external link" : Obstacle(name)};
-    if (dataset.foreign.empty()) dataset = Describe(OpenDataset(name));
+  Dataset At(const std::string& name, const Link& link) {
+    const auto& [path, target] = link;
+    Dataset dataset{.foreign = target == Target::kOutside ? "an external link" : Obstacle(path)};
+    if (dataset.foreign.empty()) {
+      dataset = Describe(OpenDataset(path));
+      if (IsGrowingVariable(OpenDataset(path))) Extend(path, dataset);
+    }
     dataset.name = name;
+    dataset.path = path;
     return dataset;
   }
 
-  // Sorted. A group that several links lead to is entered once.
-  const std::vector<std::string>& Names() {
-    if (names_) return *names_;
-    const auto add = [](hid_t, const char* name, const H5L_info_t*, void* to) -> herr_t {
-      auto& names = *static_cast<std::vector<std::string>*>(to);
-      if (names.size() == kMaxLinks) Fail("it has more links than the 1048576 that can be listed");
-      names.emplace_back(name);
-      if (names.size() % kPageSize == 0) BeginStep();
+  void Extend(const std::string& path, Dataset& variable) {
+    if (!dimensions_) MeasureDimensions();
+    dimensions_->Extend(OpenDataset(path), variable);
+    if (met_obstacle_ && variable.foreign.empty()) {
+      variable.foreign = "an unlimited dimension whose length may depend on an unreadable variable";
+    }
+  }
+
+  void MeasureDimensions() {
+    dimensions_.emplace();
+    for (const std::string& path : Paths()) {
+      BeginStep();
+      if (Resolve(path) != Target::kDataset) continue;
+      if (Obstacle(path).empty()) {
+        dimensions_->Add(OpenDataset(path));
+      } else {
+        met_obstacle_ = true;
+      }
+    }
+  }
+
+  // Of all links. A group that several lead to is entered once.
+  std::vector<std::string> Paths() {
+    const auto add = [](hid_t, const char* path, const H5L_info_t*, void* to) -> herr_t {
+      auto& paths = *static_cast<std::vector<std::string>*>(to);
+      if (paths.size() == kMaxLinks) Fail("it has more links than the 1048576 that can be listed");
+      paths.emplace_back(path);
+      if (paths.size() % kPageSize == 0) BeginStep();
       return 0;
     };
-    Check(H5Lvisit(*file_, H5_INDEX_NAME, H5_ITER_NATIVE, add, &names_.emplace()));
+    std::vector<std::string> paths;
+    Check(H5Lvisit(*file_, H5_INDEX_NAME, H5_ITER_NATIVE, add, &paths));
+    return paths;
+  }
+
+  // Sorted.
+  const std::vector<std::string>& Names() {
+    if (names_) return *names_;
+    names_ = Paths();
+    for (std::string& path : *names_) {
+      const std::string name = VariableName(path);
+      if (name == path) continue;
+      BeginStep();
+      if (Find(name).path == path) path = name;
+    }
     std::ranges::sort(*names_);
     names_->erase(std::ranges::unique(*names_).begin(), names_->end());
     std::erase_if(*names_, [this](const std::string& name) {
       BeginStep();
-      return Resolve(name) == Target::kNoDataset;
+      return Find(name).target == Target::kNoDataset;
     });
     return *names_;
   }
@@ -119,7 +175,7 @@ class OpenedFile {
     for (size_t bytes = 0;
          at != names.end() && answer.datasets.size() < kPageSize && bytes < kPageBytes; ++at) {
       BeginStep();
-      Dataset& dataset = answer.datasets.emplace_back(At(*at, Resolve(*at)));
+      Dataset& dataset = answer.datasets.emplace_back(At(*at, Find(*at)));
       dataset.bytes.clear();
       bytes += nlohmann::json::to_msgpack(dataset).size();
     }
@@ -153,6 +209,8 @@ class OpenedFile {
   Handle links_;
   bool met_external_link_ = false;
   std::optional<std::vector<std::string>> names_;
+  std::optional<UnlimitedDimensions> dimensions_;
+  bool met_obstacle_ = false;  // while those were measured
   std::string dataset_name_;
   std::optional<Handle> dataset_;
 };

@@ -64,7 +64,11 @@ struct Dataset {
   enum class Layout : uint8_t { kRepeated, kContiguous, kChunked };
 
   std::string name{};
+  std::string path{};  // by which its chunks are located; NetCDF's name can differ
   std::vector<int64_t> shape{};
+  // A NetCDF variable can end before its unlimited dimensions do, and then goes on with `padding`.
+  std::vector<int64_t> written_shape{};
+  std::string padding{};
   std::string foreign{};  // what it is, if it is no array of numbers in this file
   char kind = 0;          // NumPy's letter
   int64_t item_size = 0;
@@ -76,8 +80,9 @@ struct Dataset {
   std::vector<Filter> filters{};  // in the order of writing
   nlohmann::json attributes = nlohmann::json::object();
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dataset, name, shape, foreign, kind, item_size, big_endian,
-                                   layout, offset, bytes, chunk_shape, filters, attributes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dataset, name, path, shape, written_shape, padding, foreign,
+                                   kind, item_size, big_endian, layout, offset, bytes, chunk_shape,
+                                   filters, attributes)
 
 struct Chunk {
   int64_t offset = -1;  // of one that was never written

@@ -6,10 +6,13 @@ restride_add_layer(sources USES codecs exec hdf5 SOURCES
   file_format.cc
   file_set.cc
   folder.cc
+  foreign_formats.cc
   formats.cc
   hdf5.cc
   hdf5_chunks.cc
   hdf5_helper.cc
+  hdf5_padding.cc
+  hdf5_superblock.cc
   header_cache.cc
   json_attributes.cc
   nifti.cc

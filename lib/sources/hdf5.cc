@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -10,6 +11,8 @@
 #include "codecs/hdf5_filters.h"
 #include "sources/hdf5_chunks.h"
 #include "sources/hdf5_helper.h"
+#include "sources/hdf5_padding.h"
+#include "sources/hdf5_superblock.h"
 #include "sources/json_attributes.h"
 #include "tensor/dtype_traits.h"
 
@@ -18,9 +21,6 @@ namespace {
 
 using hdf5::Dataset;
 using hdf5::Question;
-
-constexpr std::string_view kHdf5Signature = "\x89HDF\r\n\x1a\n";
-constexpr int64_t kSmallestUserBlock = 512;
 
 // A compact dataset, or one that was never written: some bytes, over and over.
 class RepeatedNode final : public Node {
@@ -158,7 +158,8 @@ class Hdf5Header final : public Header {
     const absl::StatusOr<int64_t> bytes = ByteCount(SpecOf(dataset));
     if (!bytes.ok()) return Error(Reason::kFileUnreadable, "%s", bytes.status().message());
     if (dataset.offset < 0 || std::ssize(dataset.bytes) < dataset.item_size ||
-        dataset.filters.size() > 32) {
+        dataset.filters.size() > 32 ||
+        !std::ranges::equal(dataset.written_shape, dataset.shape, std::less_equal())) {
       return Error(Reason::kFileUnreadable, "its description is damaged");
     }
     OpenTensor opened{
@@ -167,6 +168,7 @@ class Hdf5Header final : public Header {
         nullptr};
     if (dataset.layout == Dataset::Layout::kChunked) {
       ASSIGN_OR_RETURN(opened, OpenChunked(ChunksOf(store, dataset)));
+      if (dataset.written_shape != dataset.shape) RETURN_IF_ERROR(Pad(dataset, *bytes, opened));
     } else if (dataset.layout == Dataset::Layout::kContiguous) {
       ASSIGN_OR_RETURN(opened, OpenInPlace(store.file, opened.tensor, 0));
     } else {
@@ -177,8 +179,23 @@ class Hdf5Header final : public Header {
     return opened;
   }
 
+  static absl::Status Pad(const Dataset& dataset, int64_t bytes, OpenTensor& opened) {
+    Element padding{};
+    dataset.padding.copy(reinterpret_cast<char*>(padding.data()), padding.size());
+    const TensorSpec written = std::exchange(opened.tensor.spec, SpecOf(dataset));
+    if (opened.node->size() == 0) {
+      opened.node = std::make_shared<RepeatedNode>(
+          std::string(reinterpret_cast<const char*>(padding.data()), dataset.item_size), bytes);
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(opened.node,
+                     PadChunked(opened.node, written, opened.tensor.spec.shape, padding));
+    return absl::OkStatus();
+  }
+
   ChunkedArray ChunksOf(const Store& store, const Dataset& dataset) const {
-    ChunkedArray array{.spec = SpecOf(dataset),
+    const Shape written(dataset.written_shape.begin(), dataset.written_shape.end());
+    ChunkedArray array{.spec = {*DtypeOf(dataset), written},
                        .big_endian = dataset.big_endian,
                        .chunk_shape = {dataset.chunk_shape.begin(), dataset.chunk_shape.end()},
                        .locator = MakeHdf5Locator(store.file, number_, dataset),
@@ -193,15 +210,18 @@ class Hdf5Header final : public Header {
   const uint64_t number_ = NextNumber();
 };
 
-// A user block, which may hold anything, has a size that is a power of two.
 absl::StatusOr<bool> FollowsUserBlock(const StorageFile& file) {
-  const int64_t length = std::ssize(kHdf5Signature);
-  for (int64_t at = kSmallestUserBlock; at <= file.size() - length && at < kMaxTensorBytes;
-       at *= 2) {
-    ASSIGN_OR_RETURN(const std::string bytes, file.ReadString(at, length));
-    if (bytes == kHdf5Signature) return true;
+  ASSIGN_OR_RETURN(const std::optional<std::string> superblock, SuperblockAfterUserBlock(file));
+  return superblock.has_value();
+}
+
+absl::StatusOr<std::unique_ptr<Header>> ReadHdf5(const HeaderInput& input) {
+  std::optional<std::string> superblock(input.start);
+  if (!input.start.starts_with(kHdf5Signature)) {
+    ASSIGN_OR_RETURN(superblock, SuperblockAfterUserBlock(input.file));
   }
-  return false;
+  RETURN_IF_ERROR(CheckClosedByWriter(superblock.value_or(""), input.file.state()));
+  return std::make_unique<Hdf5Header>();
 }
 
 }  // namespace
@@ -209,9 +229,7 @@ absl::StatusOr<bool> FollowsUserBlock(const StorageFile& file) {
 const FileFormat kHdf5Format = {
     .name = "an HDF5 file",
     .recognise = [](std::string_view start) { return start.starts_with(kHdf5Signature); },
-    .read = [](const HeaderInput&) -> absl::StatusOr<std::unique_ptr<Header>> {
-      return std::make_unique<Hdf5Header>();
-    },
+    .read = ReadHdf5,
     .weak_signature = true,
     .search = FollowsUserBlock};
 

@@ -30,8 +30,8 @@ class Hdf5Locator final : public ChunkLocator {
               const hdf5::Dataset& dataset)
       : file_(std::move(file)),
         file_number_(file_number),
-        name_(dataset.name),
-        shape_(dataset.shape),
+        path_(dataset.path),
+        shape_(dataset.written_shape),
         chunk_shape_(dataset.chunk_shape) {}
 
   int64_t memory_bytes() const override {
@@ -121,7 +121,7 @@ class Hdf5Locator final : public ChunkLocator {
   absl::StatusOr<std::vector<hdf5::Chunk>> Ask(const StorageFile& file, int64_t first,
                                                int64_t count) const {
     hdf5::Question question{.kind = hdf5::Question::Kind::kLocate,
-                            .name = name_,
+                            .name = path_,
                             .origins = std::vector<uint64_t>(count * shape_.size()),
                             .file = file_number_};
     for (int64_t i = 0; i < count; ++i) {
@@ -149,7 +149,7 @@ class Hdf5Locator final : public ChunkLocator {
 
   const std::shared_ptr<const SourceFile> file_;
   const uint64_t file_number_;
-  const std::string name_;
+  const std::string path_;
   const std::vector<int64_t> shape_;
   const std::vector<int64_t> chunk_shape_;
   mutable Mutex mutex_;

@@ -13,7 +13,7 @@ import pytest
 
 from restride.v1 import service_pb2 as pb
 from tests.e2e.test_npz_and_nifti import X, noise, read, unreadable
-from tests.support import stock
+from tests.support import stock, volumes
 from tests.support.processes import BIN, MIB, Server, environment
 
 
@@ -81,11 +81,10 @@ def test_what_cannot_be_read_hides_nothing_beside_it(stub, data_root):
         file["floats"] = np.zeros(2, np.longdouble)
         file["references"] = np.array([file["x"].ref], h5py.ref_dtype)
         file["null"] = h5py.Empty("f4")
-        file.create_dataset("lzf", data=X, compression="lzf")
         file.create_dataset("scaleoffset", data=X, scaleoffset=0)
         file.create_dataset("enum", data=X, dtype=h5py.enum_dtype({"a": 0}, "i4"))
     entries = listed(stub, "mixed.h5")
-    assert len(entries) == 9
+    assert len(entries) == 8
     for name in ["x", "enum"]:
         assert entries.pop(name).dtype
         stock.assert_same(read(stub, "mixed.h5", name), X)
@@ -109,6 +108,66 @@ def test_structures_of_a_newer_library_hide_nothing_beside_them(stub, data_root)
         assert "newer" in entry.foreign_dtype
         with unreadable(name, "libver"):
             read(stub, "latest.h5", name)
+
+
+def test_lzf_with_long_copies_and_chunks_that_did_not_shrink(stub, data_root):
+    rng = np.random.default_rng(0)
+    rows = [np.resize(rng.integers(0, 256, n, np.uint8), 40_000) for n in (1, 3, 300, 8000, 40_000)]
+    x = np.stack([*rows, rng.integers(0, 3, 40_000, np.uint8)])
+    with h5py.File(data_root / "lzf.h5", "w") as file:
+        packed = file.create_dataset("x", data=x, chunks=(1, 40_000), compression="lzf")
+        assert [packed.id.get_chunk_info(i).filter_mask for i in (0, 4)] == [0, 1]
+    stock.assert_same(read(stub, "lzf.h5"), x)
+
+
+@pytest.mark.parametrize(
+    ("chunk", "words"),
+    [
+        (b"\x05abc", "lzf data is damaged"),
+        (b"\x00a\x20\x01", "lzf data is damaged"),
+        (b"\x00a\xe0\x00", "lzf data is damaged"),
+        (b"\x00a\xe0\xff\x00", "more than the declared size"),
+        (b"\x00a\x20\x00", "decodes to 4 bytes"),
+    ],
+)
+def test_damaged_lzf_is_named(stub, data_root, chunk, words):
+    with h5py.File(data_root / "bad-lzf.h5", "w") as file:
+        file.create_dataset("x", (16,), "u1", compression="lzf").id.write_direct_chunk((0,), chunk)
+    with unreadable(words):
+        read(stub, "bad-lzf.h5")
+
+
+@pytest.mark.parametrize("dtype", ["<c8", "<c16", ">c8"])
+def test_complex_numbers_as_matlab_stores_them(stub, data_root, dtype):
+    x = (X - 0.5j * X[::-1]).astype(dtype)
+    part = x.real.dtype
+    with h5py.File(data_root / "complex.mat", "w", userblock_size=512) as file:
+        file["plain"] = x.view([("real", part), ("imag", part)])
+        file.create_dataset("packed", data=file["plain"], compression="gzip")
+        file["swapped"] = x.view([("imag", part), ("real", part)])
+    for name in ["plain", "packed"]:
+        stock.assert_same(read(stub, "complex.mat", name), volumes.native(x))
+    with unreadable("compound"):
+        read(stub, "complex.mat", "swapped")
+
+
+@pytest.mark.parametrize("size", [512, 4096])
+@pytest.mark.parametrize(
+    "text",
+    [
+        b'{"creator": "a camera"}',
+        b'{"weight_map": {"x": "x.safetensors"}}',
+        b'<?xml version="1.0"?><notes/>',
+        b"<!DOCTYPE html><html></html>",
+        b"MATLAB 7.3 MAT-file",
+    ],
+)
+def test_a_user_block_may_hold_any_text(stub, data_root, text, size):
+    with h5py.File(data_root / "block.h5", "w", userblock_size=size) as file:
+        file["x"] = X
+    with (data_root / "block.h5").open("r+b") as file:
+        file.write(text)
+    stock.assert_same(read(stub, "block.h5"), X)
 
 
 def test_long_attributes_do_not_hide_short_ones(stub, data_root):

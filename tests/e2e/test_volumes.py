@@ -68,7 +68,7 @@ def test_samples_read_as_their_libraries_read_them(stub, data_root, path):
     assert [entry.name for entry in entries] == sorted(arrays)
     for entry in entries:
         file, x = source("sample", entry.name), arrays[entry.name]
-        if x is None or "lzf" in entry.foreign_dtype:
+        if x is None:
             assert entry.foreign_dtype
             with stock.refused("FAILED_PRECONDITION", entry.name, reason="FILE_UNREADABLE"):
                 stock.to_array(stock.transform(stub, file))

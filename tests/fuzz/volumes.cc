@@ -125,7 +125,8 @@ bool Zarr(std::string_view input) {
 // A letter for the filter, and then a chunk.
 bool Hdf5Chunk(std::string_view input) {
   if (input.empty()) return false;
-  const auto codec = internal::Hdf5Filter(input[0] == 'f' ? 3 : 32004, {});
+  const auto codec =
+      internal::Hdf5Filter(input[0] == 'f' ? 3 : (input[0] == 'z' ? 32000 : 32004), {});
   std::vector<std::byte> room(4096);
   const auto* const chunk = reinterpret_cast<const std::byte*>(input.data()) + 1;
   return codec && (*codec)({chunk, input.size() - 1}, absl::MakeSpan(room)).ok();

@@ -69,6 +69,7 @@ def some_filters(rng):
         [
             {},
             {"compression": "gzip"},
+            {"compression": "lzf"},
             hdf5plugin.Zstd(),
             hdf5plugin.LZ4(nbytes=rng.choice([0, 64])),
             hdf5plugin.Blosc(rng.choice(["lz4", "zstd", "blosclz"]), shuffle=rng.randint(0, 2)),
@@ -114,9 +115,35 @@ def write_netcdf(rng, path):
             "x", x.dtype, axes, **options if axes else {}
         )
         variable[tuple(map(slice, x.shape)) or ...] = x
+        for axis in axes:
+            if axis.isunlimited() and rng.random() < 0.5 and 2 * x.size <= chains.MAX_ELEMENTS:
+                file.createVariable(axis.name, "i1", [axis])[rng.randrange(2 * len(axis))] = 1
+                x = np.empty(variable.shape)
+    return "g/x", read_netcdf(path)["g/x"]
+
+
+def read_netcdf(path):
+    """Every variable by its path, unscaled."""
+
+    def values(variable):
+        whole = native(variable[...])
+        if not any(axis.isunlimited() for axis in variable.get_dims()[1:]):
+            return whole
+        # The library misplaces the fill of later axes, unless it reads one row at a time.
+        for row in np.ndindex(whole.shape[:-1]):
+            whole[row] = variable[row]
+        return whole
+
+    def walk(group):
+        for name, variable in group.variables.items():
+            yield f"{group.path}/{name}".lstrip("/"), values(variable)
+        for inner in group.groups.values():
+            yield from walk(inner)
+
     with netCDF4.Dataset(path) as file:
         file.set_auto_maskandscale(False)
-        return "g/x", native(file["g/x"][...])
+        file.set_auto_chartostring(False)
+        return dict(walk(file))
 
 
 WRITERS = [write_npz, write_nifti, write_hdf5, write_netcdf]
@@ -130,6 +157,8 @@ def read_all(path):
 
     if ".nii" in path.name:
         return {"": native(nibabel.load(path).dataobj)}
+    if path.suffix == ".nc":
+        return {name: numbers(x) for name, x in read_netcdf(path).items()}
     arrays = {}
     if path.suffix == ".npz":
         with zipfile.ZipFile(path) as archive:
