@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.deploy.checks import build_consumer, check_consumer, check_programs
+from tests.deploy.test_release import VERSION
 from tests.deploy.tools import BUILD, run
 from tests.support.processes import REPOSITORY, Server
 
@@ -66,6 +67,19 @@ def test_the_kernels_component_needs_no_grpc(prefix, tmp_path):
         "-DCMAKE_DISABLE_FIND_PACKAGE_Protobuf=ON",
     )
     check_consumer(build / "in_process")
+
+
+@pytest.mark.parametrize(("asked", "found"), [("0.1", True), (VERSION, True), ("0.999", False)])
+def test_find_package_accepts_earlier_versions(prefix, tmp_path, asked, found):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(asker LANGUAGES CXX)
+        find_package(restride {asked} QUIET COMPONENTS kernels PATHS {prefix} NO_DEFAULT_PATH)
+        message(STATUS "found: ${{restride_FOUND}} of ${{restride_CONSIDERED_VERSIONS}}")
+    """)
+    assert f"found: {found:d} of {VERSION}" in run(
+        "cmake", "-S", tmp_path, "-B", tmp_path / "build"
+    )
 
 
 def test_a_missing_component_is_named(prefix, tmp_path):

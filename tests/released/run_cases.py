@@ -1,4 +1,4 @@
-"""usage: run_cases.py ADDRESS
+"""usage: run_cases.py ADDRESS CASES
 
 Sends the released cases through whichever stubs are on the path. It is a program of its own because
 one interpreter cannot hold two versions of the contract.
@@ -35,9 +35,9 @@ def expected(case):
     return case.get("error") or json_format.ParseDict(case["response"], response)
 
 
-def main(address):
+def main(address, path):
     stub = service_pb2_grpc.TensorTransformServiceStub(grpc.insecure_channel(address))
-    cases = json.loads((Path(__file__).parent / "frozen/cases.json").read_text())
+    cases = json.loads(Path(path).read_text())
     for case in cases:
         actual = outcome(stub, case)
         assert actual == expected(case), f"{case['name']}: {actual}"
@@ -45,4 +45,4 @@ def main(address):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

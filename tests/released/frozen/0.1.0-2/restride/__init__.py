@@ -1,0 +1,51 @@
+"""Slice, reverse and re-lay-out tensors on a restride server, as if they were NumPy arrays."""
+
+from restride._async_client import AsyncClient, AsyncRemoteTensor
+from restride._client import Client, RemoteTensor
+from restride._collections import concatenate, stack
+from restride._errors import (
+    DataLossError,
+    DeadlineExceededError,
+    Error,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    InvalidIndexError,
+    NotFoundError,
+    PermissionDeniedError,
+    ResourceExhaustedError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from restride._files import Entry
+from restride._local_server import local_server
+from restride._metadata import metadata
+from restride._queries import Explanation, FormatInfo
+from restride._settings import Tls
+from restride._version import __version__
+
+__all__ = [
+    "AsyncClient",
+    "AsyncRemoteTensor",
+    "Client",
+    "DataLossError",
+    "DeadlineExceededError",
+    "Entry",
+    "Error",
+    "Explanation",
+    "FailedPreconditionError",
+    "FormatInfo",
+    "InvalidArgumentError",
+    "InvalidIndexError",
+    "NotFoundError",
+    "PermissionDeniedError",
+    "RemoteTensor",
+    "ResourceExhaustedError",
+    "Tls",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "__version__",
+    "concatenate",
+    "local_server",
+    "metadata",
+    "stack",
+]

@@ -1,0 +1,38 @@
+"""Says where in the caller's lists a failed source is, since a request lists each only once."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from restride._chain import Chain, Join, Leaf
+from restride._errors import Error
+from restride._requests import Job, Many
+
+
+@contextlib.contextmanager
+def explained(job: Job, names: Sequence[Any] | None = None) -> Iterator[None]:
+    """`names` are the caller's for the job's results, if it gave several."""
+    try:
+        yield
+    except Error as error:
+        found = re.match(r"(?:the picture in )?sources\[(\d+)\]", str(error))
+        if found and isinstance(job, Many) and int(found[1]) < len(job.sources):
+            labels = [f"item {name!r}" for name in names or ()] or [""]
+            results = zip(labels, job.results, strict=False)
+            place = _find(job.sources[int(found[1])], results, set())
+            if place:
+                error.args = (f"{error} (sources[{found[1]}] is {place})",)
+        raise
+
+
+def _find(source: Leaf, chains: Iterable[tuple[str, Chain]], seen: set[Join]) -> str | None:
+    for label, chain in chains:
+        if chain.source is source:
+            return label
+        if isinstance(chain.source, Join) and chain.source not in seen:
+            seen.add(chain.source)
+            parts = ((f"part {i}", part) for i, part in enumerate(chain.source.parts))
+            if inner := _find(source, parts, seen):
+                return f"{inner} of {label}" if label else inner
+    return None

@@ -1,0 +1,132 @@
+"""Runs chains on a server, and joins the replies of all attempts into arrays."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from restride import _arrays, _dtypes, _places, _requests, _torch, _wire
+from restride._arrays import Array
+from restride._chain import Chain, File
+from restride._connection import Call, Reply, Request
+from restride._errors import DataLossError, invalid
+from restride._requests import Job
+
+Progress = Callable[[int], object]
+
+
+def fetch(call: Call, chain: Chain, out: Array | None, progress: Progress | None) -> Array:
+    [job] = _requests.jobs([chain])
+    if out is not None:
+        _check_out(out, job)
+    is_direct = out is not None and out.flags.c_contiguous and out.dtype.isnative
+    result = out if out is not None and is_direct else np.empty(*chain.result)
+    with _places.explained(job):
+        _Transfer(job, [np.asarray(result)], {}, progress).run(call)
+    if out is None or is_direct:
+        return result
+    out[...] = result
+    return out
+
+
+def fetch_torch(call: Call, chain: Chain, out: Any, progress: Progress | None) -> Any:
+    if out is None:
+        _torch.load()  # before any data moves
+        return _torch.from_array(fetch(call, chain, None, progress))
+    fetch(call, chain, _torch.to_writable_array(out), progress)
+    return out
+
+
+def fetch_all(
+    call: Call,
+    names: Sequence[Any] | None,
+    chains: Sequence[Chain],
+    as_torch: bool,
+    progress: Progress | None,
+) -> list[Any]:
+    if as_torch:
+        _torch.load()
+    results: list[Array] = []
+    versions: dict[File, str] = {}
+    for job in _requests.jobs(chains):
+        outputs = [np.empty(*chain.result) for chain in job.results]
+        with _places.explained(job, (names or range(len(chains)))[len(results) :]):
+            _Transfer(job, outputs, versions, progress).run(call)
+        results += outputs
+    return list(map(_torch.from_array, results)) if as_torch else results
+
+
+def _check_out(out: Array, job: Job) -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out is a {type(out).__name__}; it must be a NumPy array")
+    if np.ma.is_masked(out):
+        raise invalid("out has masked elements, which would hide the result; give out.data")
+    shape, dtype = job.results[0].result
+    if out.shape != shape or _dtypes.canonical(out.dtype) != dtype:
+        raise invalid(f"out is {out.dtype} {out.shape}, but the result is {dtype} {shape}")
+    if not out.flags.writeable:
+        raise invalid("out is read-only")
+    if any(isinstance(x, np.ndarray) and np.may_share_memory(out, x) for x in job.sources):
+        raise invalid("out overlaps the input, which is still being read when the result arrives")
+
+
+class _Transfer:
+    """Fills dense `outputs`, and adds to `versions` those that later requests must demand."""
+
+    def __init__(
+        self,
+        job: Job,
+        outputs: Sequence[Array],
+        versions: dict[File, str],
+        progress: Progress | None,
+    ) -> None:
+        self._job = job
+        self._versions = versions
+        self._progress = progress
+        # The next to fill comes last.
+        self._unfilled = [_arrays.bytes_of(output) for output in reversed(outputs) if output.size]
+        self._size = sum(map(len, self._unfilled))
+        self._received = 0
+        self._expects_header = True
+
+    def run(self, call: Call) -> None:
+        call.run(self._begin_attempt, self._on_reply)
+        if self._expects_header or self._received < self._size:
+            raise DataLossError("the server sent less data than the result has")
+
+    def _begin_attempt(self) -> Request:
+        self._expects_header = True
+        return self._job.transform(self._received, self._versions)
+
+    def _on_reply(self, message: Reply) -> None:
+        header, data = _wire.decode_reply(message, self._job.reply_type)
+        if self._expects_header:
+            self._on_header(header)
+            self._expects_header = False
+        self._received += len(data)
+        if self._received > self._size:
+            raise DataLossError("the server sent more data than its header announced")
+        # NumPy copies without the GIL, which the uploading thread needs.
+        rest = np.frombuffer(data, np.uint8)
+        while len(rest):
+            output = self._unfilled.pop()
+            output[: len(rest)] = rest[: len(output)]
+            if len(rest) < len(output):
+                self._unfilled.append(output[len(rest) :])
+            rest = rest[len(output) :]
+        if self._progress is not None and data:
+            self._progress(len(data))
+
+    def _on_header(self, header: Any) -> None:
+        if header is None:
+            raise DataLossError("the server's reply does not start with a header")
+        job = self._job
+        specs, versions = job.read_header(header)
+        counts = len(job.results), len(job.sources), self._size - self._received
+        if (len(specs), len(versions), header.byte_count) != counts or not all(
+            map(_requests.describes, specs, [chain.result for chain in job.results])
+        ):
+            raise DataLossError("the server's header does not fit the request")
+        for source, version in zip(job.sources, versions, strict=True):
+            if isinstance(source, File) and not source.has_version:
+                self._versions.setdefault(source, version)

@@ -1,0 +1,1 @@
+"""The contract, as protoc generates it."""
