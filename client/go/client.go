@@ -25,6 +25,9 @@ type Options struct {
 	TLS *TLS
 	// Token is sent with every call, as a bearer token.
 	Token string
+	// AllowPlaintextToken lets a token, or an authorization header, go without TLS to an address
+	// that is not local, as where a service mesh encrypts the connection.
+	AllowPlaintextToken bool
 	// Headers are sent with every call, unless its context has others of the same names.
 	Headers map[string]string
 	// ConnectTimeout is how long a call keeps trying while no server answers. Zero means 3 s.
@@ -44,7 +47,8 @@ type TLS struct {
 // A Client is safe for concurrent use. It never changes the messages that it is given.
 type Client struct {
 	replicas       *replicas
-	headers        metadata.MD
+	headers        func() metadata.MD // gives a copy; as a function, fmt cannot print the token
+	exposedAddress string             // the first that must not be sent a token
 	connectTimeout time.Duration
 }
 
@@ -58,7 +62,8 @@ func NewClient(addresses string, options *Options) (*Client, error) {
 	if options == nil {
 		options = &Options{}
 	}
-	c := &Client{headers: metadata.New(options.Headers), connectTimeout: options.ConnectTimeout}
+	headers := metadata.New(options.Headers)
+	c := &Client{headers: headers.Copy, connectTimeout: options.ConnectTimeout}
 	if c.connectTimeout < 0 {
 		return nil, invalid("the connect timeout is %v; it must not be negative", c.connectTimeout)
 	}
@@ -66,13 +71,19 @@ func NewClient(addresses string, options *Options) (*Client, error) {
 		c.connectTimeout = 3 * time.Second
 	}
 	if options.Token != "" {
-		c.headers.Set("authorization", "Bearer "+options.Token)
+		headers.Set(tokenKey, "Bearer "+options.Token)
 	}
-	err := checkHeaders(c.headers)
+	list, err := splitAddresses(addresses)
 	if err != nil {
 		return nil, err
 	}
-	if c.replicas, err = newReplicas(addresses, options.TLS, c.connectTimeout); err != nil {
+	if options.TLS == nil && !options.AllowPlaintextToken {
+		c.exposedAddress = firstNotLocal(list)
+	}
+	if err := c.checkHeaders(headers); err != nil {
+		return nil, err
+	}
+	if c.replicas, err = newReplicas(list, options.TLS, c.connectTimeout); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -133,7 +144,7 @@ func (c *Client) Stream(ctx context.Context, batch *pb.Batch, w io.Writer, optio
 		return nil, err
 	}
 	t := &transfer{batch: request, uploads: uploads, options: options, w: w}
-	if err := c.retry(ctx, t.attempt); err != nil {
+	if err := c.retry(ctx, request, t.attempt); err != nil {
 		return nil, err
 	}
 	return t.header, nil
@@ -178,7 +189,7 @@ func unary[Request, Response proto.Message](
 	method func(stub, context.Context, Request, ...grpc.CallOption) (Response, error),
 	request Request,
 ) (response Response, err error) {
-	err = c.retry(ctx, func(ctx context.Context, s stub) (o outcome) {
+	err = c.retry(ctx, request, func(ctx context.Context, s stub) (o outcome) {
 		response, o.status = method(s, ctx, request, grpc.Trailer(&o.trailer))
 		return o
 	})

@@ -11,6 +11,7 @@ import (
 const (
 	reasonKey    = "restride-reason"
 	requestIDKey = "x-request-id"
+	tokenKey     = "authorization"
 )
 
 var (
@@ -18,9 +19,13 @@ var (
 	headerValue = regexp.MustCompile(`^[ -~]*$`)
 )
 
-// checkHeaders refuses what gRPC would fail as Internal, which is retried. It shows no value,
-// because one may be a secret.
-func checkHeaders(headers metadata.MD) error {
+// checkHeaders refuses a token in the clear, and what gRPC would fail as Internal, which is
+// retried. It shows no value, because one may be a secret.
+func (c *Client) checkHeaders(headers metadata.MD) error {
+	if c.exposedAddress != "" && len(headers[tokenKey]) > 0 {
+		return invalid("the token would travel in the clear to %q, which is not local; "+
+			"set TLS, or AllowPlaintextToken if something else encrypts the connection", c.exposedAddress)
+	}
 	for name, values := range headers {
 		if !headerName.MatchString(name) {
 			return invalid("the header name %q must be letters, digits, '-', '_' and '.'", name)
@@ -35,11 +40,11 @@ func checkHeaders(headers metadata.MD) error {
 // headersFor returns the client's headers, overridden by the context's.
 func (c *Client) headersFor(ctx context.Context) (metadata.MD, error) {
 	own, _ := metadata.FromOutgoingContext(ctx)
-	headers := c.headers.Copy()
+	headers := c.headers()
 	for name, values := range own {
 		headers[name] = values
 	}
-	return headers, checkHeaders(own)
+	return headers, c.checkHeaders(own)
 }
 
 // firstValue returns the value in the first of some sets of headers that has one.

@@ -1,9 +1,6 @@
 package restride
 
 import (
-	"regexp"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,8 +18,6 @@ const (
 	restTime = time.Second
 )
 
-var hostAndPort = regexp.MustCompile(`^(?:dns:.+|[^/]+):([0-9]+)$`)
-
 type stub = pb.TensorTransformServiceClient
 
 // replica is one address, and all that it resolves to.
@@ -39,13 +34,14 @@ type replicas struct {
 	turn  int
 }
 
-func newReplicas(addresses string, files *TLS, connectTimeout time.Duration) (*replicas, error) {
+func newReplicas(addresses []string, files *TLS, connectTimeout time.Duration) (*replicas, error) {
 	credentials, err := transportCredentials(files)
 	if err != nil {
 		return nil, err
 	}
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(credentials),
+		grpc.WithResolvers(lookups{connectTimeout}),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithDisableRetry(), // ours can resume, and gRPC's would buffer
@@ -58,8 +54,7 @@ func newReplicas(addresses string, files *TLS, connectTimeout time.Duration) (*r
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
 	}
 	r := &replicas{}
-	for _, address := range strings.Split(addresses, ",") {
-		address = strings.TrimSpace(address)
+	for _, address := range addresses {
 		conn, err := dial(address, options)
 		if err != nil {
 			r.close()
@@ -73,27 +68,14 @@ func newReplicas(addresses string, files *TLS, connectTimeout time.Duration) (*r
 }
 
 func dial(address string, options []grpc.DialOption) (*grpc.ClientConn, error) {
-	if !isAddress(address) {
-		return nil, invalid("the address %q is not HOST:PORT or unix:PATH", address)
+	if isLocal(address) { // a proxy would take the address for its own
+		options = append([]grpc.DialOption{grpc.WithNoProxy()}, options...)
 	}
 	conn, err := grpc.NewClient(address, options...)
 	if err != nil {
 		return nil, invalid("the address %q: %v", address, err)
 	}
 	return conn, nil
-}
-
-// isAddress demands a port, where gRPC would assume 443.
-func isAddress(address string) bool {
-	if strings.HasPrefix(address, "unix:") {
-		return true
-	}
-	match := hostAndPort.FindStringSubmatch(address)
-	if match == nil {
-		return false
-	}
-	_, err := strconv.ParseUint(match[1], 10, 16)
-	return err == nil
 }
 
 // next passes over those that have just failed, unless all have.

@@ -5,10 +5,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"net"
 	"reflect"
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -90,5 +93,56 @@ func TestErrorsFitTheStandardHelpers(t *testing.T) {
 	if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) ||
 		status.Code(err) != codes.DeadlineExceeded {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestARequestThatCannotBeEncoded(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// It waits for the request, which never comes.
+	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+		return stream.RecvMsg(&pb.Batch{})
+	}))
+	go server.Serve(listener)
+	defer server.Stop()
+	client, err := restride.NewClient(listener.Addr().String(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+
+	ctx, latin1 := context.Background(), "caf\xe9.npy"
+	large := restride.Tensor(make([]uint8, 2<<20), 2<<20)
+	_, unary := client.ListTensors(ctx, &pb.ListTensorsRequest{Path: latin1})
+	_, inline := client.Transform(ctx, restride.File(latin1))
+	_, upload := client.TransformBatch(ctx, &pb.Batch{Sources: []*pb.Source{large, restride.File(latin1)}})
+	for _, err := range []error{unary, inline, upload} {
+		if status.Code(err) != codes.InvalidArgument || !strings.Contains(err.Error(), "invalid UTF-8") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestPrintingAClientShowsNoToken(t *testing.T) {
+	client, err := restride.NewClient("localhost:1", &restride.Options{Token: "s3cret"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s"} {
+		if text := fmt.Sprintf(verb, client); strings.Contains(text, "s3cret") {
+			t.Errorf("%s gives %s", verb, text)
+		}
+	}
+}
+
+func TestALocalEndingDoesNotMakeAnAddressLocal(t *testing.T) {
+	for _, address := range []string{"tensors.invalid?.localhost:1", "tensors.invalid#.localhost:1"} {
+		_, err := restride.NewClient(address, &restride.Options{Token: "s3cret"})
+		if err == nil || !strings.Contains(err.Error(), "AllowPlaintextToken") {
+			t.Errorf("%s: got %v", address, err)
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	pb "example.com/restride/restridepb"
 )
@@ -28,7 +29,7 @@ type outcome struct {
 }
 
 // retry makes attempts by the rules of "Retries" in docs/protocol.md.
-func (c *Client) retry(ctx context.Context, attempt func(context.Context, stub) outcome) error {
+func (c *Client) retry(ctx context.Context, request proto.Message, attempt func(context.Context, stub) outcome) error {
 	headers, err := c.headersFor(ctx)
 	if err != nil {
 		return err
@@ -51,6 +52,12 @@ func (c *Client) retry(ctx context.Context, attempt func(context.Context, stub) 
 		failure := &Error{s.Code(), firstValue(reasonKey, o.trailer), requestID, s.Message()}
 		if !mayPass(failure) {
 			return failure
+		}
+		// gRPC gives this code to a request that it cannot encode, as to a broken connection.
+		if failure.Code == codes.Internal {
+			if _, err := proto.Marshal(request); err != nil {
+				return &Error{codes.InvalidArgument, "INVALID_REQUEST", requestID, "the request cannot be encoded: " + err.Error()}
+			}
 		}
 		if replica.conn.GetState() == connectivity.Shutdown {
 			return &Error{codes.Canceled, "", requestID, "the client is closed"}

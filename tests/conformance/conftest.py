@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from tests.conformance.drivers import LANGUAGES, Driver, start_driver
+from tests.conformance.name_server import name_server
+from tests.conformance.names import Names
 from tests.support.processes import Server
 
 
@@ -34,3 +36,9 @@ def driver(language: str) -> Iterator[Driver]:
 @pytest.fixture
 def client(driver: Driver, server: Server) -> Driver:
     return driver.connect(server.address)
+
+
+@pytest.fixture
+def names(language: str, tmp_path: Path) -> Iterator[Names]:
+    with name_server() as dns:
+        yield Names(language, dns, tmp_path)

@@ -8,7 +8,8 @@ Each language has a driver, which reads one order from each line of its input, a
     uploads     for Stream, the files with their data
     headers     of the client or the call
     timeout, cancelAfter, closeAfter    seconds until the deadline, a cancellation, or a close
-    addresses, token, connectTimeout, tls {caFile, certFile, keyFile, serverName}    for Connect
+    addresses, token, allowPlaintextToken, connectTimeout    for Connect
+    tls {caFile, certFile, keyFile, serverName}    likewise
 
 It answers with one line, which has one of:
 
@@ -34,7 +35,7 @@ from google.protobuf import json_format
 
 from restride.v1 import service_pb2 as pb
 from tests.conformance.cases import Status, new_response
-from tests.support.processes import REPOSITORY
+from tests.support.processes import REPOSITORY, environment
 
 LANGUAGES = ["go", "node", "java"]
 CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
@@ -117,11 +118,15 @@ class Driver:
 
 
 @contextlib.contextmanager
-def start_driver(language: str) -> Iterator[Driver]:
-    pipe = subprocess.PIPE
+def start_driver(language: str, **variables: str) -> Iterator[Driver]:
+    """It uses no proxy of the developer's, since all its servers are on this machine."""
+    env = {name: value for name, value in environment().items() if "_proxy" not in name.lower()}
+    command, pipe = driver_command(language), subprocess.PIPE
     with (
         tempfile.TemporaryDirectory() as scratch,
-        subprocess.Popen(driver_command(language), stdin=pipe, stdout=pipe, text=True) as process,
+        subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, text=True, env=env | variables
+        ) as process,
     ):
         try:
             yield Driver(process, Path(scratch))

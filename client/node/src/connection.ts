@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Metadata, status } from "@grpc/grpc-js";
+import { isLocal, splitAddresses } from "./addresses.js";
 import { type Code, invalid, RestrideError } from "./errors.js";
 import { type Exchange, type Outcome, run } from "./exchange.js";
 import { clientHeaders, headerValue, REASON, REQUEST_ID, withHeaders } from "./headers.js";
@@ -14,18 +15,28 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Makes attempts until a call succeeds, fails for good, or is stopped. */
 export class Connection {
   readonly #headers: Metadata;
+  /** The first that must not be sent a token. */
+  readonly #exposedAddress: string | undefined;
   readonly #connectTimeout: number;
   readonly #replicas: Replicas;
   readonly #calls = new Set<AbortController>();
   #isClosed = false;
 
-  constructor(addresses: string, { tls, token, headers, connectTimeout = 3000 }: ClientOptions) {
+  constructor(addresses: string, options: ClientOptions) {
+    const { tls, token, allowPlaintextToken = false, headers, connectTimeout = 3000 } = options;
+    // The text "false" would be true.
+    if (typeof allowPlaintextToken !== "boolean") {
+      throw invalid("allowPlaintextToken must be true or false");
+    }
     if (!(connectTimeout > 0)) {
       throw invalid(`the connect timeout is ${connectTimeout}; it must be positive`);
     }
     this.#connectTimeout = connectTimeout;
     this.#headers = clientHeaders(headers, token);
-    this.#replicas = new Replicas(addresses, tls);
+    const list = splitAddresses(addresses);
+    if (!tls && !allowPlaintextToken) this.#exposedAddress = list.find((each) => !isLocal(each));
+    this.#refuseExposedToken(this.#headers);
+    this.#replicas = new Replicas(list, tls);
   }
 
   close(): void {
@@ -40,6 +51,7 @@ export class Connection {
     options: CallOptions,
   ): AsyncGenerator<Item, void> {
     const headers = withHeaders(this.#headers, options.headers);
+    this.#refuseExposedToken(headers);
     const { signal, deadline, release } = this.#watch(options);
     const patience = new Patience(this.#connectTimeout);
     const stopped = once(signal, "abort").then(() => undefined);
@@ -75,6 +87,15 @@ export class Connection {
       throw error;
     } finally {
       release();
+    }
+  }
+
+  #refuseExposedToken(headers: Metadata): void {
+    if (this.#exposedAddress && headerValue(headers, "authorization") !== undefined) {
+      throw invalid(
+        `the token would travel in the clear to "${this.#exposedAddress}", which is not local; ` +
+          "set tls, or allowPlaintextToken if something else encrypts the connection",
+      );
     }
   }
 

@@ -31,6 +31,15 @@ export function invalid(message: string): RestrideError {
   return new RestrideError("INVALID_ARGUMENT", message, { reason: "INVALID_REQUEST" });
 }
 
+/** Runs a step of the generated code, which throws plain errors for a value that fits no field. */
+export function encoding<T>(step: () => T): T {
+  try {
+    return step();
+  } catch (error) {
+    throw invalid(`the request cannot be encoded: ${(error as Error).message}`);
+  }
+}
+
 export function sizeMismatch(message: string): RestrideError {
   return new RestrideError("INVALID_ARGUMENT", message, { reason: "SIZE_MISMATCH" });
 }

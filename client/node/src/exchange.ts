@@ -1,4 +1,5 @@
 import type { ClientDuplexStream, Metadata, StatusObject, Client as Stub } from "@grpc/grpc-js";
+import { encoding } from "./errors.js";
 
 /** One attempt at any RPC: on the wire, all are streams both ways. */
 export interface Exchange<Request, Reply, Item> {
@@ -27,16 +28,18 @@ export async function* run<Request, Reply, Item>(
   signal: AbortSignal,
 ): AsyncGenerator<Item, Outcome> {
   const { path, requestSerialize, responseDeserialize } = exchange.method;
-  const call = stub.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, headers, {
-    deadline,
-  });
+  // grpc-js would report a failure to encode as INTERNAL, which is retried.
+  const encode = (message: Request) => encoding(() => requestSerialize(message));
+  const request = encode(exchange.request);
+  const asItIs = (bytes: Buffer) => bytes;
+  const call = stub.makeBidiStreamRequest(path, asItIs, responseDeserialize, headers, { deadline });
   const ended = new Promise<StatusObject>((resolve) => call.once("status", resolve));
   call.on("error", () => {}); // the status says the same
   const cancel = () => call.cancel();
   signal.addEventListener("abort", cancel);
   let failure: { error: unknown } | undefined;
   try {
-    send(call, exchange).catch((error) => {
+    send(call, request, exchange.more, encode).catch((error) => {
       failure = { error };
       cancel();
     });
@@ -63,8 +66,10 @@ async function* untilStatus<Reply>(replies: AsyncIterable<Reply>): AsyncGenerato
 }
 
 async function send<Request>(
-  call: ClientDuplexStream<Request, unknown>,
-  { request, more }: { request: Request; more?: AsyncIterable<Request> },
+  call: ClientDuplexStream<Buffer, unknown>,
+  request: Buffer,
+  more: AsyncIterable<Request> | undefined,
+  encode: (message: Request) => Buffer,
 ): Promise<void> {
   // A call that has ended never calls back, so its status ends each wait too.
   let isOver = false;
@@ -85,7 +90,7 @@ async function send<Request>(
     await wait((done) => call.once("metadata", done));
     if (isOver) return;
     for await (const message of more) {
-      if (!isOver) await wait((done) => call.write(message, done));
+      if (!isOver) await wait((done) => call.write(encode(message), done));
       if (isOver) return;
     }
   }

@@ -23,6 +23,7 @@ export function withHeaders(base: Metadata, more: Record<string, string> = {}): 
 }
 
 export function clientHeaders(headers?: Record<string, string>, token?: string): Metadata {
+  if (token === "") throw invalid("the token is empty; leave it out for no token");
   const authorization = token ? { authorization: `Bearer ${token}` } : undefined;
   return withHeaders(new Metadata(), { ...headers, ...authorization });
 }

@@ -1,4 +1,4 @@
-import { invalid } from "./errors.js";
+import { encoding, invalid } from "./errors.js";
 
 /** A message as a caller writes it: any field may be left out, and an int64 may be a number. */
 export type Init<T> = T extends bigint
@@ -15,7 +15,7 @@ export function complete<T>(
   given: Init<NoInfer<T>>,
   name: string,
 ): T {
-  const message = type.fromPartial(given as never);
+  const message = encoding(() => type.fromPartial(given as never));
   checkNothingIsLost(given, message, name);
   return message;
 }

@@ -8,7 +8,7 @@ export interface TlsOptions {
   /** With `keyFile`, for mutual TLS. */
   certFile?: string;
   keyFile?: string;
-  /** Expected in the server's certificate. By default, the host of the address. */
+  /** Expected in the server's certificate, and sent as the authority. By default, the host. */
   serverName?: string;
 }
 
@@ -17,6 +17,11 @@ export interface ClientOptions {
   tls?: TlsOptions;
   /** Sent with every call, as a bearer token. */
   token?: string;
+  /**
+   * Lets a token, or an `authorization` header, go without TLS to an address that is not local, as
+   * where a service mesh encrypts the connection.
+   */
+  allowPlaintextToken?: boolean;
   /** Sent with every call, unless it has others of the same names. */
   headers?: Record<string, string>;
   /** Milliseconds for which a call keeps trying while no server answers. By default, 3000. */

@@ -1,11 +1,10 @@
 import { type ChannelCredentials, connectivityState, Client as Stub } from "@grpc/grpc-js";
-import { invalid } from "./errors.js";
+import { isLocal } from "./addresses.js";
 import type { TlsOptions } from "./options.js";
 import { Credentials } from "./tls.js";
 
 /** How long an address that failed is passed over. */
 const REST_MS = 1000;
-const LOOPBACK = /^(unix:|(dns:\/*)?(localhost|127(\.\d+){3}|\[::1]):)/i;
 
 const CHANNEL_OPTIONS = {
   "grpc.service_config": JSON.stringify({ loadBalancingConfig: [{ round_robin: {} }] }),
@@ -77,8 +76,12 @@ export class Replica {
     return new Stub(this.address, this.#inUse, {
       ...CHANNEL_OPTIONS,
       // A proxy would take the address for its own.
-      ...(LOOPBACK.test(this.address) && { "grpc.enable_http_proxy": 0 }),
-      ...(this.serverName && { "grpc.ssl_target_name_override": this.serverName }),
+      ...(isLocal(this.address) && { "grpc.enable_http_proxy": 0 }),
+      ...(this.serverName && {
+        "grpc.ssl_target_name_override": this.serverName,
+        // What an ingress routes by, and checks against the name of the handshake.
+        "grpc.default_authority": this.serverName,
+      }),
     });
   }
 }
@@ -88,12 +91,11 @@ export class Replicas {
   readonly #all: Replica[];
   #turn: number;
 
-  constructor(addresses: string, tls: TlsOptions | undefined) {
+  constructor(addresses: readonly string[], tls: TlsOptions | undefined) {
     const credentials = new Credentials(tls);
-    const checked = String(addresses).split(",").map(checkAddress);
-    this.#all = checked.map((address) => new Replica(address, credentials, tls?.serverName));
+    this.#all = addresses.map((address) => new Replica(address, credentials, tls?.serverName));
     // So that clients that call once also spread out.
-    this.#turn = Math.floor(Math.random() * checked.length);
+    this.#turn = Math.floor(Math.random() * addresses.length);
   }
 
   /** Passes over those that have just failed, unless all have. */
@@ -108,12 +110,4 @@ export class Replicas {
   close(): void {
     for (const replica of this.#all) replica.close();
   }
-}
-
-/** Demands a port, where gRPC would assume 443. */
-function checkAddress(text: string): string {
-  const address = text.trim();
-  const port = /^(?:dns:.+|[^/]+):(\d+)$/.exec(address)?.[1];
-  if (address.startsWith("unix:") || Number(port) <= 65535) return address;
-  throw invalid(`the address "${address}" is not HOST:PORT or unix:PATH`);
 }

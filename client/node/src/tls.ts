@@ -11,6 +11,10 @@ export class Credentials {
   #current = credentials.createInsecure();
 
   constructor(tls: TlsOptions | undefined) {
+    if ((tls as unknown) === "") throw invalid("tls is empty; leave it out for plain text");
+    for (const name of ["caFile", "certFile", "keyFile", "serverName"] as const) {
+      if (tls?.[name] === "") throw invalid(`the TLS setting ${name} is empty`);
+    }
     this.#tls = tls && { ...tls };
     if (!tls?.certFile !== !tls?.keyFile) {
       throw invalid("a client certificate needs its key, and a key its certificate");

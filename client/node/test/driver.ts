@@ -17,6 +17,7 @@ interface Order {
   // For Connect.
   addresses: string;
   token?: string;
+  allowPlaintextToken?: boolean;
   tls?: TlsOptions;
   connectTimeout?: number;
 }

@@ -69,3 +69,20 @@ test("a signal's reason decides the code, and is the cause", async () => {
   const late = client.listTensors({}, { signal: AbortSignal.timeout(20) });
   await assert.rejects(late, { code: "DEADLINE_EXCEEDED" });
 });
+
+test("a request that cannot be encoded is refused, and not retried", async () => {
+  const large = tensor(new Uint8Array(2 << 20), [2 << 20]);
+  const refusal = { code: "INVALID_ARGUMENT", message: /^the request cannot be encoded: / };
+  await assert.rejects(client.listTensors({ pageSize: 2 ** 31 }), refusal);
+  for (const source of [file("x"), large]) {
+    for (const shorter of [2n ** 63n, 1.5]) {
+      await assert.rejects(client.transform(source, [{ resize: { shorter } }]), refusal);
+    }
+  }
+});
+
+test("text from a variable turns no protection off", () => {
+  const connect = (options: object) => () => new Client("tensors.invalid:1", options);
+  assert.throws(connect({ tls: "" }), /tls is empty/);
+  assert.throws(connect({ token: "t", allowPlaintextToken: "false" }), /must be true or false/);
+});

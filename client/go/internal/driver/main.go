@@ -25,9 +25,10 @@ type order struct {
 	CloseAfter              float64
 
 	// For Connect.
-	Addresses, Token string
-	TLS              *restride.TLS
-	ConnectTimeout   float64
+	Addresses, Token    string
+	TLS                 *restride.TLS
+	ConnectTimeout      float64
+	AllowPlaintextToken bool
 }
 
 var client *restride.Client
@@ -60,6 +61,7 @@ func run(o order) (reply proto.Message, err error) {
 		}
 		client, err = restride.NewClient(o.Addresses, &restride.Options{
 			TLS: o.TLS, Token: o.Token, Headers: o.Headers, ConnectTimeout: seconds(o.ConnectTimeout),
+			AllowPlaintextToken: o.AllowPlaintextToken,
 		})
 		return nil, err
 	}

@@ -53,7 +53,7 @@ final class Connection {
         if (!Patience.mayPass(failure)) {
           throw failure;
         }
-        failure = failure(end, "server " + replica.address + ": ");
+        failure = failure(end, "server " + replica.address.text() + ": ");
         throwIfStopped(deadline, failure);
         replica.markFailed();
         OptionalLong pause = patience.after(failure, exchange.replies());

@@ -7,6 +7,7 @@ import java.util.regex.Pattern;
 final class Headers {
   static final Metadata.Key<String> REASON = key("restride-reason");
   static final Metadata.Key<String> REQUEST_ID = key("x-request-id");
+  static final Metadata.Key<String> AUTHORIZATION = key("authorization");
 
   private static final Pattern NAME = Pattern.compile("(?i)(?!grpc-)[\\w.-]+(?<!-bin)");
   private static final Pattern VALUE = Pattern.compile("[ -~]*");

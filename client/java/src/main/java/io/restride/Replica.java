@@ -6,48 +6,43 @@ import io.grpc.ManagedChannel;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
-import java.util.regex.Pattern;
 
 /** One address, and all that it resolves to. It is thread-safe. */
 final class Replica {
-  private static final Pattern HOST_AND_PORT = Pattern.compile("(?:dns:.+|[^/]+):(\\d{1,5})");
   // The header of a large batch passes gRPC's default of 4 MiB.
   private static final int MAX_REPLY_BYTES = 64 << 20;
   // How long an address that failed is passed over.
   private static final long REST_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-  final String address;
+  final Address address;
   final ManagedChannel channel;
   private final Credentials credentials;
   private volatile long failedAt = System.nanoTime() - REST_NANOS;
   private Long connectingSince; // guarded by this
 
   /** Takes null for no server name. */
-  Replica(String address, Credentials credentials, String serverName) {
-    // gRPC would assume port 443.
-    var match = HOST_AND_PORT.matcher(address);
-    boolean hasPort = match.matches() && Integer.parseInt(match.group(1)) <= 65535;
-    if (!hasPort && !address.startsWith("unix:")) {
-      throw RestrideException.invalid("the address \"%s\" is not HOST:PORT or unix:PATH", address);
-    }
+  Replica(Address address, Credentials credentials, String serverName) {
     this.address = address;
     this.credentials = credentials;
     try {
       var builder =
-          Grpc.newChannelBuilder(address, credentials.forChannels())
-              .disableServiceConfigLookUp()
-              .defaultServiceConfig(
-                  Map.of("loadBalancingConfig", List.of(Map.of("round_robin", Map.of()))))
-              .disableRetry() // ours can resume, and gRPC's would buffer
-              .maxInboundMessageSize(MAX_REPLY_BYTES)
-              // Notices a server that vanishes in mid-call without closing the connection.
-              .keepAliveTime(20, TimeUnit.SECONDS);
+          address.isSocket()
+              ? Grpc.newChannelBuilder(address.text(), credentials.forChannels())
+              : Lookups.newChannelBuilder(address, credentials.forChannels());
+      builder
+          .disableServiceConfigLookUp()
+          .defaultServiceConfig(
+              Map.of("loadBalancingConfig", List.of(Map.of("round_robin", Map.of()))))
+          .disableRetry() // ours can resume, and gRPC's would buffer
+          .maxInboundMessageSize(MAX_REPLY_BYTES)
+          // Notices a server that vanishes in mid-call without closing the connection.
+          .keepAliveTime(20, TimeUnit.SECONDS);
       if (serverName != null) {
         builder.overrideAuthority(serverName);
       }
       channel = builder.build();
     } catch (IllegalArgumentException e) {
-      throw RestrideException.invalid("the address \"%s\": %s", address, e.getMessage());
+      throw RestrideException.invalid("the address \"%s\": %s", address.text(), e.getMessage());
     }
   }
 

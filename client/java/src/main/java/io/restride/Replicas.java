@@ -9,10 +9,10 @@ final class Replicas {
   private final List<Replica> all = new ArrayList<>();
   private int turn; // guarded by this
 
-  Replicas(String addresses, Credentials credentials, String serverName) {
+  Replicas(List<Address> addresses, Credentials credentials, String serverName) {
     try {
-      for (String address : addresses.split(",", -1)) {
-        all.add(new Replica(address.strip(), credentials, serverName));
+      for (Address address : addresses) {
+        all.add(new Replica(address, credentials, serverName));
       }
     } catch (RuntimeException e) {
       close();

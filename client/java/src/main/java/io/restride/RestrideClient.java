@@ -37,11 +37,14 @@ import java.util.concurrent.TimeUnit;
  */
 public final class RestrideClient implements AutoCloseable {
   private final Connection connection;
+  private final Address exposed; // the first that must not be sent a token, or null
   private final Metadata headers; // never changed
   private final Duration timeout; // null for none
 
-  private RestrideClient(Connection connection, Metadata headers, Duration timeout) {
+  private RestrideClient(
+      Connection connection, Address exposed, Metadata headers, Duration timeout) {
     this.connection = connection;
+    this.exposed = exposed;
     this.headers = headers;
     this.timeout = timeout;
   }
@@ -62,12 +65,15 @@ public final class RestrideClient implements AutoCloseable {
 
   /** Returns a view, on the same connections, that sends a header such as x-request-id. */
   public RestrideClient withHeader(String name, String value) {
-    return new RestrideClient(connection, Headers.with(headers, name, value), timeout);
+    Metadata changed = Headers.with(headers, name, value);
+    refuseExposedToken(exposed, changed);
+    return new RestrideClient(connection, exposed, changed, timeout);
   }
 
   /** Returns a view, on the same connections, that gives each call this long, retries included. */
   public RestrideClient withTimeout(Duration timeout) {
-    return new RestrideClient(connection, headers, Objects.requireNonNull(timeout, "timeout"));
+    Objects.requireNonNull(timeout, "timeout");
+    return new RestrideClient(connection, exposed, headers, timeout);
   }
 
   /** Applies operations to a source of any size. The result must be under 2 GiB. */
@@ -139,6 +145,15 @@ public final class RestrideClient implements AutoCloseable {
     connection.close();
   }
 
+  private static void refuseExposedToken(Address exposed, Metadata headers) {
+    if (exposed != null && headers.containsKey(Headers.AUTHORIZATION)) {
+      throw RestrideException.invalid(
+          "the token would travel in the clear to \"%s\", which is not local;"
+              + " call tls(), or allowPlaintextToken() if something else encrypts the connection",
+          exposed.text());
+    }
+  }
+
   private Deadline deadline() {
     TimeUnit unit = TimeUnit.NANOSECONDS;
     return timeout == null ? null : Deadline.after(unit.convert(timeout), unit);
@@ -177,6 +192,7 @@ public final class RestrideClient implements AutoCloseable {
     private final String addresses;
     private Metadata headers = new Metadata();
     private Duration connectTimeout = Duration.ofSeconds(3);
+    private boolean allowsPlaintextToken;
     private boolean usesTls;
     private Path caFile;
     private Path certFile;
@@ -195,7 +211,7 @@ public final class RestrideClient implements AutoCloseable {
 
     /** Trusts the authorities in a PEM file instead of the JVM's. */
     public Builder tlsAuthorities(Path caFile) {
-      this.caFile = Objects.requireNonNull(caFile, "caFile");
+      this.caFile = nonEmpty(caFile, "caFile");
       return tls();
     }
 
@@ -204,20 +220,29 @@ public final class RestrideClient implements AutoCloseable {
      * connection is lost.
      */
     public Builder tlsIdentity(Path certFile, Path keyFile) {
-      this.certFile = Objects.requireNonNull(certFile, "certFile");
-      this.keyFile = Objects.requireNonNull(keyFile, "keyFile");
+      this.certFile = nonEmpty(certFile, "certFile");
+      this.keyFile = nonEmpty(keyFile, "keyFile");
       return tls();
     }
 
     /** Expects this name in the server's certificate, instead of the host of the address. */
     public Builder tlsServerName(String serverName) {
-      this.serverName = Objects.requireNonNull(serverName, "serverName");
+      this.serverName = nonEmpty(serverName, "serverName");
       return tls();
     }
 
     /** Sends a bearer token with every call. */
     public Builder token(String token) {
-      return header("authorization", "Bearer " + Objects.requireNonNull(token, "token"));
+      return header(Headers.AUTHORIZATION.name(), "Bearer " + nonEmpty(token, "token"));
+    }
+
+    /**
+     * Lets a token, or an authorization header, go without TLS to an address that is not local, as
+     * where a service mesh encrypts the connection.
+     */
+    public Builder allowPlaintextToken() {
+      allowsPlaintextToken = true;
+      return this;
     }
 
     /** Sends a header with every call, unless a view has another of the same name. */
@@ -238,9 +263,23 @@ public final class RestrideClient implements AutoCloseable {
 
     /** Checks the settings and reads the TLS files. The caller closes the client. */
     public RestrideClient build() {
+      List<Address> list = Address.split(addresses);
+      Address exposed = null;
+      if (!usesTls && !allowsPlaintextToken) {
+        exposed = list.stream().filter(each -> !each.isLocal()).findFirst().orElse(null);
+      }
+      refuseExposedToken(exposed, headers);
       var credentials = new Credentials(usesTls, caFile, certFile, keyFile);
-      var replicas = new Replicas(addresses, credentials, serverName);
-      return new RestrideClient(new Connection(replicas, connectTimeout), headers, null);
+      var replicas = new Replicas(list, credentials, serverName);
+      return new RestrideClient(new Connection(replicas, connectTimeout), exposed, headers, null);
+    }
+
+    /** An empty setting is what an unset shell variable gives. */
+    private static <T> T nonEmpty(T setting, String name) {
+      if (Objects.requireNonNull(setting, name).toString().isEmpty()) {
+        throw RestrideException.invalid("the setting %s is empty", name);
+      }
+      return setting;
     }
   }
 }

@@ -45,6 +45,7 @@ final class Driver {
     // For Connect.
     String addresses;
     String token;
+    boolean allowPlaintextToken;
     Tls tls;
     double connectTimeout;
   }
@@ -86,6 +87,9 @@ final class Driver {
     order.headers.forEach(builder::header);
     if (order.token != null) {
       builder.token(order.token);
+    }
+    if (order.allowPlaintextToken) {
+      builder.allowPlaintextToken();
     }
     if (order.connectTimeout != 0) {
       builder.connectTimeout(duration(order.connectTimeout));
