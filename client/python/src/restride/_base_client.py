@@ -16,6 +16,7 @@ class BaseClient:
         timeout: float | None = None,
         connect_timeout: float = 3.0,
         metadata: Mapping[str, str] | None = None,
+        allow_plaintext_token: bool = False,
     ) -> None:
         """Checks the arguments. Nothing connects before the first call.
 
@@ -28,8 +29,12 @@ class BaseClient:
                 server that is busy. None: no limit.
             connect_timeout: Seconds for which a call keeps trying while no server answers at all.
             metadata: Headers for every call. `restride.metadata` sets them for some.
+            allow_plaintext_token: Lets a token, or an `authorization` header, go without TLS to an
+                address that is not local, as where a service mesh encrypts the connection.
         """
-        settings = Settings.checked(address, tls, token, timeout, connect_timeout, metadata)
+        settings = Settings.checked(
+            address, tls, token, timeout, connect_timeout, metadata, allow_plaintext_token
+        )
         self._connection = Connection(settings)
 
     def __repr__(self) -> str:

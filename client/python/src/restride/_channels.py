@@ -11,9 +11,10 @@ from typing import Any
 import grpc
 import numpy as np
 
+from restride._addresses import is_local, is_wildcard
 from restride._errors import InvalidArgumentError
 from restride._metadata import Headers
-from restride._settings import Settings, Tls, check_tls, is_this_machine
+from restride._settings import Settings, Tls, check_tls
 
 _SERVICE = "/restride.v1.TensorTransformService/"
 _REASON_KEY = "restride-reason"
@@ -151,7 +152,7 @@ def _options(address: str, settings: Settings) -> list[tuple[str, int | str]]:
         # The header of a large batch, or a page of long names, is more than the default of 4 MiB.
         ("grpc.max_receive_message_length", 64 << 20),
         # To a proxy, loopback would mean its own machine.
-        ("grpc.enable_http_proxy", int(not is_this_machine(address))),
+        ("grpc.enable_http_proxy", int(not (is_local(address) or is_wildcard(address)))),
         # Reads replies on the calling thread, instead of starting another for every call.
         ("SingleThreadedUnaryStream", 1),
     ]

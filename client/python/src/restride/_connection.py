@@ -81,6 +81,7 @@ class Call:
         self._connection = connection
         self._deadline = time.monotonic() + connection.settings.timeout
         self._headers = _metadata.merged(connection.settings.headers, _metadata.scoped.get())
+        connection.settings.refuse_exposed_token(self._headers)
 
     def run(self, prepare: Callable[[], Request], on_reply: Callable[[Reply], None]) -> None:
         """Sends what `prepare` returns until an attempt ends well. Errors of either are final."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 import math
 import os
 import re
@@ -10,13 +9,10 @@ import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from restride import _metadata
+from restride import _addresses, _metadata
 from restride._errors import invalid
 
 PathLike = str | os.PathLike[str]
-
-_SOCKET_SCHEMES = ("unix:", "unix-abstract:")
-_MAX_PORT = 65535
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,11 +40,20 @@ class Settings:
     timeout: float
     connect_timeout: float
     metadata: _metadata.Headers = field(default=(), repr=False)
+    exposed_address: str | None = None  # the first that must not be sent a token
 
     @property
     def headers(self) -> _metadata.Headers:
         bearer = (("authorization", f"Bearer {self.token}"),) if self.token else ()
         return self.metadata + bearer
+
+    def refuse_exposed_token(self, headers: _metadata.Headers) -> None:
+        if self.exposed_address and any(name == "authorization" for name, _ in headers):
+            raise invalid(
+                f"the token would travel in the clear to {self.exposed_address!r}, which is not "
+                "local; pass tls=restride.Tls(), or allow_plaintext_token=True if something else "
+                "encrypts the connection"
+            )
 
     @classmethod
     def checked(
@@ -59,9 +64,12 @@ class Settings:
         timeout: float | None,
         connect_timeout: float,
         metadata: Mapping[str, str] | None,
+        allow_plaintext_token: bool,
     ) -> Settings:
         if tls is not None:
             check_tls(tls)
+        if token == "":
+            raise invalid("the token is empty; pass None for no token")
         if token is not None and not re.fullmatch("[!-~]+", token):
             raise invalid("the token must be one word of ASCII characters, without a line ending")
         timeout = math.inf if timeout is None else timeout
@@ -69,51 +77,24 @@ class Settings:
             if not seconds > 0:
                 raise invalid(f"{name} is {seconds}; it must be more than 0 seconds")
         headers = _metadata.checked(metadata or {})
-        return cls(_addresses(address), tls, token, timeout, connect_timeout, headers)
-
-
-def _addresses(given: str | Sequence[str]) -> tuple[str, ...]:
-    items = given.split(",") if isinstance(given, str) else given
-    addresses = tuple(filter(None, map(str.strip, items)))
-    if not addresses:
-        raise invalid("the address is empty; give HOST:PORT or unix:PATH")
-    for address in addresses:
-        if not address.startswith(_SOCKET_SCHEMES):
-            _check_host_and_port(address)
-    return addresses
-
-
-def _check_host_and_port(address: str) -> None:
-    """gRPC would take a missing port for 443, and wrap one that is too large."""
-    _, colon, port = address.rpartition(":")
-    if re.fullmatch("[0-9]+", port) and colon:
-        if int(port) > _MAX_PORT:
-            raise invalid(f"the address {address!r} is not HOST:PORT; no port is above {_MAX_PORT}")
-        is_valid = True
-    else:
-        # gRPC's own spellings: dns:///HOST, and two ports by name.
-        is_valid = bool(colon) and (port.startswith("//") or port in ("http", "https"))
-    if not is_valid or address.startswith(("http://", "https://", "grpc://")):
-        raise invalid(f"the address {address!r} is not HOST:PORT or unix:PATH")
-
-
-def is_this_machine(address: str) -> bool:
-    if address.startswith(_SOCKET_SCHEMES):
-        return True
-    host_and_port = re.sub(r"^(dns|ipv4|ipv6):(.*/)?", "", address)
-    host = host_and_port.rpartition(":")[0].strip("[]").lower().removesuffix(".")
-    try:
-        ip = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    ip = getattr(ip, "ipv4_mapped", None) or ip
-    return ip.is_loopback or ip.is_unspecified
+        if not isinstance(allow_plaintext_token, bool):  # the text "false" would be true
+            raise TypeError(f"allow_plaintext_token is {allow_plaintext_token!r}; pass a bool")
+        addresses = _addresses.checked(address)
+        exposed = None
+        if tls is None and not allow_plaintext_token:
+            exposed = next((each for each in addresses if not _addresses.is_local(each)), None)
+        settings = cls(addresses, tls, token, timeout, connect_timeout, headers, exposed)
+        settings.refuse_exposed_token(settings.headers)
+        return settings
 
 
 def check_tls(tls: Tls) -> None:
     """gRPC would report a bad file only as a server that cannot be reached."""
     if not isinstance(tls, Tls):
         raise TypeError(f"tls is {tls!r}; pass restride.Tls(), or None for plain text")
+    for name, value in vars(tls).items():
+        if value == "":
+            raise invalid(f"the TLS setting {name} is empty; pass None to leave it out")
     if (tls.cert_file is None) != (tls.key_file is None):
         raise invalid("a client certificate needs its key, and a key its certificate")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
