@@ -6,6 +6,7 @@ import time
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
+from restride._addresses import is_name
 from restride._cancellation import Cancellation
 from restride._channels import CallFailure, status_of
 from restride._errors import UnavailableError, from_status
@@ -59,6 +60,8 @@ def exchange(
         return
     if reason is None or code == "UNAVAILABLE":
         replicas.pass_over(visit, unanswered=code == "DEADLINE_EXCEEDED" and not answered)
+        if code == "UNAVAILABLE" and not (reason or answered) and is_name(visit.replica.address):
+            replicas.look_up_again(visit)
         if visit.abandoned:
             raise FrozenError(f"server {visit.replica.address}: it has stopped answering")
         message = f"server {visit.replica.address}: {message}"

@@ -40,6 +40,7 @@ class _Replica:
     link: _Link | None = None  # opened on first use
     passed_over_until: float = 0.0
     reconnected_at: float = 0.0
+    next_look_up_at: float = 0.0
 
 
 @dataclass(eq=False)
@@ -96,6 +97,21 @@ class Replicas:
             replica.passed_over_until = now + _PASSED_OVER_SECONDS
             is_due = now - replica.reconnected_at >= _SECONDS_BETWEEN_RECONNECTIONS
             if unanswered and is_due and replica.link is visit.link:
+                self._reconnect(replica, doubted=True)
+
+    def look_up_again(self, visit: Visit) -> None:
+        """After a name has led to no server.
+
+        gRPC waits for up to 120 s after a look-up that found nothing, and only a new channel
+        does not. After a slow failure the old one is kept for a while, since it now fails fast.
+        """
+        with self._lock:
+            replica, now = visit.replica, time.monotonic()
+            waited = now - (visit.silent_since or now)
+            if waited >= _SECONDS_BETWEEN_RECONNECTIONS:
+                replica.next_look_up_at = max(replica.next_look_up_at, now + 2 * waited)
+            elif now >= replica.next_look_up_at and replica.link is visit.link:
+                replica.next_look_up_at = now + _SECONDS_BETWEEN_RECONNECTIONS
                 self._reconnect(replica, doubted=True)
 
     def close(self) -> None:
