@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from restride import _arrays, _dtypes, _places, _requests, _torch, _wire
+from restride import _arrays, _dtypes, _overlap, _places, _requests, _torch, _wire
 from restride._arrays import Array
 from restride._chain import Chain, File
 from restride._connection import Call, Reply, Request
@@ -66,7 +66,9 @@ def _check_out(out: Array, job: Job) -> None:
         raise invalid(f"out is {out.dtype} {out.shape}, but the result is {dtype} {shape}")
     if not out.flags.writeable:
         raise invalid("out is read-only")
-    if any(isinstance(x, np.ndarray) and np.may_share_memory(out, x) for x in job.sources):
+    if _overlap.repeats_elements(out):
+        raise invalid("several elements of out share their memory, so it cannot hold the result")
+    if any(isinstance(x, np.ndarray) and _overlap.may_overwrite(out, x) for x in job.sources):
         raise invalid("out overlaps the input, which is still being read when the result arrives")
 
 
