@@ -96,6 +96,7 @@ class RunningServer final : public Server {
       ASSIGN_OR_ANNOTATE(metrics_, Metrics::Serve(options, runtime_.admission, log_),
                          "--metrics-listen");
     }
+    runtime_.secrets.NoteContents();
     if (!options.token_file.empty()) {
       const auto read = [&options] { return wire::ReadTextFile(options.token_file); };
       const auto apply = [this](const std::string& text) { return UseTokens(text); };
@@ -129,6 +130,7 @@ class RunningServer final : public Server {
       root_watch_ = RunPeriodically(kBetweenLooksAtFiles, [this] { TieHealthToDataRoot(); });
     }
     secrets_watch_ = RunPeriodically(kBetweenLooksAtFiles, [this] {
+      runtime_.secrets.NoteContents();
       if (token_file_) token_file_->Poll();
       tls_->Poll();
     });

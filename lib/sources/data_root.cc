@@ -6,9 +6,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <system_error>
+#include <vector>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/errors.h"
 
 namespace restride::internal {
@@ -36,6 +42,20 @@ absl::Status Outside(const std::string& path) {
                "a Hugging Face cache the root must be the whole hub folder");
 }
 
+std::vector<std::string> PartsOf(const std::string& path) {
+  return absl::StrSplit(path, '/', absl::SkipEmpty());
+}
+
+bool HasHiddenPart(const std::string& path) {
+  return std::ranges::any_of(PartsOf(path), [](const std::string& part) {
+    return part.starts_with('.') && part != "." && part != "..";
+  });
+}
+
+absl::Status Redirected() {
+  return Error(Reason::kSourceChanged, "the path led to another file while it was opened");
+}
+
 }  // namespace
 
 DataRoot::DataRoot(const std::string& path) : root_(OpenRoot(path)) {}
@@ -58,12 +78,14 @@ absl::Status DataRoot::Check() const {
                   "RestrictSUIDSGID and older gVisor block");
 }
 
-absl::StatusOr<Descriptor> DataRoot::Resolve(const std::string& path, int flags) const {
+absl::StatusOr<Descriptor> DataRoot::Resolve(const std::string& path, int flags,
+                                             Links links) const {
   RETURN_IF_ERROR(root_.status());
   if (path.find('\0') != std::string::npos) return Invalid("a path cannot hold a NUL byte");
+  const uint64_t refused = links == Links::kRefused ? RESOLVE_NO_SYMLINKS : RESOLVE_NO_MAGICLINKS;
   const open_how how{.flags = static_cast<uint64_t>(flags | O_CLOEXEC),
                      .mode = 0,
-                     .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
+                     .resolve = RESOLVE_BENEATH | refused};
   // EAGAIN means that a rename raced with a "..", and the kernel could not vouch for the result.
   for (int attempt = 0; attempt < 16; ++attempt) {
     const char* const name = path.empty() ? "." : path.c_str();
@@ -107,6 +129,53 @@ absl::StatusOr<std::unique_ptr<StorageFile>> DataRoot::Open(const std::string& p
   ASSIGN_OR_RETURN(Descriptor descriptor, Resolve(path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
   ASSIGN_OR_RETURN(File file, File::Adopt(std::move(descriptor)));
   return std::make_unique<File>(std::move(file));
+}
+
+absl::StatusOr<std::string> DataRoot::WithoutLinks(const std::string& path) const {
+  constexpr int kMostLinks = 40;  // as for the kernel
+  std::vector<std::string> behind;
+  std::vector<std::string> ahead = PartsOf(path);
+  std::ranges::reverse(ahead);
+  for (int links = 0; !ahead.empty();) {
+    const std::string part = std::move(ahead.back());
+    ahead.pop_back();
+    if (part == ".") continue;
+    if (part == "..") {
+      if (behind.empty()) return Redirected();
+      behind.pop_back();
+      continue;
+    }
+    behind.push_back(part);
+    ASSIGN_OR_RETURN(const Descriptor entry,
+                     Resolve(absl::StrJoin(behind, "/"), O_PATH | O_NOFOLLOW));
+    std::array<char, PATH_MAX> target{};
+    const ssize_t size = readlinkat(entry.get(), "", target.data(), target.size());
+    if (size < 0) continue;  // it is no link
+    if (++links > kMostLinks) return Redirected();
+    behind.pop_back();
+    const std::vector<std::string> parts = PartsOf(std::string(target.data(), size));
+    ahead.insert(ahead.end(), parts.rbegin(), parts.rend());
+  }
+  return absl::StrJoin(behind, "/");
+}
+
+absl::Status DataRoot::CheckNotHidden(const std::string& path, const StorageFile& file) const {
+  RETURN_IF_ERROR(root_.status());
+  if (root_->get() == AT_FDCWD) return absl::OkStatus();
+  // The proof is a way to this very file with no link and no hidden name, which no race can fake.
+  const auto check_direct = [&](const std::string& way) -> absl::Status {
+    if (HasHiddenPart(way)) {
+      return Error(Reason::kOutsideDataRoot,
+                   "it is hidden: once links are followed, its name or a folder's starts with a "
+                   "dot; such a file opens by its header only, without a shape");
+    }
+    ASSIGN_OR_RETURN(const Descriptor found, Resolve(way, O_PATH, Links::kRefused));
+    ASSIGN_OR_RETURN(const FileState state, StateOf(found));
+    return state.identity == file.state().identity ? absl::OkStatus() : Redirected();
+  };
+  if (check_direct(path).ok()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string direct, WithoutLinks(path));
+  return check_direct(direct);
 }
 
 absl::Status DataRoot::List(const std::string& path,

@@ -1,6 +1,7 @@
 #ifndef RESTRIDE_SOURCES_DATA_ROOT_H_
 #define RESTRIDE_SOURCES_DATA_ROOT_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,7 +21,7 @@ class DataRoot final : public Storage {
   // the path is empty, every method fails with NO_DATA_ROOT.
   explicit DataRoot(const std::string& path);
 
-  // Confines nothing: paths mean what they do to this process.
+  // Confines and hides nothing: paths mean what they do to this process.
   static DataRoot Anywhere();
 
   // A folder under this root, as a root that is confined in the same way.
@@ -32,13 +33,19 @@ class DataRoot final : public Storage {
   absl::StatusOr<FileState> Stat(const std::string& path) const override;
   absl::Status CheckAbsent(const std::string& path) const override;
   absl::StatusOr<std::unique_ptr<StorageFile>> Open(const std::string& path) const override;
+  absl::Status CheckNotHidden(const std::string& path, const StorageFile& file) const override;
   absl::Status List(const std::string& path,
                     absl::FunctionRef<absl::Status(std::string_view)> visit) const override;
 
  private:
   explicit DataRoot(absl::StatusOr<Descriptor> root) : root_(std::move(root)) {}
 
-  absl::StatusOr<Descriptor> Resolve(const std::string& path, int flags) const;
+  enum class Links : uint8_t { kFollowed, kRefused };
+
+  absl::StatusOr<Descriptor> Resolve(const std::string& path, int flags,
+                                     Links links = Links::kFollowed) const;
+  // The path that `path` stands for. It is only a guess, if the tree changes meanwhile.
+  absl::StatusOr<std::string> WithoutLinks(const std::string& path) const;
 
   absl::StatusOr<Descriptor> root_;  // AT_FDCWD if nothing is confined
 };

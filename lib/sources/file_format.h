@@ -103,7 +103,7 @@ struct FileFormat {
   std::string_view name_in_folder{};
   // Whether raw data could well be recognised too, by chance.
   bool weak_signature = false;
-  // For a signature that may lie further on. It is asked about files that no format recognises.
+  // For a signature that may lie further on. It is asked unless the start shows a binary format.
   absl::StatusOr<bool> (*search)(const StorageFile& file) = nullptr;
 };
 

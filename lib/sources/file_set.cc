@@ -5,6 +5,7 @@
 
 #include "absl/time/clock.h"
 #include "base/errors.h"
+#include "sources/foreign_formats.h"
 #include "sources/formats.h"
 #include "sources/raw.h"
 
@@ -78,7 +79,7 @@ absl::StatusOr<ParsedFile> FileSet::Parse(const std::string& path) {
   ASSIGN_OR_RETURN(Member* const member, Find(path));
   if (!member->header) member->header = ReadHeader(*member);
   ASSIGN_OR_RETURN(std::shared_ptr<const Header> header, *member->header);
-  return ParsedFile{member->file, *member->format, std::move(header)};
+  return ParsedFile{member->file, member->format, std::move(header)};
 }
 
 absl::Status FileSet::Hold(int64_t bytes) {
@@ -122,12 +123,9 @@ absl::StatusOr<std::shared_ptr<const Header>> FileSet::ReadHeader(Member& member
   const FileState& state = member.file->state();
   ASSIGN_OR_RETURN(const std::shared_ptr<const StorageFile> file, member.file->Opened());
   ASSIGN_OR_RETURN(const std::string start, ReadStart(*file));
-  const FileFormat* format = member.format.emplace(Recognise(member.file->path(), start));
-  if (format == nullptr) {
-    ASSIGN_OR_RETURN(format, SearchForFormat(*file));
-    member.format = format;
-  }
-  if (format == nullptr) return Unrecognised(start);
+  ASSIGN_OR_RETURN(member.format, FindFormat(member.file->path(), *file, start));
+  const FileFormat* const format = member.format;
+  if (format == nullptr) return RefuseUnrecognised(member.file->path(), start);
   if (const auto cached = cache_ != nullptr ? cache_->Find(state) : nullptr) {
     const auto& item = static_cast<const CachedHeader&>(*cached);
     if (item.format == format) return item.header;
@@ -139,6 +137,20 @@ absl::StatusOr<std::shared_ptr<const Header>> FileSet::ReadHeader(Member& member
     cache_->Offer(state, read_at, std::make_shared<CachedHeader>(format, header));
   }
   return header;
+}
+
+// The voxels of a pair have no signature, so the file beside them has to tell.
+absl::Status FileSet::RefuseUnrecognised(const std::string& path, std::string_view start) const {
+  const auto start_of = [this](const std::string& other) -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const FileState state, storage_.Stat(other));
+    RETURN_IF_ERROR(CheckRegular(state));
+    ASSIGN_OR_RETURN(const std::unique_ptr<StorageFile> file, storage_.Open(other));
+    return ReadStart(*file);
+  };
+  if (const std::optional<std::string> header = HeaderOfPair(path)) {
+    RETURN_IF_ERROR(CheckNotVoxelsOf(start_of(*header).value_or("")));
+  }
+  return Unrecognised(start, path);
 }
 
 absl::StatusOr<OpenTensor> FileSet::OpenByHeader(const std::string& path,
@@ -159,15 +171,21 @@ absl::StatusOr<OpenTensor> FileSet::OpenByShape(const std::string& path,
   ASSIGN_OR_RETURN(Member* const member, Find(path));
   if (member->file->path() != path) return CheckRegular({.kind = FileState::Kind::kFolder});
   RETURN_IF_ERROR(CheckRawChoice(choice));
+  if (!member->visible) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<const StorageFile> file, member->file->Opened());
+    RETURN_IF_ERROR(storage_.CheckNotHidden(path, *file));
+    member->visible = true;
+  }
   if (choice.raw_offset != 0) return OpenRaw(member->file, choice);
-  if (!member->format) {
+  if (!member->certain_format) {
     ASSIGN_OR_RETURN(const std::shared_ptr<const StorageFile> file, member->file->Opened());
     ASSIGN_OR_RETURN(const std::string start, ReadStart(*file));
-    member->format = Recognise(path, start);
+    ASSIGN_OR_RETURN(member->certain_format, FindCertainFormat(path, *file, start));
   }
-  const FileFormat* const format = *member->format;
-  if (format == nullptr || format->weak_signature) return OpenRaw(member->file, choice);
-  return OpenRawOverHeader(member->file, choice, *format, OpenByHeader(path, choice));
+  const FileFormat* const format = *member->certain_format;
+  if (format == nullptr) return OpenRaw(member->file, choice);
+  return OpenRawOverHeader(member->file, choice, *format,
+                           [&](const TensorChoice& own) { return OpenByHeader(path, own); });
 }
 
 absl::Status FileSet::CoverParsing(int64_t bytes) {

@@ -48,17 +48,21 @@ class FileSet {
   absl::Status Hold(int64_t bytes);
 
  private:
-  // The optional members are found out when they are first needed.
+  // All but the file are found out when they are first needed.
   struct Member {
     std::shared_ptr<const SourceFile> file;
-    std::optional<const FileFormat*> format{};  // null if it has none
+    const FileFormat* format = nullptr;  // that of the header
     std::optional<absl::StatusOr<std::shared_ptr<const Header>>> header{};
+    // For raw reads: that it is not hidden, and the format that it has beyond doubt, or null.
+    bool visible = false;
+    std::optional<const FileFormat*> certain_format{};
   };
 
   absl::StatusOr<Member*> Find(const std::string& path);
   absl::StatusOr<Member*> FindInFolder(const std::string& folder);
   absl::StatusOr<Member*> FindFile(const std::string& path, const FileState& state);
   absl::StatusOr<std::shared_ptr<const Header>> ReadHeader(Member& member);
+  absl::Status RefuseUnrecognised(const std::string& path, std::string_view start) const;
   absl::StatusOr<OpenTensor> OpenByHeader(const std::string& path, const TensorChoice& choice);
   absl::StatusOr<OpenTensor> OpenByShape(const std::string& path, const TensorChoice& choice);
   absl::Status CoverParsing(int64_t bytes);

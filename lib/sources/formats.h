@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "sources/file_format.h"
 
@@ -14,13 +14,15 @@ namespace restride::internal {
 absl::Span<const FileFormat* const> FileFormats();
 
 // The format of a file that starts so, or null.
-const FileFormat* Recognise(std::string_view path, std::string_view start);
+absl::StatusOr<const FileFormat*> FindFormat(std::string_view path, const StorageFile& file,
+                                             std::string_view start);
 
-// For a file that Recognise does not know. Null if this finds none either.
-absl::StatusOr<const FileFormat*> SearchForFormat(const StorageFile& file);
+// The same for a file that is said to be raw data, so null too if it may start so by chance.
+absl::StatusOr<const FileFormat*> FindCertainFormat(std::string_view path, const StorageFile& file,
+                                                    std::string_view start);
 
-// The error for such a file if it is of no format.
-absl::Status Unrecognised(std::string_view start);
+// The error for a file of no format.
+absl::Status Unrecognised(std::string_view start, std::string_view path = "");
 
 }  // namespace restride::internal
 

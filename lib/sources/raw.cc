@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "restride/status.h"
+#include "sources/picture.h"
 
 namespace restride::internal {
 namespace {
@@ -23,13 +24,38 @@ TensorSpec Fitted(const TensorChoice& choice, int64_t bytes) {
   return WithExtent(choice, bytes / std::max<int64_t>(*ByteCount(WithExtent(choice, 1)), 1));
 }
 
-bool Describes(const TensorChoice& choice, const StoredTensor& tensor) {
+bool HasElementsOf(const TensorChoice& choice, const StoredTensor& tensor) {
   const int64_t bytes = *ByteCount(tensor.spec);
   const TensorSpec spec = Fitted(choice, bytes);
-  if (spec.dtype != tensor.spec.dtype || ByteCount(spec).value_or(-1) != bytes) return false;
+  return spec.dtype == tensor.spec.dtype && ByteCount(spec).value_or(-1) == bytes;
+}
+
+bool IsTurned(const StoredTensor& tensor) {
+  return tensor.swapped || !tensor.reversed_axes.empty();
+}
+
+bool Describes(const TensorChoice& choice, const StoredTensor& tensor) {
+  if (!HasElementsOf(choice, tensor)) return false;
+  const TensorSpec spec = Fitted(choice, *ByteCount(tensor.spec));
   if (choice.raw_big_endian && !tensor.big_endian && ItemSize(spec.dtype) > 1) return false;
-  // Another shape could mean the elements in either order.
-  return !tensor.fortran_order || spec.shape == tensor.spec.shape;
+  if (spec.shape == tensor.spec.shape) return true;
+  // Another shape could mean the elements in either order. Grey needs no axis for its channel.
+  if (!IsTurned(tensor)) return !tensor.fortran_order;
+  return spec.shape == Shape(tensor.spec.shape.begin(), tensor.spec.shape.end() - 1);
+}
+
+// The default mode makes RGB of every picture, but a choice may as well describe its own samples.
+absl::StatusOr<OpenTensor> OpenOwn(const TensorChoice& choice, const FileFormat& format,
+                                   OpenByItsHeader open) {
+  absl::StatusOr<OpenTensor> own = open(choice);
+  if (&format != &kPictureFormat || choice.picture.mode != PictureMode::kRgb) return own;
+  const Shape& shape = *choice.raw_shape;
+  if (own.ok() && !shape.empty() && shape.back() == 3 && Describes(choice, own->tensor)) return own;
+  TensorChoice unchanged = choice;
+  unchanged.picture.mode = PictureMode::kUnchanged;
+  absl::StatusOr<OpenTensor> samples = open(unchanged);
+  if (samples.ok() && (!own.ok() || HasElementsOf(choice, samples->tensor))) return samples;
+  return own;
 }
 
 }  // namespace
@@ -70,7 +96,8 @@ absl::StatusOr<OpenTensor> OpenRaw(const std::shared_ptr<const SourceFile>& file
 
 absl::StatusOr<OpenTensor> OpenRawOverHeader(const std::shared_ptr<const SourceFile>& file,
                                              const TensorChoice& choice, const FileFormat& format,
-                                             absl::StatusOr<OpenTensor> own) {
+                                             OpenByItsHeader open) {
+  absl::StatusOr<OpenTensor> own = OpenOwn(choice, format, open);
   const bool as_bytes = choice.dtype == Dtype::kUint8 && !choice.name;
   if (!own.ok()) {
     // A lack of memory, say, tells nothing about the file, and must not decide what is read.
@@ -88,19 +115,25 @@ absl::StatusOr<OpenTensor> OpenRawOverHeader(const std::shared_ptr<const SourceF
         format.name, ToString(tensor.spec), file->state().size);
   }
   if (Describes(choice, tensor)) {
-    tensor.spec = Fitted(choice, *ByteCount(tensor.spec));
+    TensorSpec spec = Fitted(choice, *ByteCount(tensor.spec));
+    if (spec.shape != tensor.spec.shape) own->chunks.reset();
+    tensor.spec = std::move(spec);
     return own;
   }
-  if (as_bytes) return OpenRaw(file, choice);
+  // As many bytes as the tensor has elements are meant to be those, unless they are the whole file.
+  const bool means_tensor =
+      HasElementsOf(choice, tensor) && *ByteCount(tensor.spec) != file->state().size;
+  if (as_bytes && !means_tensor) return OpenRaw(file, choice);
+  const bool in_place =
+      tensor.offset > 0 && !own->chunks && !tensor.scaling && own->node->decoded_row_bytes() == 0;
   return Invalid(
-      "it is %s that holds %s%s%s, and its header would be read as data; leave out dtype and "
+      "it is %s that holds %s%s%s%s, and its header would be read as data; leave out dtype and "
       "shape%s",
       format.name,
       tensor.big_endian ? "big-endian " : (choice.raw_big_endian ? "little-endian " : ""),
       ToString(tensor.spec), tensor.fortran_order ? " in Fortran order" : "",
-      own->node->decoded_row_bytes() > 0
-          ? ""
-          : absl::StrFormat(", or give the offset of the data, %d", tensor.offset));
+      IsTurned(tensor) ? " stored turned" : "",
+      in_place ? absl::StrFormat(", or give the offset of the data, %d", tensor.offset) : "");
 }
 
 }  // namespace restride::internal

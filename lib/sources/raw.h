@@ -14,12 +14,14 @@ absl::Status CheckRawChoice(const TensorChoice& choice);
 absl::StatusOr<OpenTensor> OpenRaw(const std::shared_ptr<const SourceFile>& file,
                                    const TensorChoice& choice);
 
-// For offset 0 of a file that has a header after all, which is never taken for numbers. `own` is
-// what came of opening the file by its header. The answer is that tensor if the choice describes
-// it, otherwise the file's bytes if the dtype is uint8, and otherwise an error.
+using OpenByItsHeader = absl::FunctionRef<absl::StatusOr<OpenTensor>(const TensorChoice&)>;
+
+// For offset 0 of a file that has a header after all, which is never taken for numbers. The answer
+// is the file's own tensor if the choice describes it, otherwise the file's bytes if the dtype is
+// uint8, and otherwise an error.
 absl::StatusOr<OpenTensor> OpenRawOverHeader(const std::shared_ptr<const SourceFile>& file,
                                              const TensorChoice& choice, const FileFormat& format,
-                                             absl::StatusOr<OpenTensor> own);
+                                             OpenByItsHeader open);
 
 }  // namespace restride::internal
 

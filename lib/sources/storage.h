@@ -81,6 +81,13 @@ class Storage {
   // For a path where Stat has found a regular file, since merely opening a device can have effects.
   virtual absl::StatusOr<std::unique_ptr<StorageFile>> Open(const std::string& path) const = 0;
 
+  // For a file that is open, and that `path` led to. Fails if it lies where a name starts with a
+  // dot, once links are followed, and such files are not for this storage's reader.
+  virtual absl::Status CheckNotHidden(const std::string& /*path*/,
+                                      const StorageFile& /*file*/) const {
+    return absl::OkStatus();
+  }
+
   // Shows `visit` each name in a folder, in any order, and stops at its first error.
   virtual absl::Status List(const std::string& path,
                             absl::FunctionRef<absl::Status(std::string_view)> visit) const = 0;

@@ -52,7 +52,7 @@ absl::StatusOr<const internal::Storage*> Call::OpenStorage() {
   internal::DataRoot root = options.read_anywhere ? internal::DataRoot::Anywhere()
                                                   : internal::DataRoot(options.data_root);
   return &storage_.emplace(caller_.folder.empty() ? std::move(root) : root.Within(caller_.folder),
-                           account_);
+                           runtime_.secrets, account_);
 }
 
 absl::StatusOr<std::optional<int64_t>> Call::Receive(const Descriptor& type, Permit* slot,

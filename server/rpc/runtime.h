@@ -10,6 +10,7 @@
 #include "server/admission/admission.h"
 #include "server/admission/watchdog.h"
 #include "server/options.h"
+#include "server/secret_files.h"
 #include "sources/header_cache.h"
 
 namespace restride::server {
@@ -22,6 +23,7 @@ struct Runtime {
   explicit Runtime(Options server_options) : options(std::move(server_options)) {}
 
   const Options options;
+  SecretFiles secrets{options};
   internal::HeaderCache headers{std::min(options.memory_budget / 16, kMaxHeaderCacheBytes)};
   ThreadPool threads{options.threads};
   const std::shared_ptr<internal::BufferPool> buffers = std::make_shared<internal::BufferPool>(

@@ -41,8 +41,14 @@ absl::Status MeteredStorage::CheckAbsent(const std::string& path) const {
 
 absl::StatusOr<std::unique_ptr<StorageFile>> MeteredStorage::Open(const std::string& path) const {
   const Account::Timer timer(account_, Phase::kReading);
-  ASSIGN_OR_RETURN(std::unique_ptr<StorageFile> file, root_.Open(path));
+  ASSIGN_OR_RETURN(std::unique_ptr<StorageFile> file, secrets_.OpenUnlessSecret(root_, path));
   return std::make_unique<MeteredFile>(std::move(file), account_);
+}
+
+absl::Status MeteredStorage::CheckNotHidden(const std::string& path,
+                                            const StorageFile& file) const {
+  const Account::Timer timer(account_, Phase::kReading);
+  return root_.CheckNotHidden(path, file);
 }
 
 absl::Status MeteredStorage::List(const std::string& path,

@@ -6,26 +6,31 @@
 #include <string_view>
 #include <utility>
 
+#include "server/secret_files.h"
 #include "server/telemetry/account.h"
 #include "sources/data_root.h"
 
 namespace restride::server {
 
-// A data root whose every use goes on a call's account, which must outlive it and its files.
+// A data root, less the server's secrets, whose every use goes on a call's account. Those two must
+// outlive it and its files.
 class MeteredStorage final : public internal::Storage {
  public:
-  MeteredStorage(internal::DataRoot root, Account& account)
-      : root_(std::move(root)), account_(account) {}
+  MeteredStorage(internal::DataRoot root, const SecretFiles& secrets, Account& account)
+      : root_(std::move(root)), secrets_(secrets), account_(account) {}
 
   absl::StatusOr<internal::FileState> Stat(const std::string& path) const override;
   absl::Status CheckAbsent(const std::string& path) const override;
   absl::StatusOr<std::unique_ptr<internal::StorageFile>> Open(
       const std::string& path) const override;
+  absl::Status CheckNotHidden(const std::string& path,
+                              const internal::StorageFile& file) const override;
   absl::Status List(const std::string& path,
                     absl::FunctionRef<absl::Status(std::string_view)> visit) const override;
 
  private:
   const internal::DataRoot root_;
+  const SecretFiles& secrets_;
   Account& account_;
 };
 
