@@ -14,7 +14,7 @@ namespace restride::server {
 class Reloader {
  public:
   using Read = std::function<absl::StatusOr<std::string>()>;
-  using Apply = std::function<absl::Status(const std::string&)>;  // changes nothing if it fails
+  using Apply = std::function<absl::Status(const std::string&)>;  // leaves a safe state if it fails
 
   // Reads and applies the file once. `flag` has no dashes before it. `metrics` may be null.
   static absl::StatusOr<Reloader> Start(std::string flag, Read read, Apply apply, const Log& log,

@@ -21,16 +21,27 @@ using internal::Error;
 using internal::Invalid;
 using internal::Reason;
 
+namespace {
+
+// Each row of a CSV file is one word, so each would be a token for the whole root, the heading too.
+bool AreRowsOfCsv(const std::vector<std::string>& lone_words) {
+  return lone_words.size() > 1 && std::ranges::any_of(std::array{',', ';'}, [&](char separator) {
+           const auto expected = std::ranges::count(lone_words[0], separator);
+           return expected > 0 && std::ranges::all_of(lone_words, [&](const std::string& word) {
+                    return std::ranges::count(word, separator) == expected;
+                  });
+         });
+}
+
+}  // namespace
+
 Tokens::Digest Tokens::DigestOf(std::string_view token) {
   Digest digest{};
   SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(), digest.data());
   return digest;
 }
 
-absl::Status Tokens::AddLine(absl::string_view line, Callers& callers) {
-  std::vector<std::string> words = absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
-  if (words.empty() || words[0].starts_with('#')) return absl::OkStatus();
-  words.erase(std::ranges::find(words, "#"), words.end());
+absl::Status Tokens::AddLine(const std::vector<std::string>& words, Callers& callers) {
   RETURN_IF_ERROR(wire::CheckToken(words[0]));
   if (words.size() > 3) return Invalid("it has more than TOKEN NAME FOLDER; none may hold a space");
   if (!std::ranges::all_of(words, internal::IsUtf8)) return Invalid("it is not saved as UTF-8");
@@ -38,13 +49,20 @@ absl::Status Tokens::AddLine(absl::string_view line, Callers& callers) {
   if (words.size() > 1 && !std::ranges::all_of(words[1], absl::ascii_isgraph)) {
     return Invalid("the name must be ASCII, with a plain space or a tab after it");
   }
+  if (words.size() > 1 && absl::StrContains(words[1], '/')) {
+    return Invalid("a name may not hold a slash; a folder is the third word of TOKEN NAME FOLDER");
+  }
+  if (words.size() > 1 && absl::EqualsIgnoreCase(words[0], "token") &&
+      absl::EqualsIgnoreCase(words[1], "name")) {
+    return Invalid("it is a heading, which would make a token of that word; put # before it");
+  }
   if (std::ranges::any_of(words, [](const auto& word) { return word.starts_with('#'); })) {
     return Invalid(
         "a word starts with #; put a space after it for a comment, or ./ before a folder");
   }
   Caller caller;
   if (words.size() > 1) caller.name = words[1];
-  if (words.size() > 2) {
+  if (words.size() > 2 && words[2] != "." && words[2] != "./") {
     caller.folder = std::string(absl::StripSuffix(absl::StripPrefix(words[2], "./"), "/"));
     if (!internal::IsPlainPath(caller.folder)) {
       return Invalid("the folder must be a relative path under the data root, without \"..\"");
@@ -52,6 +70,37 @@ absl::Status Tokens::AddLine(absl::string_view line, Callers& callers) {
   }
   if (callers.emplace(DigestOf(words[0]), caller).first->second == caller) return absl::OkStatus();
   return Invalid("the token is on an earlier line too, with another name or folder");
+}
+
+absl::StatusOr<Tokens::Callers> Tokens::ParseLines(std::string_view text) {
+  Callers callers;
+  const std::string lines = absl::StrReplaceAll(std::string(text), {{"\r\n", "\n"}, {"\r", "\n"}});
+  int number = 0;
+  int first_with_folder = 0;
+  int first_without = 0;
+  std::vector<std::string> lone_words;
+  for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
+    ++number;
+    std::vector<std::string> words =
+        absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+    if (words.empty() || words[0].starts_with('#')) continue;
+    words.erase(std::ranges::find(words, "#"), words.end());
+    RETURN_IF_ERROR(
+        internal::Annotate(AddLine(words, callers), absl::StrFormat("line %d", number)));
+    int& first = words.size() > 2 ? first_with_folder : first_without;
+    if (first == 0) first = number;
+    if (words.size() == 1) lone_words.push_back(words[0]);
+  }
+  if (lone_words.size() == callers.size() && AreRowsOfCsv(lone_words)) {
+    return Invalid(
+        "the lines look like CSV; put spaces between TOKEN NAME FOLDER, or if these are the "
+        "tokens, give one a name");
+  }
+  if (first_with_folder == 0 || first_without == 0) return callers;
+  return Invalid(
+      "line %d: it has no folder, and line %d has one; write TOKEN NAME FOLDER on every line, with "
+      ". for the whole data root",
+      first_without, first_with_folder);
 }
 
 absl::StatusOr<Tokens::Summary> Tokens::Set(std::string_view text) {
@@ -62,13 +111,7 @@ absl::StatusOr<Tokens::Summary> Tokens::Set(std::string_view text) {
     callers[DigestOf(whole)] = {};
     summary.looks_like_comment = whole.starts_with('#');
   } else {
-    const std::string lines =
-        absl::StrReplaceAll(std::string(text), {{"\r\n", "\n"}, {"\r", "\n"}});
-    int number = 0;
-    for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
-      RETURN_IF_ERROR(
-          internal::Annotate(AddLine(line, callers), absl::StrFormat("line %d", ++number)));
-    }
+    ASSIGN_OR_RETURN(callers, ParseLines(text));
   }
   summary.tokens = std::ssize(callers);
   for (const auto& [digest, caller] : callers)
@@ -76,7 +119,8 @@ absl::StatusOr<Tokens::Summary> Tokens::Set(std::string_view text) {
   const internal::Lock lock(mutex_);
   // A heading that is left when the last token is deleted must not become a token.
   if (callers.empty() || (summary.looks_like_comment && !may_look_like_comment_)) {
-    return Invalid("the token is missing: no line of the file has one");
+    callers_.emplace();
+    return Invalid("the token is missing: no line of the file has one, so no call can pass");
   }
   may_look_like_comment_ = summary.looks_like_comment;
   callers_ = std::move(callers);
@@ -85,14 +129,14 @@ absl::StatusOr<Tokens::Summary> Tokens::Set(std::string_view text) {
 
 absl::StatusOr<Caller> Tokens::Check(std::string_view authorization) const {
   const internal::Lock lock(mutex_);
-  if (callers_.empty()) return Caller();
+  if (!callers_) return Caller();
   constexpr absl::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase({authorization.data(), authorization.size()}, kScheme)) {
     return Error(Reason::kBadToken,
                  "the token is missing; send the header authorization: Bearer TOKEN");
   }
-  const auto found = callers_.find(DigestOf(authorization.substr(kScheme.size())));
-  if (found == callers_.end()) return Error(Reason::kBadToken, "the token is wrong");
+  const auto found = callers_->find(DigestOf(authorization.substr(kScheme.size())));
+  if (found == callers_->end()) return Error(Reason::kBadToken, "the token is wrong");
   return found->second;
 }
 

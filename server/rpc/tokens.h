@@ -4,8 +4,10 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
@@ -29,7 +31,8 @@ class Tokens {
     bool looks_like_comment = false;  // the file is one word, which starts with #
   };
 
-  // `text` is that of a token file. Errors name a line, and quote nothing of it.
+  // `text` is that of a token file. Errors name a line, and quote nothing of it. They leave the
+  // tokens as they were, except that a file without any revokes them all.
   absl::StatusOr<Summary> Set(std::string_view text);
 
   // `authorization` is the value of that header, or empty.
@@ -41,10 +44,12 @@ class Tokens {
   using Callers = std::map<Digest, Caller>;
 
   static Digest DigestOf(std::string_view token);
-  static absl::Status AddLine(absl::string_view line, Callers& callers);
+  // `words` are those of one line, and at least one.
+  static absl::Status AddLine(const std::vector<std::string>& words, Callers& callers);
+  static absl::StatusOr<Callers> ParseLines(std::string_view text);
 
   mutable internal::Mutex mutex_;
-  Callers callers_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Callers> callers_ ABSL_GUARDED_BY(mutex_);
   bool may_look_like_comment_ ABSL_GUARDED_BY(mutex_) = true;
 };
 

@@ -253,7 +253,7 @@ def volumes(tmp_path):
     for name in ("restride-data/team", "restride-tls", "restride-tokens"):
         (tmp_path / name).mkdir(parents=True)
     np.save(tmp_path / "restride-data/team/x.npy", np.arange(4))
-    (tmp_path / "restride-tokens/tokens").write_text("# Two.\nfirst vision team\nsecond admin\n")
+    (tmp_path / "restride-tokens/tokens").write_text("# Two.\nfirst vision team\nsecond admin .\n")
     Authority(tmp_path / "restride-tls", "ca")
     make_identity(
         tmp_path / "restride-tls/tls",

@@ -43,10 +43,10 @@ def names(stub, token, path, **fields):
 @pytest.mark.parametrize(
     "text",
     [
-        "one red reds\ntwo blue\nthree\n",
-        "one red reds\rtwo blue\rthree\r",
-        "\ufeff# teams\r\n\r\none\tred\t./reds/\r\n  two  blue  # all of it\r\nthree",
-        "one red reds\none red reds/\n#four\ntwo blue\nthree #\n",
+        "one red reds\ntwo blue .\nthree green .\n",
+        "one red reds\rtwo blue ./\rthree green .\r",
+        "\ufeff# teams\r\n\r\none\tred\t./reds/\r\n  two  blue . # all of it\r\nthree green .",
+        "one red reds\none red reds/\n#four\ntwo blue .\nthree green . #\n",
     ],
 )
 def test_a_file_reads_the_same_however_it_is_saved(tmp_path, text):
@@ -60,8 +60,47 @@ def test_a_file_reads_the_same_however_it_is_saved(tmp_path, text):
         assert [(line["count"], line["without_folder"]) for line in server.events("tokens")] == [
             (3, 2)
         ]
-        assert {call.get("client") for call in server.calls(3)} == {"red", "blue", None}
+        assert {call.get("client") for call in server.calls(3)} == {"red", "blue", "green"}
         assert not any(passes(stub, word) for word in ["red", "#", "#four", "four", "teams"])
+
+
+def test_where_no_line_has_a_folder_every_token_reaches_the_root(tmp_path):
+    (tmp_path / "tokens").write_text("one red\ntwo\n")
+    with Server("--token-file", tmp_path / "tokens", "--data-root", tmp_path) as server:
+        stub = stock.connect(server.address)
+        assert [names(stub, token, "") for token in ["one", "two"]] == [["tokens"]] * 2
+        assert {call.get("client") for call in server.calls(2)} == {"red", None}
+
+
+@pytest.mark.parametrize("line", ["s3cret", "s3cret blues", "s3cret blue # blues"])
+def test_where_one_has_every_line_needs_one(tmp_path, line):
+    for lines, bad, good in [([line, "r red reds"], 1, 2), (["r red .", line], 2, 1)]:
+        (tmp_path / "tokens").write_text("\n".join(lines))
+        message = failed_start("--token-file", tmp_path / "tokens")
+        assert f"line {bad}: it has no folder, and line {good} has one" in message
+        assert "s3cret" not in message
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_the_rows_of_a_spreadsheet_are_not_taken_for_tokens(tmp_path, separator):
+    (tmp_path / "tokens").write_text("token,name,folder\nr,red,reds\n".replace(",", separator))
+    assert "CSV" in failed_start("--token-file", tmp_path / "tokens")
+    (tmp_path / "tokens").write_text("a,b\nc;d\n")
+    with Server("--token-file", tmp_path / "tokens") as server:
+        assert passes(stock.connect(server.address), "a,b")
+
+
+@pytest.mark.parametrize("rest", ["", "# old team\n"])
+def test_deleting_the_last_token_revokes_it(tmp_path, rest):
+    (file := tmp_path / "tokens").write_text("old team")
+    with Server("--token-file", file) as server:
+        stub = stock.connect(server.address)
+        file.write_text(rest)
+        wait_until(lambda: server.events("not reloaded"))
+        assert (passes(stub, "old"), passes(stub, "")) == (0, 0)
+        assert server.metric('reload_failing{flag="token-file"}') == 1
+        file.write_text("old team")
+        wait_until(lambda: passes(stub, "old"))
 
 
 def test_a_file_of_one_word_is_that_token(tmp_path):
@@ -103,6 +142,10 @@ def test_a_health_check_in_the_server_s_own_environment(tmp_path):
         (b"secret team\vfolder", "plain space"),
         (b"secret team #general", "starts with #"),
         (b"secret #1 folder", "starts with #"),
+        (b"secret teams/a", "slash"),
+        (b"secret ./a", "slash"),
+        (b"secret teams/a a", "slash"),
+        (b"TOKEN NAME", "heading"),
         (b"first another", "earlier line"),
     ],
 )
@@ -120,7 +163,11 @@ def test_a_bad_edit_keeps_the_last_good_file(tmp_path):
     file.write_text("old team")
     with Server("--token-file", file) as server:
         stub = stock.connect(server.address)
-        edits = [lambda: file.write_text("new a b c"), lambda: file.write_text(""), file.unlink]
+        edits = [
+            lambda: file.write_text("new a b c"),
+            lambda: file.write_text("new a/b"),
+            file.unlink,
+        ]
         for count, edit in enumerate(edits):
             edit()
             wait_until(lambda count=count: len(server.events("not reloaded")) > count)
@@ -159,7 +206,7 @@ def teams(tmp_path_factory):
         file["x"] = h5py.ExternalLink("../blue/hidden.h5", "hidden")
 
     tokens = tmp_path_factory.mktemp("secrets") / "tokens"
-    tokens.write_text("r red red\nb blue blue\ng green green\nall admin")
+    tokens.write_text("r red red\nb blue blue\ng green green\nall admin .")
     with Server("--token-file", tokens, "--data-root", root) as server:
         yield stock.connect(server.address), root
 
