@@ -1,20 +1,46 @@
 #include "client/cli/inputs.h"
 
 #include <algorithm>
+#include <iostream>
 #include <iterator>
 #include <numeric>
 #include <regex>
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "base/arithmetic.h"
 #include "base/errors.h"
 #include "client/cli/piped_inputs.h"
+#include "tensor/dtype_traits.h"
 
 namespace restride::cli {
+namespace {
 
 using internal::Invalid;
 using internal::Quoted;
+
+bool IsIntegerOrBool(Dtype dtype) {
+  const internal::Kind kind = internal::KindOf(dtype);
+  return kind != internal::Kind::kFloat && kind != internal::Kind::kComplex;
+}
+
+bool IsCastToFloat(const Operation& operation) {
+  const auto* const cast = std::get_if<ops::Cast>(&operation);
+  return cast != nullptr && !IsIntegerOrBool(cast->dtype);
+}
+
+bool NeedsFloats(const Operation& operation) {
+  return std::holds_alternative<ops::Normalize>(operation) ||
+         std::holds_alternative<ops::Rescale>(operation);
+}
+
+std::vector<Operation> ChainFor(bool spared, std::vector<Operation> operations) {
+  if (spared) std::erase_if(operations, IsCastToFloat);
+  return operations;
+}
+
+}  // namespace
 
 absl::Status Inputs::Open() {
   paths_ = arguments_.paths;
@@ -32,7 +58,8 @@ absl::Status Inputs::Open() {
     ASSIGN_OR_RETURN(Source source, OpenSource(file));
     batch_.sources.push_back(std::move(source));
   }
-  AddParts();
+  ASSIGN_OR_RETURN(const std::vector<bool> spared, ChooseSpared());
+  AddParts(spared);
   return absl::OkStatus();
 }
 
@@ -78,6 +105,8 @@ absl::Status Inputs::ChooseAllTensors() {
       RemoteFile& file = files_.emplace_back(arguments_.input);
       file.path = paths_[input];
       if (count > 1 || !entry.name.empty()) file.tensor = entry.name;
+      if (file.dtype || entry.dtype)
+        listed_dtypes_.push_back(file.dtype ? *file.dtype : *entry.dtype);
       // Another version could hold other tensors.
       if (file.version.empty()) file.version = entry.source_version;
     }
@@ -102,13 +131,64 @@ absl::StatusOr<Source> Inputs::OpenSource(RemoteFile file) {
   return reader;
 }
 
+absl::StatusOr<std::vector<Dtype>> Inputs::SourceDtypes() {
+  if (listed_dtypes_.size() == files_.size()) return listed_dtypes_;
+  Batch plain{.sources = batch_.sources, .parts = {}};
+  for (int64_t i = 0; i < std::ssize(files_); ++i) {
+    plain.parts.push_back({from::Source{i}});
+    plain.results.push_back(i);
+  }
+  const absl::StatusOr<Explanation> explanation = backend_.client.ExplainBatch(plain);
+  RETURN_IF_ERROR(WithPaths(explanation.status()));
+  const ResultInfo& info = explanation->result;
+  if (info.specs.size() != files_.size() || info.source_versions.size() != files_.size()) {
+    return absl::DataLossError("the server did not describe every input");
+  }
+  std::vector<Dtype> dtypes;
+  for (size_t i = 0; i < files_.size(); ++i) {
+    dtypes.push_back(info.specs[i].dtype);
+    // Another version could have another dtype.
+    if (auto* const file = std::get_if<RemoteFile>(&batch_.sources[i])) {
+      file->version = info.source_versions[i];
+    }
+  }
+  return dtypes;
+}
+
+// Among a checkpoint's weights, integers are ids, counts and masks, which a float would round.
+absl::StatusOr<std::vector<bool>> Inputs::ChooseSpared() {
+  const std::vector<Operation>& operations = arguments_.operations;
+  std::vector<bool> spared(files_.size());
+  if (!arguments_.many_tensors() || std::ranges::none_of(operations, IsCastToFloat)) return spared;
+  ASSIGN_OR_RETURN(const std::vector<Dtype> dtypes, SourceDtypes());
+  // Arithmetic on nothing but integers, as on pictures, can only mean that they are to be cast.
+  if (std::ranges::any_of(operations, NeedsFloats) &&
+      std::ranges::all_of(dtypes, IsIntegerOrBool)) {
+    return spared;
+  }
+  std::vector<std::string> names;
+  for (size_t i = 0; i < dtypes.size(); ++i) {
+    spared[i] = IsIntegerOrBool(dtypes[i]);
+    if (spared[i]) names.push_back(Quoted(files_[i].tensor.value_or(files_[i].path)));
+  }
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  if (names.empty()) return spared;
+  constexpr size_t kNamesShown = 5;
+  const size_t shown = std::min(names.size(), kNamesShown);
+  std::cerr << absl::StrFormat(
+      "restride: with several tensors, --cast to a float leaves integers and bools alone: %s%s\n",
+      absl::StrJoin(absl::MakeSpan(names).first(shown), ", "),
+      shown < names.size() ? absl::StrFormat(" and %d more", names.size() - shown) : "");
+  return spared;
+}
+
 // The first parts are the sources' own, in their order.
-void Inputs::AddParts() {
+void Inputs::AddParts(const std::vector<bool>& spared) {
   const std::vector<Operation>& operations = arguments_.operations;
   const std::optional<Join>& join = arguments_.join;
   const auto split = join ? operations.begin() + join->operations_before : operations.end();
   for (int64_t i = 0; i < std::ssize(files_); ++i) {
-    batch_.parts.push_back({from::Source{i}, {operations.begin(), split}});
+    batch_.parts.push_back({from::Source{i}, ChainFor(spared[i], {operations.begin(), split})});
   }
   const int64_t inputs = std::ssize(arguments_.paths);
   for (int64_t first = 0; first < std::ssize(files_); first += inputs) {
@@ -116,7 +196,9 @@ void Inputs::AddParts() {
     if (!join) continue;
     std::vector<int64_t> parts(inputs);
     std::iota(parts.begin(), parts.end(), first);
-    Part joined{from::Concatenate{parts, join->axis}, {split, operations.end()}};
+    const bool all_spared = std::ranges::all_of(parts, [&spared](int64_t i) { return spared[i]; });
+    Part joined{from::Concatenate{parts, join->axis},
+                ChainFor(all_spared, {split, operations.end()})};
     if (join->stack) joined.input = from::Stack{parts, join->axis};
     batch_.parts.push_back(std::move(joined));
   }

@@ -39,7 +39,10 @@ class Inputs {
   absl::Status ChooseNamedTensors();
   absl::Status ChooseAllTensors();
   absl::StatusOr<Source> OpenSource(RemoteFile file);
-  void AddParts();
+  // For each source, whether its casts to a float are left out. It says so on standard error.
+  absl::StatusOr<std::vector<bool>> ChooseSpared();
+  absl::StatusOr<std::vector<Dtype>> SourceDtypes();
+  void AddParts(const std::vector<bool>& spared);
   // The server knows no path for what it was sent, so this adds those that an error is about.
   absl::Status WithPaths(const absl::Status& status) const;
 
@@ -50,6 +53,7 @@ class Inputs {
   std::vector<std::string> paths_;
   std::vector<RemoteFile> files_;                        // for each tensor in turn, every input
   std::shared_ptr<const Attributes> listed_attributes_;  // of the first, if all were listed
+  std::vector<Dtype> listed_dtypes_;                     // of those sources whose listing had one
   Batch batch_;
   int64_t bytes_to_send_ = 0;
 };

@@ -33,6 +33,8 @@ absl::StatusOr<TensorReader> LocalFiles::Open(const RemoteFile& file) {
 }
 
 absl::StatusOr<std::shared_ptr<const Attributes>> LocalFiles::AttributesOf(const RemoteFile& file) {
+  if (file.picture != PictureOptions())
+    return nullptr;  // a picture has none, and may need its mode
   ASSIGN_OR_RETURN(internal::OpenTensor opened,
                    files_.Open(file.path, {.name = file.tensor, .dtype = file.dtype}, ""));
   return std::move(opened.attributes);
@@ -43,6 +45,7 @@ absl::StatusOr<std::vector<Entry>> LocalFiles::List(const std::string& path) {
   RETURN_IF_ERROR(files_.List(path, std::nullopt, [&](const internal::TensorSummary& tensor) {
     Entry& entry = entries.emplace_back();
     entry.name = tensor.name;
+    entry.dtype = tensor.dtype;
     entry.source_version = tensor.version;
     entry.stored.attributes = tensor.attributes;
     return true;

@@ -32,7 +32,7 @@ class LocalFiles {
   // Null if it has none.
   absl::StatusOr<std::shared_ptr<const Attributes>> AttributesOf(const RemoteFile& file);
 
-  // The names, versions and attributes of the tensors in a file or a store.
+  // The names, dtypes, versions and attributes of the tensors in a file or a store.
   absl::StatusOr<std::vector<Entry>> List(const std::string& path);
 
   absl::Status CheckUnchanged() const { return files_.CheckUnchanged(); }

@@ -198,7 +198,9 @@ absl::Span<const OperationFlag> OperationFlags() {
        "Boxes along a new first axis; BEGINS is a list or a .npy file, with a row for each",
        ParseWindows},
       {"--resize", "SIZE[:METHOD][:axes=AXES][:no-antialias]",
-       "Resample, as in 224,224; METHOD is nearest, linear (the default) or cubic", ParseResize},
+       "Resample, as in 224,224; METHOD is nearest, linear (the default, except for a palette's "
+       "indices) or cubic",
+       ParseResize},
       {"--resize-shorter", "EXTENT[:METHOD][:axes=AXES][:no-antialias]",
        "Resample two axes, keeping their ratio", ParseResizeShorter},
       {"--center-crop", "SIZE[:axes=AXES]", "Keep the middle, with zeros where it is too small",

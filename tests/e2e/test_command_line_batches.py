@@ -137,7 +137,8 @@ def test_no_tensor_of_any_input_is_lost(run_each_way, shared_folder):
         assert "would be lost" in run_each_way(f"transform {line}", status=1).stderr
     assert contents(shared_folder) == before
     run_each_way("transform @mixed.safetensors --all-tensors --cast f32 -o mixed.safetensors")
-    assert_holds("mixed.safetensors", {name: x.astype("f4") for name, x in MIXED.items()})
+    floats = {name: x.astype("f4") for name, x in MIXED.items() if x.dtype.kind == "f"}
+    assert_holds("mixed.safetensors", MIXED | floats)
 
 
 @pytest.mark.parametrize(
