@@ -7,8 +7,7 @@ namespace restride::cli {
 namespace {
 
 absl::StatusOr<Client> Connect(const Arguments& arguments) {
-  ClientOptions options{.timeout = arguments.timeout, .metadata = arguments.metadata};
-  if (arguments.wants_tls()) options.tls = arguments.tls;
+  ClientOptions options = OptionsOf(arguments);
   if (!arguments.token_file.empty()) {
     ASSIGN_OR_ANNOTATE(options.token, wire::ReadTokenFile(arguments.token_file), "--token-file");
   }
@@ -16,6 +15,14 @@ absl::StatusOr<Client> Connect(const Arguments& arguments) {
 }
 
 }  // namespace
+
+ClientOptions OptionsOf(const Arguments& arguments) {
+  ClientOptions options{.timeout = arguments.timeout,
+                        .metadata = arguments.metadata,
+                        .allow_plaintext_token = arguments.allow_plaintext_token};
+  if (arguments.wants_tls()) options.tls = arguments.tls;
+  return options;
+}
 
 absl::StatusOr<Backend> Backend::Open(const Arguments& arguments) {
   if (!arguments.server.empty()) {

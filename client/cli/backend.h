@@ -8,6 +8,9 @@
 
 namespace restride::cli {
 
+// All but the token.
+ClientOptions OptionsOf(const Arguments& arguments);
+
 // A client, and without --server also the service that it talks to.
 struct Backend {
   static absl::StatusOr<Backend> Open(const Arguments& arguments);

@@ -39,6 +39,7 @@ struct Arguments {
   bool use_tls = false;
   TlsOptions tls;
   std::string token_file;
+  bool allow_plaintext_token = false;
   Metadata metadata;
   absl::Duration timeout = absl::InfiniteDuration();
   std::optional<int64_t> memory_budget;  // of a service in this process

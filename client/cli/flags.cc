@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "base/units.h"
 
 namespace restride::cli {
@@ -23,27 +24,53 @@ void CheckServer(const Arguments& arguments) {
   }
 }
 
-// A flag whose default is in the environment. With CLI11's envname, the subcommands that were not
-// chosen would read the variable too, and overwrite what the flag said.
-void AddSetting(CLI::App* command, const std::string& flag, const char* variable,
-                std::string& target, const std::string& help) {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets variables.
-  if (const char* value = std::getenv(variable)) target = value;
-  command->add_option(flag, target, help + "; also " + variable);
+// With CLI11's envname, the subcommands that were not chosen would read a variable too, and
+// overwrite what the flag said. Null if it is not set, or the flag overrules it.
+const char* VariableFor(const CLI::App& command, const char* flag, const char* variable) {
+  if (command.count(flag) + command.get_parent()->count(flag) > 0) return nullptr;
+  return std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets variables.
+}
+
+// Those that only a connection to a server uses.
+void ReadSecurityVariables(const CLI::App& command, Arguments& arguments) {
+  const auto read = [&command](const char* flag, const char* variable, std::string& target) {
+    const char* const value = VariableFor(command, flag, variable);
+    if (value == nullptr) return;
+    target = value;
+    if (target.empty()) {
+      throw CLI::ValidationError(absl::StrFormat("%s (%s)", variable, flag), kEmptyValue);
+    }
+  };
+  read("--token-file", "RESTRIDE_TOKEN_FILE", arguments.token_file);
+  read("--tls-ca", "RESTRIDE_TLS_CA", arguments.tls.ca_file);
+  std::string allow;
+  read("--allow-plaintext-token", "RESTRIDE_ALLOW_PLAINTEXT_TOKEN", allow);
+  if (!allow.empty() && !absl::SimpleAtob(allow, &arguments.allow_plaintext_token)) {
+    throw CLI::ValidationError("RESTRIDE_ALLOW_PLAINTEXT_TOKEN",
+                               internal::Quoted(allow) + " is not 1, true, 0 or false");
+  }
+}
+
+void AddSetting(CLI::App* command, const std::string& flag, std::string& target,
+                const std::string& help) {
+  command->add_option(flag, target, help)->check(CheckNotEmpty);
 }
 
 // These may also come before the subcommand.
 void AddSharedFlags(CLI::App* command, Arguments& arguments) {
   command->add_flag("--json", arguments.json, "Print one JSON object, for an error too");
   command->option_defaults()->group("Server");
-  AddSetting(command, "--server", "RESTRIDE_SERVER", arguments.server,
-             "HOST:PORT or unix:PATH, or a list of them");
+  AddSetting(command, "--server", arguments.server,
+             "HOST:PORT or unix:PATH, or a list of them; also RESTRIDE_SERVER");
   AddValue(command, "--deadline", "TIME", arguments.timeout, internal::ParseDuration,
            "Give up after this long, such as 30s");
   AddValue(command, "--memory-budget", "SIZE", arguments.memory_budget, ParseBudget,
            "Without a server: the most memory to use; by default half of what there is");
-  AddSetting(command, "--token-file", "RESTRIDE_TOKEN_FILE", arguments.token_file,
-             "Send the bearer token in this file");
+  AddSetting(command, "--token-file", arguments.token_file,
+             "Send the bearer token in this file; also RESTRIDE_TOKEN_FILE");
+  command->add_flag("--allow-plaintext-token", arguments.allow_plaintext_token,
+                    "Send it to another machine without TLS, as through a service mesh; also "
+                    "RESTRIDE_ALLOW_PLAINTEXT_TOKEN=1");
   const auto add_headers = [&arguments](const std::vector<std::string>& headers) {
     for (const std::string& header : headers) {
       const size_t colon = header.find(':');
@@ -58,12 +85,12 @@ void AddSharedFlags(CLI::App* command, Arguments& arguments) {
       ->type_name("NAME:VALUE")
       ->allow_extra_args(false);
   command->add_flag("--tls", arguments.use_tls, "Use TLS; the other --tls flags imply it");
-  AddSetting(command, "--tls-ca", "RESTRIDE_TLS_CA", arguments.tls.ca_file,
-             "Trust these authorities, in PEM");
-  command->add_option("--tls-cert", arguments.tls.cert_file, "A client certificate, in PEM");
-  command->add_option("--tls-key", arguments.tls.key_file, "Its private key, in PEM");
-  command->add_option("--tls-server-name", arguments.tls.server_name,
-                      "The name to expect in the server's certificate");
+  AddSetting(command, "--tls-ca", arguments.tls.ca_file,
+             "Trust these authorities, in PEM; also RESTRIDE_TLS_CA");
+  AddSetting(command, "--tls-cert", arguments.tls.cert_file, "A client certificate, in PEM");
+  AddSetting(command, "--tls-key", arguments.tls.key_file, "Its private key, in PEM");
+  AddSetting(command, "--tls-server-name", arguments.tls.server_name,
+             "The name to expect in the server's certificate");
   command->option_defaults()->group("Options");
 }
 
@@ -84,10 +111,14 @@ CLI::App* CommandLine::AddCommand(const std::string& name, const std::string& su
                                   const std::function<void()>& finish) {
   CLI::App* command = app.add_subcommand(name, summary);
   command->footer("Example:\n  restride " + name + " " + example);
-  command->callback([this, runner, finish] {
+  command->callback([this, command, runner, finish] {
     run = runner;
+    if (const char* server = VariableFor(*command, "--server", "RESTRIDE_SERVER")) {
+      arguments.server = server;
+    }
     CheckServer(arguments);
     finish();
+    if (!arguments.server.empty()) ReadSecurityVariables(*command, arguments);
   });
   AddSharedFlags(command, arguments);
   return command;

@@ -84,6 +84,13 @@ class OneOf {
   std::map<std::string, Value> choices_;
 };
 
+// For a setting that protects something. An unset shell variable gives an empty value, which must
+// not pass for a setting that is left out.
+inline constexpr char kEmptyValue[] = "the value is empty; give one, or leave the setting out";
+inline std::string CheckNotEmpty(const std::string& text) {
+  return text.empty() ? kEmptyValue : "";
+}
+
 inline absl::StatusOr<std::string> Verbatim(const std::string& text) { return text; }
 
 using Runner = std::function<absl::Status(const Arguments&)>;

@@ -55,6 +55,15 @@ int Refuse(const CLI::App& app, const std::vector<std::string>& texts,
   return kBadUsage;
 }
 
+// CLI11 would take the next word for the value of "--flag=", or take that for a switch that is on.
+void RefuseBareEquals(const std::vector<Word>& words) {
+  for (const Word& word : words) {
+    if (word.role == Word::Role::kFlag && word.option != nullptr && word.value == "") {
+      throw CLI::ValidationError(word.option->get_name(), kEmptyValue);
+    }
+  }
+}
+
 int Run(const std::vector<std::string>& texts) {
   CommandLine line;
   AddTensorCommands(line);
@@ -64,6 +73,7 @@ int Run(const std::vector<std::string>& texts) {
     return PrintText(Completions(line, {texts.begin() + 1, texts.end()})).ok() ? 0 : kFailure;
   }
   try {
+    RefuseBareEquals(ReadWords(line.app, texts));
     line.app.parse(std::vector(texts.rbegin(), texts.rend()));  // CLI11 takes them last first
   } catch (const CLI::ParseError& error) {
     return error.get_exit_code() == 0 ? line.app.exit(error) : Refuse(line.app, texts, error);

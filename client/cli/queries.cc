@@ -10,6 +10,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/piped_inputs.h"
 #include "client/cli/printing.h"
+#include "client/cpp/channels.h"
 #include "wire/credentials.h"
 
 namespace restride::cli {
@@ -103,7 +104,10 @@ absl::Status RunList(const Arguments& arguments) {
 absl::Status RunHealth(const Arguments& arguments) {
   Arguments remote = arguments;
   // Health needs no token, and in a server's container RESTRIDE_TOKEN_FILE names the server's list.
-  if (!wire::ReadTokenFile(remote.token_file).ok()) remote.token_file.clear();
+  if (!wire::ReadTokenFile(remote.token_file).ok() ||
+      !internal::CheckSafeForToken(remote.server, OptionsOf(remote)).ok()) {
+    remote.token_file.clear();
+  }
   ASSIGN_OR_RETURN(const Backend backend, Backend::Open(remote));
   RETURN_IF_ERROR(backend.client.CheckHealth());
   return Print(arguments, {{"status", "SERVING"}}, "SERVING\n");

@@ -53,8 +53,10 @@ CLI::Option* AddInput(CommandLine& line, CLI::App* command) {
   command->add_flag_callback(
       "--no-orient", [&input] { input.picture.orient = false; },
       "Leave a picture as it is stored, whatever its EXIF orientation");
-  command->add_option("--source-version", input.version,
-                      "Fail if the file no longer has this version, which --json shows");
+  command
+      ->add_option("--source-version", input.version,
+                   "Fail if the file no longer has this version, which --json shows")
+      ->check(CheckNotEmpty);
   command->option_defaults()->group("Options");
   return path;
 }

@@ -20,28 +20,41 @@ bool IsUnixSocket(const std::string& address) {
   return address.starts_with("unix:") || address.starts_with("unix-abstract:");
 }
 
-// Whether `address` names this machine, which a proxy would take for its own.
-bool IsThisMachine(const std::string& address) {
-  if (IsUnixSocket(address)) return true;
+// What the text of an address shows. A connection to the unspecified address stays on this machine
+// too, but only by a habit of some systems.
+enum class Place : uint8_t { kLocal, kUnspecified, kElsewhere };
+
+Place PlaceOf(const std::string& address) {
+  if (IsUnixSocket(address)) return Place::kLocal;
   const std::string lower = absl::AsciiStrToLower(address.substr(0, address.rfind(':')));
   absl::string_view host = lower;
-  host.remove_prefix(host.rfind('/') + 1);
-  for (const char* prefix : {"dns:", "ipv4:", "ipv6:", "[", "::ffff:"}) {
-    absl::ConsumePrefix(&host, prefix);
+  for (const char* scheme : {"dns:///", "dns:/", "dns:", "ipv4:", "ipv6:"}) {
+    if (absl::ConsumePrefix(&host, scheme)) break;
   }
-  for (const char* suffix : {"]", "."}) absl::ConsumeSuffix(&host, suffix);
+  if (absl::ConsumePrefix(&host, "[")) {
+    in6_addr ip{};
+    absl::ConsumeSuffix(&host, "]");
+    if (inet_pton(AF_INET6, std::string(host).c_str(), &ip) != 1) return Place::kElsewhere;
+    if (IN6_IS_ADDR_UNSPECIFIED(&ip)) return Place::kUnspecified;
+    const bool mapped = IN6_IS_ADDR_V4MAPPED(&ip) && ip.s6_addr[12] == IN_LOOPBACKNET;
+    return IN6_IS_ADDR_LOOPBACK(&ip) || mapped ? Place::kLocal : Place::kElsewhere;
+  }
   if (in_addr ip{}; inet_pton(AF_INET, std::string(host).c_str(), &ip) == 1) {
-    return ntohl(ip.s_addr) >> 24 == IN_LOOPBACKNET || ip.s_addr == INADDR_ANY;
+    if (ip.s_addr == INADDR_ANY) return Place::kUnspecified;
+    return ntohl(ip.s_addr) >> 24 == IN_LOOPBACKNET ? Place::kLocal : Place::kElsewhere;
   }
-  if (in6_addr ip{}; inet_pton(AF_INET6, std::string(host).c_str(), &ip) == 1) {
-    return IN6_IS_ADDR_LOOPBACK(&ip) || IN6_IS_ADDR_UNSPECIFIED(&ip);
-  }
-  return host == "localhost" || absl::EndsWith(host, ".localhost");
+  absl::ConsumeSuffix(&host, ".");
+  // gRPC reads an address as a URI, where other signs could end the host earlier.
+  const bool is_name =
+      host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == absl::string_view::npos;
+  return is_name && (host == "localhost" || absl::EndsWith(host, ".localhost")) ? Place::kLocal
+                                                                                : Place::kElsewhere;
 }
 
 grpc::ChannelArguments Arguments(const std::string& address, const ClientOptions& options) {
   grpc::ChannelArguments arguments;
-  if (IsThisMachine(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // A proxy would take this machine for its own.
+  if (PlaceOf(address) != Place::kElsewhere) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetLoadBalancingPolicyName("round_robin");
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);  // ours can resume, and gRPC's would buffer
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
@@ -98,6 +111,19 @@ absl::StatusOr<std::vector<std::string>> SplitAddresses(const std::string& addre
   }
   if (list.empty()) return Invalid("the address is empty; give HOST:PORT or unix:PATH");
   return list;
+}
+
+absl::Status CheckSafeForToken(const std::string& addresses, const ClientOptions& options) {
+  if (options.tls || options.allow_plaintext_token) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<std::string> list, SplitAddresses(addresses));
+  for (const std::string& address : list) {
+    if (PlaceOf(address) == Place::kLocal) continue;
+    return Invalid(
+        "the token would travel in the clear to %s, which is not local; use TLS or, if something "
+        "else encrypts the connection, set allow_plaintext_token (--allow-plaintext-token)",
+        Quoted(address));
+  }
+  return absl::OkStatus();
 }
 
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const ClientOptions& options,

@@ -27,6 +27,9 @@ absl::StatusOr<Pems> ReadPems(const ClientOptions& options);
 
 absl::StatusOr<std::vector<std::string>> SplitAddresses(const std::string& addresses);
 
+// Fails if a token that was sent to these addresses could leave this machine in the clear.
+absl::Status CheckSafeForToken(const std::string& addresses, const ClientOptions& options);
+
 // Unless it is `apart`, it may share its connections with other channels of the process.
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const ClientOptions& options,
                                            const Pems& pems, bool apart);

@@ -87,20 +87,30 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& 
                                                              const ClientOptions& options) {
   if (!options.token.empty()) RETURN_IF_ERROR(wire::CheckToken(options.token));
   ASSIGN_OR_RETURN(std::shared_ptr<Replicas> replicas, Replicas::Open(addresses, options));
-  return std::make_shared<Connection>(std::move(replicas), options);
+  auto connection = std::make_shared<Connection>(std::move(replicas), options,
+                                                 CheckSafeForToken(addresses, options));
+  RETURN_IF_ERROR(connection->CheckTokenMayBeSent());
+  return connection;
 }
 
-Connection::Connection(std::shared_ptr<Replicas> replicas, ClientOptions options)
+Connection::Connection(std::shared_ptr<Replicas> replicas, ClientOptions options,
+                       absl::Status token_refusal)
     : replicas_(std::move(replicas)),
       options_(std::move(options)),
       headers_(HeadersOf(options_)),
+      token_refusal_(std::move(token_refusal)),
       buffers_(std::make_shared<BufferPool>(kMaxIdleBytes, INT64_MAX)) {}
 
 Connection::Connection(const Connection& shared, const Metadata& more)
     : replicas_(shared.replicas_),
       options_(shared.options_),
       headers_(Merged(shared.headers_, more)),
+      token_refusal_(shared.token_refusal_),
       buffers_(shared.buffers_) {}
+
+absl::Status Connection::CheckTokenMayBeSent() const {
+  return headers_.contains("authorization") ? token_refusal_ : absl::OkStatus();
+}
 
 std::string Connection::Method(const std::string& name) {
   return absl::StrFormat("/%s/%s", wire::kServiceName, name);
@@ -108,6 +118,7 @@ std::string Connection::Method(const std::string& name) {
 
 absl::Status Connection::Call(absl::FunctionRef<absl::StatusOr<Exchange>()> prepare) const {
   for (const auto& [name, value] : headers_) RETURN_IF_ERROR(CheckHeader(name, value));
+  RETURN_IF_ERROR(CheckTokenMayBeSent());
   const absl::Time deadline = absl::Now() + options_.timeout;
   RetryPolicy policy(options_.connect_timeout);
   absl::Duration patience = kFirstPatience;

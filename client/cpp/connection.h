@@ -18,7 +18,9 @@ class Connection {
  public:
   static absl::StatusOr<std::shared_ptr<Connection>> Open(const std::string& addresses,
                                                           const ClientOptions& options);
-  Connection(std::shared_ptr<Replicas> replicas, ClientOptions options);
+  // A call with an authorization header fails with `token_refusal`, unless that is OK.
+  Connection(std::shared_ptr<Replicas> replicas, ClientOptions options,
+             absl::Status token_refusal = absl::OkStatus());
   Connection(const Connection& shared, const Metadata& more);
 
   // The full path of one of the service's methods.
@@ -33,9 +35,12 @@ class Connection {
   const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
 
  private:
+  absl::Status CheckTokenMayBeSent() const;
+
   const std::shared_ptr<Replicas> replicas_;
   const ClientOptions options_;
   const Metadata headers_;  // all that a call sends, by their names in lower case
+  const absl::Status token_refusal_;
   const std::shared_ptr<BufferPool> buffers_;
 };
 

@@ -206,6 +206,9 @@ struct ClientOptions {
   // How long a call keeps trying while no server answers at all.
   absl::Duration connect_timeout = absl::Seconds(3);
   Metadata metadata{};
+  // Without TLS, a token or an authorization header goes only to a Unix socket, localhost or a
+  // loopback address. Set this where something else encrypts, such as a service mesh.
+  bool allow_plaintext_token = false;
 };
 
 // Thread-safe and cheap to copy. Calls block. They return the server's status, with ErrorReason.
@@ -216,7 +219,8 @@ class Client {
   static absl::StatusOr<Client> Connect(const std::string& addresses,
                                         const ClientOptions& options = {});
 
-  // On a channel of the caller's making, so options.tls is not used.
+  // On a channel of the caller's making, so options.tls is not used, and the channel is trusted
+  // with the token.
   explicit Client(std::shared_ptr<grpc::Channel> channel, const ClientOptions& options = {});
 
   // A client on the same connections that sends these headers too, in place of any of their names.
