@@ -230,7 +230,6 @@ const FileFormat kHdf5Format = {
     .name = "an HDF5 file",
     .recognise = [](std::string_view start) { return start.starts_with(kHdf5Signature); },
     .read = ReadHdf5,
-    .weak_signature = true,
     .search = FollowsUserBlock};
 
 }  // namespace restride::internal

@@ -173,7 +173,6 @@ absl::StatusOr<std::unique_ptr<Header>> ReadShardIndex(const HeaderInput& input)
 const FileFormat kShardIndexFormat = {.name = "an index of shards",
                                       .recognise = IsJsonObject,
                                       .read = ReadShardIndex,
-                                      .name_in_folder = "model.safetensors.index.json",
-                                      .weak_signature = true};
+                                      .name_in_folder = "model.safetensors.index.json"};
 
 }  // namespace restride::internal
