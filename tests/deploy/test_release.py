@@ -25,8 +25,14 @@ def test_the_manifests_name_the_image_of_this_version():
 
 def test_the_node_and_java_packages_have_the_version():
     assert json.loads((REPOSITORY / "client/node/package.json").read_text())["version"] == VERSION
+    lock = json.loads((REPOSITORY / "client/node/package-lock.json").read_text())
+    assert lock["version"] == lock["packages"][""]["version"] == VERSION
     pom = ElementTree.parse(REPOSITORY / "client/java/pom.xml")
     assert pom.findtext("{*}version") == VERSION
+
+
+def test_the_changelog_starts_with_the_version():
+    assert re.findall(r"^## (.+)", (REPOSITORY / "CHANGELOG.md").read_text(), re.M)[0] == VERSION
 
 
 @pytest.mark.download
