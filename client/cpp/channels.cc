@@ -20,17 +20,24 @@ bool IsUnixSocket(const std::string& address) {
   return address.starts_with("unix:") || address.starts_with("unix-abstract:");
 }
 
+// In lower case. An IPv6 address keeps its brackets.
+std::string HostOf(const std::string& address) {
+  const std::string lower = absl::AsciiStrToLower(address.substr(0, address.rfind(':')));
+  absl::string_view host = lower;
+  for (const char* scheme : {"dns:///", "dns:/", "dns:", "ipv4:", "ipv6:"}) {
+    if (absl::ConsumePrefix(&host, scheme)) break;
+  }
+  return std::string(host);
+}
+
 // What the text of an address shows. A connection to the unspecified address stays on this machine
 // too, but only by a habit of some systems.
 enum class Place : uint8_t { kLocal, kUnspecified, kElsewhere };
 
 Place PlaceOf(const std::string& address) {
   if (IsUnixSocket(address)) return Place::kLocal;
-  const std::string lower = absl::AsciiStrToLower(address.substr(0, address.rfind(':')));
-  absl::string_view host = lower;
-  for (const char* scheme : {"dns:///", "dns:/", "dns:", "ipv4:", "ipv6:"}) {
-    if (absl::ConsumePrefix(&host, scheme)) break;
-  }
+  const std::string text = HostOf(address);
+  absl::string_view host = text;
   if (absl::ConsumePrefix(&host, "[")) {
     in6_addr ip{};
     absl::ConsumeSuffix(&host, "]");
@@ -111,6 +118,13 @@ absl::StatusOr<std::vector<std::string>> SplitAddresses(const std::string& addre
   }
   if (list.empty()) return Invalid("the address is empty; give HOST:PORT or unix:PATH");
   return list;
+}
+
+bool IsName(const std::string& address) {
+  const std::string host = HostOf(address);
+  in_addr ip{};
+  return !IsUnixSocket(address) && !host.starts_with('[') &&
+         inet_pton(AF_INET, host.c_str(), &ip) != 1;
 }
 
 absl::Status CheckSafeForToken(const std::string& addresses, const ClientOptions& options) {

@@ -27,6 +27,9 @@ absl::StatusOr<Pems> ReadPems(const ClientOptions& options);
 
 absl::StatusOr<std::vector<std::string>> SplitAddresses(const std::string& addresses);
 
+// Whether it must be looked up, as a socket's path and an IP address need not be.
+bool IsName(const std::string& address);
+
 // Fails if a token that was sent to these addresses could leave this machine in the clear.
 absl::Status CheckSafeForToken(const std::string& addresses, const ClientOptions& options);
 

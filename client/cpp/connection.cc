@@ -17,6 +17,7 @@ constexpr int64_t kMaxIdleBytes = 8 << 20;
 constexpr absl::Duration kFirstBackoff = absl::Milliseconds(20);
 constexpr absl::Duration kMaxBackoff = absl::Seconds(1);
 constexpr int kTriesWithoutReason = 5;
+constexpr int kMaxStorageTimeouts = 3;
 constexpr absl::Duration kSilenceBeforeChecks = absl::Seconds(1);
 constexpr absl::Duration kFirstPatience = absl::Seconds(3);
 
@@ -57,17 +58,23 @@ class RetryPolicy {
   explicit RetryPolicy(absl::Duration connect_timeout) : connect_timeout_(connect_timeout) {}
 
   // The time until the next attempt, or nothing to give up.
-  std::optional<absl::Duration> PauseAfter(const Outcome& failure) {
-    const bool explained = !ErrorReason(failure.status).empty();
-    const bool data_moved = failure.replies > 1;  // one reply may be only a header
-    if (data_moved) backoff_ = kFirstBackoff;
-    if (data_moved || explained) unexplained_ = 0;
+  std::optional<absl::Duration> PauseAfter(const absl::Status& failure, bool got_data) {
+    const std::string reason = ErrorReason(failure);
+    const bool explained = !reason.empty();
+    if (got_data) {
+      backoff_ = kFirstBackoff;
+      storage_timeouts_ = 0;
+    }
+    if (reason == "STORAGE_TIMEOUT" && ++storage_timeouts_ == kMaxStorageTimeouts) {
+      return std::nullopt;
+    }
+    if (got_data || explained) unexplained_ = 0;
     if (unexplained_ == 0) silent_since_ = absl::Now();
     if (!explained) {
       const bool patient =
-          absl::IsUnavailable(failure.status) && absl::Now() - silent_since_ < connect_timeout_;
+          absl::IsUnavailable(failure) && absl::Now() - silent_since_ < connect_timeout_;
       const bool exhausted = ++unexplained_ >= kTriesWithoutReason && !patient;
-      if (exhausted || !MayBeTransient(failure.status)) return std::nullopt;
+      if (exhausted || !MayBeTransient(failure)) return std::nullopt;
     }
     thread_local std::minstd_rand random(std::random_device{}());
     return std::exchange(backoff_, std::min(2 * backoff_, kMaxBackoff)) *
@@ -79,6 +86,7 @@ class RetryPolicy {
   absl::Duration backoff_ = kFirstBackoff;
   int unexplained_ = 0;  // failures without a reason, since the service last answered
   absl::Time silent_since_;
+  int storage_timeouts_ = 0;  // since data last came
 };
 
 }  // namespace
@@ -128,6 +136,7 @@ absl::Status Connection::Call(absl::FunctionRef<absl::StatusOr<Exchange>()> prep
     grpc::ClientContext context;
     context.set_deadline(absl::ToChronoTime(deadline));
     for (const auto& [name, value] : headers_) context.AddMetadata(name, value);
+    const absl::Time start = absl::Now();
     const Outcome outcome =
         RunExchange(link->channel, context, exchange, [&](absl::Duration silence) {
           return silence >= kSilenceBeforeChecks && replicas_->HasBetterThan(*link, deadline) &&
@@ -143,9 +152,12 @@ absl::Status Connection::Call(absl::FunctionRef<absl::StatusOr<Exchange>()> prep
     if (outcome.ended_by == Outcome::End::kSilence) patience *= 2;
     // The timeout may be too short for any health check.
     if (absl::IsDeadlineExceeded(status) && outcome.replies == 0) replicas_->Reconnect(*link);
+    if (absl::IsUnavailable(status) && !explained && outcome.replies == 0) {
+      replicas_->LookUpAgain(*link, absl::Now() - start);
+    }
     replicas_->PassOver(*link);
     if (!link->address.empty()) status = Annotate(status, "server " + link->address);
-    const std::optional<absl::Duration> pause = policy.PauseAfter(outcome);
+    const std::optional<absl::Duration> pause = policy.PauseAfter(status, exchange.got_data());
     if (!pause) return status;
     absl::SleepFor(std::min(*pause, deadline - absl::Now()));
     if (absl::Now() >= deadline) {

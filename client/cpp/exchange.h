@@ -24,10 +24,12 @@ struct Exchange {
   std::function<absl::Status(grpc::ByteBuffer&)> on_reply;
   // For an upload: the messages that follow once the server has admitted it, and then nothing.
   std::function<absl::StatusOr<std::optional<grpc::ByteBuffer>>()> next_chunk{};
+  // Whether some bytes of the result have come.
+  std::function<bool()> got_data = [] { return false; };
 };
 
 struct Outcome {
-  enum class End : uint8_t { kGrpc, kCaller /* one of the functions above */, kSilence };
+  enum class End : uint8_t { kGrpc, kCaller /* on_reply or next_chunk */, kSilence };
 
   absl::Status status;
   End ended_by = End::kGrpc;

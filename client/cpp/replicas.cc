@@ -97,6 +97,20 @@ void Replicas::Reconnect(const Link& link) {
   }
 }
 
+void Replicas::LookUpAgain(const Link& link, absl::Duration waited) {
+  if (link.address.empty() || !IsName(link.address)) return;
+  const absl::Time now = absl::Now();
+  const Lock lock(mutex_);
+  Replica& replica = replicas_[link.replica];
+  if (waited >= kBetweenReconnections) {
+    // This channel now fails fast, and a new one would be as slow again.
+    replica.next_look_up = std::max(replica.next_look_up, now + 2 * waited);
+  } else if (now >= replica.next_look_up && replica.link.get() == &link) {
+    replica.next_look_up = now + kBetweenReconnections;
+    Replace(replica, true);
+  }
+}
+
 bool Replicas::HasBetterThan(Link& link, absl::Time deadline) {
   if (link.address.empty()) return false;
   const absl::Time now = absl::Now();

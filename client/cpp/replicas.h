@@ -39,6 +39,10 @@ class Replicas {
   // Connects anew, and avoids the replica until that has worked. Running calls go on.
   void Reconnect(const Link& link);
 
+  // After an attempt that took `waited` has reached no server. gRPC waits for up to 120 s after a
+  // look-up that found nothing, and only a new channel does not.
+  void LookUpAgain(const Link& link, absl::Duration waited);
+
   // For a call that has been waiting on `link` for a while: whether its server seems frozen while
   // another answers. It may block for a health check, but not past `deadline`.
   bool HasBetterThan(Link& link, absl::Time deadline);
@@ -48,6 +52,7 @@ class Replicas {
     std::shared_ptr<Link> link;
     absl::Time passed_over_until = absl::InfinitePast();
     absl::Time reconnected = absl::InfinitePast();
+    absl::Time next_look_up = absl::InfinitePast();
   };
 
   void Replace(Replica& replica, bool doubted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -76,6 +76,7 @@ class Attempts {
     if (rest_.length) range.set_length(*rest_.length);
     Exchange exchange = MakeExchange(std::move(message), range, buffers);
     exchange.on_reply = [this](grpc::ByteBuffer& reply) { return OnReply(reply); };
+    exchange.got_data = [this, before = received_] { return received_ > before; };
     return exchange;
   }
 

@@ -18,6 +18,7 @@ const (
 	firstPause         = 20 * time.Millisecond
 	longestPause       = time.Second
 	triesWithoutReason = 5
+	maxStorageTimeouts = 3
 )
 
 // outcome is how one attempt ended.
@@ -25,7 +26,7 @@ type outcome struct {
 	local   error // a failure on this side, which is final
 	status  error // from gRPC
 	trailer metadata.MD
-	replies int
+	gotData bool // some bytes of the result came
 }
 
 // retry makes attempts by the rules of "Retries" in docs/protocol.md.
@@ -63,7 +64,7 @@ func (c *Client) retry(ctx context.Context, request proto.Message, attempt func(
 			return &Error{codes.Canceled, "", requestID, "the client is closed"}
 		}
 		failure.Message = "server " + replica.address + ": " + failure.Message
-		pause, again := rules.after(failure, o.replies)
+		pause, again := rules.after(failure, o.gotData)
 		if ctx.Err() == nil {
 			c.replicas.markFailed(replica)
 			if !again {
@@ -91,16 +92,21 @@ func mayPass(failure *Error) bool {
 
 // patience decides how long one call goes on.
 type patience struct {
-	connectTimeout time.Duration
-	pause          time.Duration
-	unexplained    int       // failures without a reason, in a row
-	since          time.Time // the first of them
+	connectTimeout  time.Duration
+	pause           time.Duration
+	unexplained     int       // failures without a reason, in a row
+	since           time.Time // the first of them
+	storageTimeouts int       // since data last came
 }
 
-func (p *patience) after(failure *Error, replies int) (pause time.Duration, again bool) {
-	// One reply may be only a header, but two mean that data moved.
-	if replies > 1 {
-		p.unexplained, p.pause = 0, firstPause
+func (p *patience) after(failure *Error, gotData bool) (pause time.Duration, again bool) {
+	if gotData {
+		p.unexplained, p.storageTimeouts, p.pause = 0, 0, firstPause
+	}
+	if failure.Reason == "STORAGE_TIMEOUT" {
+		if p.storageTimeouts++; p.storageTimeouts == maxStorageTimeouts {
+			return 0, false
+		}
 	}
 	if failure.Reason != "" {
 		p.unexplained = 0

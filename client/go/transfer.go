@@ -85,21 +85,22 @@ func (t *transfer) send(stream pb.TensorTransformService_TransformBatchUploadCli
 }
 
 func (t *transfer) receive(stream grpc.ClientStream, next func() (reply, error)) (o outcome) {
-	for ; o.local == nil; o.replies++ {
+	for replies := 0; o.local == nil; replies++ {
 		message, err := next()
 		if err != nil {
 			if o.trailer = stream.Trailer(); err == io.EOF {
-				o.local = t.onEnd(o.replies)
+				o.local = t.onEnd(replies)
 			} else {
 				o.status = err
 			}
 			return o
 		}
-		if o.replies == 0 {
+		if replies == 0 {
 			o.local = t.onHeader(message.GetHeader())
 		}
 		if o.local == nil {
 			o.local = t.onData(message.GetData())
+			o.gotData = o.gotData || len(message.GetData()) > 0
 		}
 	}
 	return o

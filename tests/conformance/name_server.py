@@ -1,4 +1,4 @@
-"""A DNS server on loopback, which gRPC asks about an address such as dns://SERVER/NAME:PORT."""
+"""A DNS server on loopback, for nginx, or for gRPC with an address like dns://SERVER/NAME:PORT."""
 
 import contextlib
 import socket
@@ -36,8 +36,8 @@ class NameServer:
 
 
 @contextlib.contextmanager
-def name_server() -> Iterator[NameServer]:
-    names = NameServer()
+def name_server(*hosts: str) -> Iterator[NameServer]:
+    names = NameServer(hosts=list(hosts))
 
     def handle(request: tuple[bytes, socket.socket], asker: tuple[str, int], _: object) -> None:
         query, connection = request

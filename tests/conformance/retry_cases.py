@@ -2,8 +2,9 @@
 
 The client sends INPUT inline and asks for it back. A case of retry_cases.json has:
 
-    attempts    what the server does in each attempt; it repeats the last. A step is "header", a
-                number of bytes to send, or a status code to end with, and perhaps a reason.
+    attempts    what the server does in each attempt; it repeats the last. A step is a number
+                of bytes to send; "header", and perhaps a number of bytes to send beside it; or a
+                status code to end with, and perhaps a reason.
     offsets     where the attempts must ask the result to begin; absent if their number may vary
     outcome     "OK", or the client's status code and any reason
     timeout, connect_timeout    the client's settings in seconds, if not the defaults
@@ -54,10 +55,12 @@ class _Player(service_pb2_grpc.TensorTransformServiceServicer):
         at = request.range.offset
         self.offsets.append(at)
         for step in steps:
-            if step == "header":
-                yield response(header={**header, "byte_count": INPUT.size - at})
-            elif isinstance(step, int):
+            if isinstance(step, int):
                 yield response(data=bytes(range(at, at := at + step)))
+            elif step.startswith("header"):
+                first = {**header, "byte_count": INPUT.size - at}
+                size = int(step.removeprefix("header") or 0)
+                yield response(header=first, data=bytes(range(at, at := at + size)))
             else:
                 code, *reason = step.split()
                 context.set_trailing_metadata([("restride-reason", text) for text in reason])

@@ -26,6 +26,7 @@ def test_the_retry_rules(driver: Driver, case: Case) -> None:
         driver.connect(address, **({"connectTimeout": connect_timeout} if connect_timeout else {}))
         outcome = driver.call("TransformBatch", chain(tensor(retry_cases.INPUT)), **options)
         if isinstance(outcome, Status):
+            assert not outcome.reason or "scripted" in outcome.message
             return f"{outcome.code} {outcome.reason}".strip()
         return outcome.data
 

@@ -4,10 +4,6 @@ import contextlib
 import grp
 import pwd
 import re
-import socketserver
-import struct
-import threading
-from ipaddress import IPv4Address
 
 from tests.deploy.tools import DOCKER, daemon, free_port
 
@@ -40,26 +36,3 @@ def proxy(directory, addresses, program="nginx", dns=None):
     settings = f"daemon off; user nobody {grp.getgrgid(pwd.getpwnam('nobody').pw_gid).gr_name};"
     with daemon(program, "-e", "stderr", "-c", file, "-g", settings, port=port):
         yield f"127.0.0.1:{port}"
-
-
-@contextlib.contextmanager
-def name_server(hosts):
-    """Stands in for Docker's DNS: every name has the addresses that are in `hosts` by then."""
-
-    class Handler(socketserver.BaseRequestHandler):
-        def handle(self):
-            query, connection = self.request
-            records = [
-                # The question's name, type A, class IN, one second to live, and four bytes.
-                struct.pack("!HHHIH", 0xC00C, 1, 1, 1, 4) + IPv4Address(host).packed
-                for host in hosts
-            ]
-            header = query[:2] + struct.pack("!5H", 0x8180, 1, len(records), 0, 0)
-            connection.sendto(header + query[12:] + b"".join(records), self.client_address)
-
-    with socketserver.UDPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"127.0.0.1:{server.server_address[1]}"
-        finally:
-            server.shutdown()

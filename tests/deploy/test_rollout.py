@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pytest
 
+from tests.conformance.name_server import name_server
 from tests.deploy import nginx
 from tests.deploy.checks import check_service, client_of
 from tests.deploy.fleet import Fleet, Load
@@ -92,10 +93,12 @@ def test_the_refusal_of_an_upload_passes_through_nginx(proxy, tmp_path):
 def test_the_compose_files_nginx_follows_replicas_to_new_addresses(fleet, tmp_path):
     series = re.search(r"image: nginx:(\d+\.\d+)", (DOCKER / "compose.yaml").read_text())[1]
     program = conda_environment("nginx", f"nginx={series}") / "sbin/nginx"
-    hosts = list(HOSTS)
     with contextlib.ExitStack() as stack:
-        dns = stack.enter_context(nginx.name_server(hosts))
-        address = stack.enter_context(nginx.proxy(tmp_path, fleet.addresses(), program, dns))
+        dns = stack.enter_context(name_server(*HOSTS))
+        hosts = dns.hosts
+        address = stack.enter_context(
+            nginx.proxy(tmp_path, fleet.addresses(), program, dns.address)
+        )
         load = stack.enter_context(Load(address, tmp_path))
         for i, stop in enumerate([stop_while_busy, kill_while_busy, stop_while_busy]):
             stop(fleet.replicas[hosts[i]], load)

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.conformance import retry_cases
-from tests.deploy.nginx import name_server
+from tests.conformance.name_server import name_server
 from tests.deploy.tools import free_port
 from tests.support import load
 from tests.support.callers import COMMANDS, Caller, all_callers
@@ -30,6 +30,14 @@ def test_the_shared_retry_rules_in_cpp(case):
     retry_cases.check(case, fetch)
 
 
+def test_empty_look_ups_are_soon_repeated_in_cpp():
+    with Server() as server, name_server("127.0.0.1") as dns:
+        dns.empty_answers = 5  # which gRPC's pauses would spread over 12 s or more
+        address = f"dns://{dns.address}/replicas.test:{server.address.split(':')[1]}"
+        with Caller("cpp", address, connect_timeout=11) as caller:
+            assert caller.call() == "OK"
+
+
 @contextlib.contextmanager
 def frozen(server):
     server.process.send_signal(signal.SIGSTOP)
@@ -46,10 +54,10 @@ def two_replicas(named):
     with (
         Server(listen=f"{hosts[0]}:{port}") as first,
         Server(listen=f"{hosts[1]}:{port}") as second,
-        name_server(hosts) as dns,
+        name_server(*hosts) as dns,
     ):
         listed = f"{first.address},{second.address}"
-        yield f"dns://{dns}/replicas.test:{port}" if named else listed, first
+        yield f"dns://{dns.address}/replicas.test:{port}" if named else listed, first
 
 
 def call_until_it_is_served_by(server, caller):

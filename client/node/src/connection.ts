@@ -75,7 +75,7 @@ export class Connection {
         if (!mayPass(failure)) throw failure;
         last = new RestrideError(code, `server ${replica.address}: ${outcome.details}`, { reason });
         replica.failedAt = performance.now();
-        const pause = patience.after(last, outcome.replies);
+        const pause = patience.after(last, exchange.gotData?.() ?? false);
         if (pause === undefined) throw last;
         await sleep(pause, undefined, { signal }).catch(() => {});
       }

@@ -15,6 +15,8 @@ export interface Exchange<Request, Reply, Item> {
   onReply(reply: Reply, isFirst: boolean): Item | Promise<Item>;
   /** Checks, once the status is OK, that nothing is missing. */
   onEnd(replies: number): void;
+  /** Whether some bytes of the result have come. */
+  gotData?(): boolean;
 }
 
 export type Outcome = StatusObject & { replies: number };

@@ -42,9 +42,11 @@ export class Transfer {
       length: length === undefined ? undefined : length - this.#received,
     };
     const request = { batch: this.#batch, range };
+    const receivedBefore = this.#received;
     const handlers = {
       onReply: (reply: Reply, isFirst: boolean) => this.#onReply(reply, isFirst),
       onEnd: (replies: number) => this.#onEnd(replies),
+      gotData: () => this.#received > receivedBefore,
     };
     if (this.#uploads.length === 0) return { method: transformBatch, request, ...handlers };
     return {

@@ -28,6 +28,7 @@ def test_the_shared_rules(case):
                 return client.tensor(retry_cases.INPUT).numpy().tobytes()
         except restride.Error as error:
             assert type(error).code in (error.code, "UNKNOWN")
+            assert not error.reason or "scripted" in str(error)
             return f"{error.code} {error.reason or ''}".strip()
 
     retry_cases.check(case, fetch)

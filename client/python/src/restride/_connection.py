@@ -21,6 +21,7 @@ _FIRST_BACKOFF_SECONDS = 0.02
 _MAX_BACKOFF_SECONDS = 1.0
 _FIRST_PATIENCE_SECONDS = 3.0
 _TRIES_WITHOUT_REASON = 5
+_MAX_STORAGE_TIMEOUTS = 3
 # A status without a reason is not the service's, but these can come from a proxy, a broken
 # connection or an eviction.
 _MAY_BE_TRANSIENT = {"UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN", "RESOURCE_EXHAUSTED"}
@@ -83,8 +84,16 @@ class Call:
         self._headers = _metadata.merged(connection.settings.headers, _metadata.scoped.get())
         connection.settings.refuse_exposed_token(self._headers)
 
-    def run(self, prepare: Callable[[], Request], on_reply: Callable[[Reply], None]) -> None:
-        """Sends what `prepare` returns until an attempt ends well. Errors of either are final."""
+    def run(
+        self,
+        prepare: Callable[[], Request],
+        on_reply: Callable[[Reply], None],
+        received: Callable[[], int] = lambda: 0,
+    ) -> None:
+        """Sends what `prepare` returns until an attempt ends well. Errors of either are final.
+
+        `received` gives the number of bytes of the result so far.
+        """
         policy = _RetryPolicy(self._connection.settings.connect_timeout)
         patience = _FIRST_PATIENCE_SECONDS
         while True:
@@ -95,7 +104,8 @@ class Call:
                 self._deadline += _relay.start(self.cancellation)
             if self.cancellation.is_cancelled():
                 raise from_status("CANCELLED", "the call was cancelled")
-            error, replies = self._attempt(prepare(), patience, on_reply)
+            received_before = received()
+            error = self._attempt(prepare(), patience, on_reply)
             if error is None:
                 return
             if error.reason is not None and error.code != "UNAVAILABLE":
@@ -104,7 +114,7 @@ class Call:
                 # On a link that is too slow for a health check, some attempt must run to its end.
                 patience *= 2
                 error = from_status(error.code, str(error))
-            pause = policy.pause_after(error, replies)
+            pause = policy.pause_after(error, got_data=received() > received_before)
             if pause is None:
                 raise error
             self.cancellation.sleep(min(pause, self._deadline - time.monotonic()))
@@ -114,38 +124,43 @@ class Call:
 
     def _attempt(
         self, request: Request, patience: float, on_reply: Callable[[Reply], None]
-    ) -> tuple[Error | None, int]:
-        """The attempt's failure, if any, and the number of replies before it."""
+    ) -> Error | None:
+        """The attempt's failure, if any."""
         attempt = Attempt(request.method, request.message, self._deadline, patience, self._headers)
         replies = self._connection.exchange(attempt, request.chunks, self.cancellation)
-        count = 0
         with contextlib.closing(replies):
             while True:
                 try:
                     reply = next(replies)
                 except StopIteration:
-                    return None, count
+                    return None
                 except Error as error:
-                    return error, count
+                    return error
                 on_reply(reply)
-                count += 1
 
 
 class _RetryPolicy:
-    """A busy server is tried until the deadline, and a silent one for `connect_timeout`."""
+    """A busy server is tried until the deadline, and a silent one for `connect_timeout`.
+
+    Storage that does not answer is tried three times.
+    """
 
     def __init__(self, connect_timeout: float) -> None:
         self._connect_timeout = connect_timeout
         self._backoff = _FIRST_BACKOFF_SECONDS
         self._unexplained = 0  # failures without a reason, since the service last answered
         self._silent_since = 0.0
+        self._storage_timeouts = 0  # since data last came
 
-    def pause_after(self, error: Error, replies: int) -> float | None:
+    def pause_after(self, error: Error, got_data: bool) -> float | None:
         """Seconds until the next attempt, or None to give up."""
-        data_moved = replies > 1  # one reply may be only a header
-        if data_moved:
-            self._backoff = _FIRST_BACKOFF_SECONDS
-        if data_moved or error.reason is not None:
+        if got_data:
+            self._backoff, self._storage_timeouts = _FIRST_BACKOFF_SECONDS, 0
+        if error.reason == "STORAGE_TIMEOUT":
+            self._storage_timeouts += 1
+            if self._storage_timeouts == _MAX_STORAGE_TIMEOUTS:
+                return None
+        if got_data or error.reason is not None:
             self._unexplained = 0
         if self._unexplained == 0:
             self._silent_since = time.monotonic()

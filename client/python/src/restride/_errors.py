@@ -60,7 +60,7 @@ class UnauthenticatedError(Error):
 
 
 class UnavailableError(Error, ConnectionError):
-    """No server answered within the client's `connect_timeout`."""
+    """No server answered within the client's `connect_timeout`, or storage kept timing out."""
 
     code = "UNAVAILABLE"
 

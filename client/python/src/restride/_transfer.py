@@ -92,7 +92,7 @@ class _Transfer:
         self._expects_header = True
 
     def run(self, call: Call) -> None:
-        call.run(self._begin_attempt, self._on_reply)
+        call.run(self._begin_attempt, self._on_reply, lambda: self._received)
         if self._expects_header or self._received < self._size:
             raise DataLossError("the server sent less data than the result has")
 

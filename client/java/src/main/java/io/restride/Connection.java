@@ -56,7 +56,7 @@ final class Connection {
         failure = failure(end, "server " + replica.address.text() + ": ");
         throwIfStopped(deadline, failure);
         replica.markFailed();
-        OptionalLong pause = patience.after(failure, exchange.replies());
+        OptionalLong pause = patience.after(failure, exchange.gotData());
         if (pause.isEmpty()) {
           throw failure;
         }

@@ -29,6 +29,11 @@ final class Exchange<Q, R> {
 
     /** Checks, once the status is OK, that nothing is missing. */
     void onEnd(int replies);
+
+    /** Tells whether some bytes of the result have come. */
+    default boolean gotData() {
+      return false;
+    }
   }
 
   /** The status of a call, and the trailers that came with it. */
@@ -88,8 +93,8 @@ final class Exchange<Q, R> {
     }
   }
 
-  int replies() {
-    return replies;
+  boolean gotData() {
+    return receiver.gotData();
   }
 
   void finish() {

@@ -10,11 +10,13 @@ final class Patience {
   private static final long FIRST_PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
   private static final long LONGEST_PAUSE_NANOS = TimeUnit.SECONDS.toNanos(1);
   private static final int TRIES_WITHOUT_REASON = 5;
+  private static final int MAX_STORAGE_TIMEOUTS = 3;
 
   private final long connectNanos;
   private long pause = FIRST_PAUSE_NANOS;
   private int unexplained; // failures without a reason, in a row
   private long since; // the first of them
+  private int storageTimeouts; // since data last came
 
   Patience(long connectNanos) {
     this.connectNanos = connectNanos;
@@ -31,11 +33,15 @@ final class Patience {
   }
 
   /** Returns the nanoseconds until the next attempt, or nothing to give up. */
-  OptionalLong after(RestrideException failure, int replies) {
-    // One reply may be only a header, but two mean that data moved.
-    if (replies > 1) {
+  OptionalLong after(RestrideException failure, boolean gotData) {
+    if (gotData) {
       unexplained = 0;
+      storageTimeouts = 0;
       pause = FIRST_PAUSE_NANOS;
+    }
+    if (failure.reason().orElse("").equals("STORAGE_TIMEOUT")
+        && ++storageTimeouts == MAX_STORAGE_TIMEOUTS) {
+      return OptionalLong.empty();
     }
     if (failure.reason().isPresent()) {
       unexplained = 0;

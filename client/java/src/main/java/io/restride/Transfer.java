@@ -113,6 +113,7 @@ final class Transfer {
   private final class Replies<R> implements Exchange.Receiver<R> {
     private final Function<R, BatchHeader> headerOf;
     private final Function<R, ByteString> dataOf;
+    private final long receivedBefore = received;
 
     Replies(Function<R, BatchHeader> headerOf, Function<R, ByteString> dataOf) {
       this.headerOf = headerOf;
@@ -131,6 +132,11 @@ final class Transfer {
             "the server sent more than the %s bytes that it announced", header.getByteCount());
       }
       sink.write(data);
+    }
+
+    @Override
+    public boolean gotData() {
+      return received > receivedBefore;
     }
 
     @Override
