@@ -171,14 +171,16 @@ absl::Status AddZarr3Delta(const nlohmann::json& settings, ChunkedArray& array) 
   std::optional<StoredDtype> differences = named("astype", values);
   if (values && values->dtype != array.spec.dtype) values.reset();
   if (values && differences) {
-    // The filter takes the writer's memory for its own dtype, and Zarr 3 does not record the order
-    // of that memory. It is little-endian, so a big-endian filter has seen every item swapped,
-    // unless the differences are stored in the order that the filter names: zarr reads those
-    // without a swap.
-    const bool swapped = values->big_endian && ItemSize(differences->dtype) > 1 &&
-                         differences->big_endian != array.big_endian;
-    values->big_endian = array.big_endian != swapped;
-    differences->big_endian = array.big_endian;
+    // The filter takes the writer's memory for its own dtype. So the values are swapped unless the
+    // two had one order, and only the filter's is recorded.
+    if (values->big_endian && ItemSize(values->dtype) > 1) {
+      return Error(Reason::kFileUnreadable,
+                   "its delta has a big-endian dtype, so the values depend on the byte order of "
+                   "the array that was written, which Zarr 3 does not record; change > to < in the "
+                   "delta's dtype in zarr.json, and if that array was little-endian, byteswap() "
+                   "the values that are then read");
+    }
+    values->big_endian = differences->big_endian = array.big_endian;
   }
   return AddDelta(values, differences, array);
 }

@@ -12,7 +12,7 @@ import zarr
 from tests.e2e.test_npz_and_nifti import read, unreadable
 from tests.e2e.test_zarr import METADATA, each_version, listed
 from tests.e2e.test_zarr import store as store
-from tests.support import stock, volumes, zarr_stores
+from tests.support import stock, zarr_stores
 from tests.support.zarr_stores import create, edit, named
 
 # Neighbours differ by enough to carry from one byte into the next.
@@ -55,33 +55,50 @@ def test_a_shuffle_without_a_size_is_of_whole_items(stub, store, version, width,
 
 @pytest.mark.parametrize(("array", "values", "differences"), [*itertools.product("<>", repeat=3)])
 def test_a_delta_of_zarr_2_in_every_byte_order(stub, store, array, values, differences):
-    delta = numcodecs.Delta(f"{values}i4", f"{differences}i4")
-    create(store, X.astype(f"{array}i4"), zarr_format=2, chunks=(2, 4), filters=[delta])
+    pairs = [("u2", "u2"), ("i4", "i4"), ("i8", "i8")]
+    if array == values:  # or else writing these loses data
+        pairs += [("i4", "i2"), ("f4", "f4"), ("f8", "f8")]
+    for dtype, astype in pairs:
+        delta = numcodecs.Delta(values + dtype, differences + astype)
+        create(store, X.astype(array + dtype), zarr_format=2, chunks=(2, 4), filters=[delta])
+        stock.assert_same(read(stub, store.name), X.astype(dtype))
+
+
+def create_with_delta(store, x, endian, **settings):
+    filters = [named("numcodecs.delta", **settings)]
+    create(store, x, chunks=(2, 4), filters=filters, serializer=named("bytes", endian=endian))
+    return (store / "zarr.json").read_text()
+
+
+@pytest.mark.parametrize("endian", ["little", "big"])
+@pytest.mark.parametrize("astype", ["<i4", ">i4", "<i2", ">i2"])
+def test_a_little_endian_delta_of_zarr_3(stub, store, astype, endian):
+    create_with_delta(store, X.astype("<i4"), endian, dtype="<i4", astype=astype)
     stock.assert_same(read(stub, store.name), X.astype("i4"))
 
 
-@pytest.mark.parametrize(
-    ("array", "settings", "endian"),
-    [
-        ("<i4", {"dtype": ">i4"}, "little"),
-        ("<u2", {"dtype": ">u2", "astype": ">u2"}, "little"),
-        ("<i8", {"dtype": ">i8", "astype": "<i8"}, "big"),
-        ("<i4", {"dtype": "<i4", "astype": ">i4"}, "little"),
-        ("<i4", {"dtype": "<i4"}, "big"),
-        (">i4", {"dtype": ">i4"}, "big"),
-        (">f8", {"dtype": ">f8"}, "big"),
-        (">i4", {"dtype": ">i4", "astype": "<i2"}, "little"),
-    ],
-    ids=str,
-)
-def test_a_delta_of_zarr_3_with_a_byte_order(stub, store, array, settings, endian):
-    x = X.astype(array)
-    codecs = {
-        "filters": [named("numcodecs.delta", **settings)],
-        "serializer": named("bytes", endian=endian),
-    }
-    create(store, x, chunks=(2, 4), **codecs)
-    stock.assert_same(read(stub, store.name), volumes.native(x))
+@pytest.mark.parametrize("endian", ["little", "big"])
+@pytest.mark.parametrize("settings", [{}, {"astype": ">i4"}, {"astype": "<i4"}], ids=str)
+def test_a_big_endian_one_has_two_meanings(stub, store, settings, endian):
+    metadata = set()
+    for order in "<>":
+        metadata.add(
+            create_with_delta(store, X.astype(f"{order}i4"), endian, dtype=">i4", **settings)
+        )
+        with unreadable("big-endian", "change > to <", "byteswap"):
+            read(stub, store.name)
+        edit(store / "zarr.json", lambda it: it["codecs"][0]["configuration"].update(dtype="<i4"))
+        values = read(stub, store.name)
+        stock.assert_same(values.byteswap() if order == "<" else values, X.astype("i4"))
+    assert len(metadata) == 1
+
+
+def test_so_has_one_of_floats(stub, store):
+    create_with_delta(store, X.astype(">f4"), "little", dtype=">f4")
+    with unreadable("big-endian"):
+        read(stub, store.name)
+    edit(store / "zarr.json", lambda it: it["codecs"][0]["configuration"].update(dtype="<f4"))
+    stock.assert_same(read(stub, store.name), X.astype("f4"))
 
 
 BITROUND = named("numcodecs.bitround", keepbits=5)
