@@ -95,9 +95,14 @@ struct HeaderInput {
 
 struct FileFormat {
   std::string_view name;  // for messages, with its article
+  // Text may be only what a file has before its signature, so a `search` that succeeds beats it.
+  bool is_text = false;
   // From HeaderInput::start, and not from the file's name: caches store files under their hash.
   // Without it, the format is that of every file called `name_in_folder`.
   bool (*recognise)(std::string_view start) = nullptr;
+  // For a signature so short that numbers may start so: whether a recognised file shows more.
+  absl::StatusOr<bool> (*is_beyond_chance)(const StorageFile& file,
+                                           std::string_view start) = nullptr;
   absl::StatusOr<std::unique_ptr<Header>> (*read)(const HeaderInput& input) = nullptr;
   // A folder with a file of this name is a store, and stands for that file.
   std::string_view name_in_folder{};

@@ -46,6 +46,30 @@ bool IsMacMetadata(std::string_view start) {
   return start.starts_with("\0\5\x16\7\0\2\0\0"sv) || start.starts_with("\0\0\0\1Bud1"sv);
 }
 
+// "BZh", the level, and the mark of the first block.
+bool IsBzip2(std::string_view start) {
+  return start.starts_with("BZh") && start.size() > 4 && start.substr(4).starts_with("1AY&SY");
+}
+
+bool IsWav(std::string_view start) {
+  return (start.starts_with("RIFF") || start.starts_with("RIFX") || start.starts_with("RF64")) &&
+         start.size() > 8 && start.substr(8).starts_with("WAVE");
+}
+
+bool IsXz(std::string_view start) { return start.starts_with(std::string_view("\3757zXZ\0", 6)); }
+
+// A frame, whose descriptor has two bits that are always clear. pzstd puts its size before it.
+bool IsZstd(std::string_view start) {
+  if (start.size() > 12 && start.starts_with("P*M\x18\4")) start.remove_prefix(12);
+  return start.starts_with("\x28\xB5\x2F\xFD") && start.size() > 4 &&
+         (static_cast<uint8_t>(start[4]) & 0x18U) == 0;
+}
+
+absl::Status RefuseCompressed(const char* program) {
+  return Error(Reason::kFileUnreadable, "the file is compressed with %s; unpack it with %s -d",
+               program, program);
+}
+
 bool IsWebPage(std::string_view start) {
   const std::string lower = absl::AsciiStrToLower(std::string(start));
   const absl::string_view text =
@@ -63,8 +87,14 @@ const FileFormat kAnalyzeFormat = {
     .recognise = IsAnalyzeHeader,
     .read = [](const HeaderInput&) -> Parsed { return RefusePair("header", "an Analyze"); }};
 
+const FileFormat kBzip2Format = {
+    .name = "a bzip2 file", .recognise = IsBzip2, .read = [](const HeaderInput&) -> Parsed {
+      return RefuseCompressed("bzip2");
+    }};
+
 const FileFormat kLfsPointerFormat = {
     .name = "a Git LFS pointer",
+    .is_text = true,
     .recognise = [](std::string_view start) { return start.starts_with("version http"); },
     .read = [](const HeaderInput&) -> Parsed {
       return Error(Reason::kFileUnreadable, "the file is a Git LFS pointer; fetch the real file");
@@ -106,11 +136,31 @@ const FileFormat kOldTorchFormat = {
         },
     .read = [](const HeaderInput&) -> Parsed { return RefuseTorchSave(); }};
 
+const FileFormat kWavFormat = {
+    .name = "a WAV file", .recognise = IsWav, .read = [](const HeaderInput&) -> Parsed {
+      return Error(Reason::kFileUnreadable,
+                   "the file is WAV sound; give the dtype, shape and offset of its samples, which "
+                   "start 8 bytes after the word \"data\", often at 44");
+    }};
+
 const FileFormat kWebPageFormat = {
-    .name = "a web page", .recognise = IsWebPage, .read = [](const HeaderInput&) -> Parsed {
+    .name = "a web page",
+    .is_text = true,
+    .recognise = IsWebPage,
+    .read = [](const HeaderInput&) -> Parsed {
       return Error(Reason::kFileUnreadable,
                    "the file is a web page (HTML or XML), such as a failed download leaves; fetch "
                    "the real file");
+    }};
+
+const FileFormat kXzFormat = {
+    .name = "an xz file", .recognise = IsXz, .read = [](const HeaderInput&) -> Parsed {
+      return RefuseCompressed("xz");
+    }};
+
+const FileFormat kZstdFormat = {
+    .name = "a zstd file", .recognise = IsZstd, .read = [](const HeaderInput&) -> Parsed {
+      return RefuseCompressed("zstd");
     }};
 
 std::optional<std::string> HeaderOfPair(const std::string& path) {

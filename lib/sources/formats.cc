@@ -5,7 +5,6 @@
 
 #include "absl/strings/ascii.h"
 #include "base/errors.h"
-#include "sources/deflated.h"
 #include "sources/foreign_formats.h"
 #include "sources/hdf5.h"
 #include "sources/nifti.h"
@@ -19,47 +18,29 @@
 namespace restride::internal {
 namespace {
 
-constexpr const FileFormat* kFormats[] = {
-    &kNpyFormat,          &kSafetensorsFormat, &kShardIndexFormat,     &kNpzFormat,
-    &kHdf5Format,         &kLfsPointerFormat,  &kPictureFormat,        &kNiftiFormat,
-    &kGzippedNiftiFormat, &kNetCdf3Format,     &kOldMatlabFormat,      &kOldTorchFormat,
-    &kAnalyzeFormat,      &kMacMetadataFormat, &kWebPageFormat,        &kZarr3Format,
-    &kZarr2ArrayFormat,   &kZarr2GroupFormat,  &kZarr2AttributesFormat};
-
-constexpr const FileFormat* kTextFormats[] = {&kShardIndexFormat, &kLfsPointerFormat,
-                                              &kWebPageFormat};
-
-// Whether the first segment of a JPEG ends where another starts.
-absl::StatusOr<bool> HasSecondJpegSegment(const StorageFile& file, std::string_view start) {
-  const size_t marker = start.find_first_not_of('\xFF', 2);
-  if (marker == std::string_view::npos || marker + 3 > start.size()) return false;
-  const auto byte = [&](size_t index) -> int64_t {
-    return static_cast<uint8_t>(start[marker + index]);
-  };
-  const int64_t end = static_cast<int64_t>(marker) + 1 + (256 * byte(1)) + byte(2);
-  if (byte(0) < 0xC0 || end >= file.size()) return false;
-  ASSIGN_OR_RETURN(const std::string next, file.ReadString(end, 1));
-  return next == "\xFF";
-}
-
-// Three signatures have fewer than four bytes, which is few enough for numbers to start so.
-absl::StatusOr<bool> IsBeyondChance(const FileFormat* format, const StorageFile& file,
-                                    std::string_view start) {
-  if (format == &kShardIndexFormat) return start.find("\"weight_map\"") != std::string_view::npos;
-  if (format == &kGzippedNiftiFormat) {
-    const absl::Status inflated =
-        InflateStart(file, {{0, file.size()}}, HeaderInput::kStartBytes).status();
-    if (!inflated.ok() && !absl::IsFailedPrecondition(inflated)) return inflated;
-    return inflated.ok();
-  }
-  if (format == &kPictureFormat && RecognizePicture(start) == PictureFormat::kJpeg) {
-    // Cameras write segments of the wrong length, but also their names.
-    const std::string_view name = start.substr(std::min<size_t>(start.size(), 6), 4);
-    if (name == "JFIF" || name == "Exif") return true;
-    return HasSecondJpegSegment(file, start);
-  }
-  return true;
-}
+constexpr const FileFormat* kFormats[] = {&kNpyFormat,
+                                          &kSafetensorsFormat,
+                                          &kShardIndexFormat,
+                                          &kNpzFormat,
+                                          &kHdf5Format,
+                                          &kLfsPointerFormat,
+                                          &kPictureFormat,
+                                          &kNiftiFormat,
+                                          &kGzippedNiftiFormat,
+                                          &kNetCdf3Format,
+                                          &kOldMatlabFormat,
+                                          &kOldTorchFormat,
+                                          &kAnalyzeFormat,
+                                          &kMacMetadataFormat,
+                                          &kWebPageFormat,
+                                          &kBzip2Format,
+                                          &kXzFormat,
+                                          &kZstdFormat,
+                                          &kWavFormat,
+                                          &kZarr3Format,
+                                          &kZarr2ArrayFormat,
+                                          &kZarr2GroupFormat,
+                                          &kZarr2AttributesFormat};
 
 bool IsNamedAsPicture(std::string_view path) {
   const std::string name = absl::AsciiStrToLower(std::string(path));
@@ -85,8 +66,7 @@ absl::StatusOr<const FileFormat*> FindFormat(std::string_view path, const Storag
     return format->recognise != nullptr && format->recognise(start);
   });
   const FileFormat* const by_start = match == std::end(kFormats) ? nullptr : *match;
-  // Text may be only what a file has before its signature.
-  if (by_start != nullptr && std::ranges::count(kTextFormats, by_start) == 0) return by_start;
+  if (by_start != nullptr && !by_start->is_text) return by_start;
   for (const FileFormat* format : kFormats) {
     if (format->search == nullptr) continue;
     ASSIGN_OR_RETURN(const bool found, format->search(file));
@@ -98,7 +78,8 @@ absl::StatusOr<const FileFormat*> FindFormat(std::string_view path, const Storag
 absl::StatusOr<const FileFormat*> FindCertainFormat(std::string_view path, const StorageFile& file,
                                                     std::string_view start) {
   ASSIGN_OR_RETURN(const FileFormat* const format, FindFormat(path, file, start));
-  ASSIGN_OR_RETURN(const bool certain, IsBeyondChance(format, file, start));
+  if (format == nullptr || format->is_beyond_chance == nullptr) return format;
+  ASSIGN_OR_RETURN(const bool certain, format->is_beyond_chance(file, start));
   return certain ? format : nullptr;
 }
 

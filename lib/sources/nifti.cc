@@ -296,6 +296,13 @@ absl::StatusOr<std::unique_ptr<Header>> MakeNiftiHeader(std::string_view start, 
 
 static_assert(HeaderInput::kStartBytes >= kNifti2.size);
 
+absl::StatusOr<bool> StartInflates(const StorageFile& file, std::string_view /*start*/) {
+  const absl::Status inflated =
+      InflateStart(file, {{0, file.size()}}, HeaderInput::kStartBytes).status();
+  if (!inflated.ok() && !absl::IsFailedPrecondition(inflated)) return inflated;
+  return inflated.ok();
+}
+
 }  // namespace
 
 const FileFormat kNiftiFormat = {
@@ -307,6 +314,7 @@ const FileFormat kNiftiFormat = {
 const FileFormat kGzippedNiftiFormat = {
     .name = "a gzip file",
     .recognise = [](std::string_view start) { return start.starts_with("\x1f\x8b\x08"); },
+    .is_beyond_chance = StartInflates,
     .read = [](const HeaderInput& input) -> absl::StatusOr<std::unique_ptr<Header>> {
       ASSIGN_OR_RETURN(const std::string start,
                        InflateStart(input.file, {{0, input.file.size()}}, kNifti2.size));

@@ -1,5 +1,6 @@
 #include "sources/picture.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -123,11 +124,34 @@ class PictureFileHeader final : public Header {
   }
 };
 
+// Whether the first segment of a JPEG ends where another starts.
+absl::StatusOr<bool> HasSecondJpegSegment(const StorageFile& file, std::string_view start) {
+  const size_t marker = start.find_first_not_of('\xFF', 2);
+  if (marker == std::string_view::npos || marker + 3 > start.size()) return false;
+  const auto byte = [&](size_t index) -> int64_t {
+    return static_cast<uint8_t>(start[marker + index]);
+  };
+  const int64_t end = static_cast<int64_t>(marker) + 1 + (256 * byte(1)) + byte(2);
+  if (byte(0) < 0xC0 || end >= file.size()) return false;
+  ASSIGN_OR_RETURN(const std::string next, file.ReadString(end, 1));
+  return next == "\xFF";
+}
+
+// Only the signature of JPEG is short.
+absl::StatusOr<bool> IsSurelyPicture(const StorageFile& file, std::string_view start) {
+  if (RecognizePicture(start) != PictureFormat::kJpeg) return true;
+  // Cameras write segments of the wrong length, but also their names.
+  const std::string_view name = start.substr(std::min<size_t>(start.size(), 6), 4);
+  if (name == "JFIF" || name == "Exif") return true;
+  return HasSecondJpegSegment(file, start);
+}
+
 }  // namespace
 
 const FileFormat kPictureFormat = {
     .name = "a picture",
     .recognise = [](std::string_view start) { return RecognizePicture(start).has_value(); },
+    .is_beyond_chance = IsSurelyPicture,
     .read = [](const HeaderInput&) -> absl::StatusOr<std::unique_ptr<Header>> {
       return std::make_unique<PictureFileHeader>();
     },

@@ -99,12 +99,14 @@ absl::StatusOr<OpenTensor> OpenRawOverHeader(const std::shared_ptr<const SourceF
                                              OpenByItsHeader open) {
   absl::StatusOr<OpenTensor> own = OpenOwn(choice, format, open);
   const bool as_bytes = choice.dtype == Dtype::kUint8 && !choice.name;
+  // Several axes suggest the shape of the data, which must be known before that is ruled out.
+  const bool as_flat_bytes = as_bytes && choice.raw_shape->size() == 1;
   if (!own.ok()) {
     // A lack of memory, say, tells nothing about the file, and must not decide what is read.
     const std::string reason = ErrorReason(own.status());
     if (reason != "FILE_UNREADABLE" && reason != "INVALID_REQUEST" && reason != "TENSOR_NOT_FOUND")
       return own;
-    if (as_bytes) return OpenRaw(file, choice);
+    if (as_flat_bytes) return OpenRaw(file, choice);
     return Annotate(own.status(), absl::StrFormat("it is %s, not raw data", format.name));
   }
   StoredTensor& tensor = own->tensor;
@@ -123,7 +125,7 @@ absl::StatusOr<OpenTensor> OpenRawOverHeader(const std::shared_ptr<const SourceF
   // As many bytes as the tensor has elements are meant to be those, unless they are the whole file.
   const bool means_tensor =
       HasElementsOf(choice, tensor) && *ByteCount(tensor.spec) != file->state().size;
-  if (as_bytes && !means_tensor) return OpenRaw(file, choice);
+  if (tensor.scaling ? as_flat_bytes : as_bytes && !means_tensor) return OpenRaw(file, choice);
   const bool in_place =
       tensor.offset > 0 && !own->chunks && !tensor.scaling && own->node->decoded_row_bytes() == 0;
   return Invalid(

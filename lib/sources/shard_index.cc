@@ -168,10 +168,16 @@ absl::StatusOr<std::unique_ptr<Header>> ReadShardIndex(const HeaderInput& input)
   return std::make_unique<ShardIndex>(std::move(shards));
 }
 
+absl::StatusOr<bool> NamesWeightMap(const StorageFile& /*file*/, std::string_view start) {
+  return start.find("\"weight_map\"") != std::string_view::npos;
+}
+
 }  // namespace
 
 const FileFormat kShardIndexFormat = {.name = "an index of shards",
+                                      .is_text = true,
                                       .recognise = IsJsonObject,
+                                      .is_beyond_chance = NamesWeightMap,
                                       .read = ReadShardIndex,
                                       .name_in_folder = "model.safetensors.index.json"};
 

@@ -1,14 +1,19 @@
 """No format's header is taken for numbers, and a file of another kind is told what it is."""
 
+import bz2
 import gzip
+import lzma
 import struct
+import wave
 
 import h5py
 import nibabel
+import numcodecs
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.e2e.test_hdf5_writers import writing
 from tests.support import stock
 from tests.support.processes import cli
 
@@ -126,6 +131,60 @@ def test_so_do_files_that_cannot_be_read(read, shared_folder):
             with stock.refused("FAILED_PRECONDITION", words, "not raw data"):
                 read(name, "i2", shape)
         assert read(name, "u1", [-1]).tobytes() == (shared_folder / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("compress", "program"),
+    [(bz2.compress, "bzip2"), (lzma.compress, "xz"), (numcodecs.Zstd().encode, "zstd")],
+)
+def test_compressed_numbers_are_not_raw(read, shared_folder, compress, program):
+    content = compress(VOLUME.tobytes())
+    (shared_folder / "x").write_bytes(content)
+    with stock.refused("FAILED_PRECONDITION", f"{program} -d", "not raw data"):
+        read("x", "i2", VOLUME.shape)
+    assert read("x", "u1", [-1]).tobytes() == content
+
+
+def test_sound_is_read_from_its_offset(read, shared_folder):
+    with wave.open("x.wav", "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes(VOLUME.tobytes())
+    with stock.refused("FAILED_PRECONDITION", "WAV", "offset", "44"):
+        read("x.wav", "i2", [-1])
+    cli("transform", "x.wav", "--dtype", "int16", "--shape=-1", "--offset", 44, "-o", "x.npy")
+    stock.assert_same(np.load("x.npy"), VOLUME.ravel())
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("scaled.nii", "INVALID_ARGUMENT"),
+        ("two.h5", "INVALID_ARGUMENT"),
+        ("x.gz", "FAILED_PRECONDITION"),
+    ],
+)
+def test_bytes_in_the_shape_of_data_that_cannot_be_given(read, shared_folder, name, code):
+    image = nibabel.Nifti1Image(NOISE, np.eye(4))
+    image.header.set_slope_inter(2, 1)
+    nibabel.save(image, "scaled.nii")
+    with h5py.File("two.h5", "w") as file:
+        file["a"], file["b"] = NOISE, ~NOISE
+    (shared_folder / "x.gz").write_bytes(gzip.compress(NOISE.tobytes()))
+    with stock.refused(code, "it is a"):
+        read(name, "u1", NOISE.shape)
+    assert read(name, "u1", [-1]).tobytes() == (shared_folder / name).read_bytes()
+
+
+def test_or_of_data_that_is_being_written(read, shared_folder):
+    with writing(shared_folder / "x.h5"), stock.refused("FAILED_PRECONDITION", "is being written"):
+        read("x.h5", "u1", [2, 3])
+
+
+@pytest.mark.parametrize("first", [0xFD2FB528 - 2**32, 0x39685A42, 0x46464952, 0x587A37FD])
+def test_nor_do_four_bytes_make_a_compressed_file_or_sound(read, first):
+    x = np.array([first, *range(8, 1000)], np.int32)
+    x.tofile("ids.bin")
+    stock.assert_same(read("ids.bin", "i4", [-1]), x)
 
 
 @pytest.mark.parametrize("first", [0x088B1F, 0xFFD8FF, 0x227B, 348, ord("<")])
