@@ -35,9 +35,21 @@ bool NeedsFloats(const Operation& operation) {
          std::holds_alternative<ops::Rescale>(operation);
 }
 
-std::vector<Operation> ChainFor(bool spared, std::vector<Operation> operations) {
-  if (spared) std::erase_if(operations, IsCastToFloat);
-  return operations;
+bool ChangesValues(const Operation& operation) {
+  return NeedsFloats(operation) || std::holds_alternative<ops::Cast>(operation) ||
+         std::holds_alternative<ops::Clip>(operation);
+}
+
+// The operations in [begin, end). From the first cast to a float on, a spared tensor keeps its
+// values.
+std::vector<Operation> ChainFor(bool spared, const std::vector<Operation>& operations,
+                                int64_t begin, int64_t end) {
+  const int64_t cast = std::ranges::find_if(operations, IsCastToFloat) - operations.begin();
+  std::vector<Operation> chain;
+  for (int64_t i = begin; i < end; ++i) {
+    if (!spared || i < cast || !ChangesValues(operations[i])) chain.push_back(operations[i]);
+  }
+  return chain;
 }
 
 }  // namespace
@@ -186,9 +198,9 @@ absl::StatusOr<std::vector<bool>> Inputs::ChooseSpared() {
 void Inputs::AddParts(const std::vector<bool>& spared) {
   const std::vector<Operation>& operations = arguments_.operations;
   const std::optional<Join>& join = arguments_.join;
-  const auto split = join ? operations.begin() + join->operations_before : operations.end();
+  const int64_t split = join ? join->operations_before : std::ssize(operations);
   for (int64_t i = 0; i < std::ssize(files_); ++i) {
-    batch_.parts.push_back({from::Source{i}, ChainFor(spared[i], {operations.begin(), split})});
+    batch_.parts.push_back({from::Source{i}, ChainFor(spared[i], operations, 0, split)});
   }
   const int64_t inputs = std::ssize(arguments_.paths);
   for (int64_t first = 0; first < std::ssize(files_); first += inputs) {
@@ -198,7 +210,7 @@ void Inputs::AddParts(const std::vector<bool>& spared) {
     std::iota(parts.begin(), parts.end(), first);
     const bool all_spared = std::ranges::all_of(parts, [&spared](int64_t i) { return spared[i]; });
     Part joined{from::Concatenate{parts, join->axis},
-                ChainFor(all_spared, {split, operations.end()})};
+                ChainFor(all_spared, operations, split, std::ssize(operations))};
     if (join->stack) joined.input = from::Stack{parts, join->axis};
     batch_.parts.push_back(std::move(joined));
   }

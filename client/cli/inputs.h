@@ -39,7 +39,8 @@ class Inputs {
   absl::Status ChooseNamedTensors();
   absl::Status ChooseAllTensors();
   absl::StatusOr<Source> OpenSource(RemoteFile file);
-  // For each source, whether its casts to a float are left out. It says so on standard error.
+  // For each source, whether it is spared a cast to a float, and the changes of value after that.
+  // It says so on standard error.
   absl::StatusOr<std::vector<bool>> ChooseSpared();
   absl::StatusOr<std::vector<Dtype>> SourceDtypes();
   void AddParts(const std::vector<bool>& spared);

@@ -89,4 +89,20 @@ absl::Status CheckNoTensorIsLost(const std::vector<RemoteFile>& inputs, const st
       internal::Quoted(other->name));
 }
 
+absl::StatusOr<std::string> NameToKeep(const std::vector<RemoteFile>& inputs,
+                                       const std::string& output, const Client& client,
+                                       const std::string& name) {
+  const DataRoot storage = DataRoot::Anywhere();
+  TensorSummary held;
+  const auto take_first = [&held](const TensorSummary& tensor) {
+    held = tensor;
+    return false;
+  };
+  FileSet(storage, nullptr, nullptr).List(output, std::nullopt, take_first).IgnoreError();
+  if (held.name.empty() || held.name == name) return name;
+  if (IsLocalInput(storage, inputs, output)) return held.name;
+  ASSIGN_OR_RETURN(const bool remote, IsRemoteInput(client, inputs, held.version));
+  return remote ? held.name : name;
+}
+
 }  // namespace restride::cli

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "restride/client.h"
 
 namespace restride::cli {
@@ -13,6 +13,11 @@ namespace restride::cli {
 // are read, which would be lost. The inputs' paths are as typed: local, or after kRemotePrefix.
 absl::Status CheckNoTensorIsLost(const std::vector<RemoteFile>& inputs, const std::string& output,
                                  const Client& client);
+
+// The name of the tensor in `output` if that is a file of an input and has names, or else `name`.
+absl::StatusOr<std::string> NameToKeep(const std::vector<RemoteFile>& inputs,
+                                       const std::string& output, const Client& client,
+                                       const std::string& name);
 
 }  // namespace restride::cli
 

@@ -57,7 +57,12 @@ absl::StatusOr<ResultInfo> TransformToFile(const Arguments& arguments, const Cli
   if (arguments.output_kind.value_or(FileKind::kSafetensors) == FileKind::kSafetensors) {
     ASSIGN_OR_RETURN(attributes, inputs.FirstAttributes());
   }
-  ResultWriter writer(arguments.output_kind, inputs.ResultNames(), std::move(attributes), *file,
+  std::vector<std::string> names = inputs.ResultNames();
+  if (!arguments.output_tensor && !inputs.files()[0].tensor &&
+      !IsStream(arguments.output, Direction::kOut)) {
+    ASSIGN_OR_RETURN(names[0], NameToKeep(inputs.files(), arguments.output, client, names[0]));
+  }
+  ResultWriter writer(arguments.output_kind, std::move(names), std::move(attributes), *file,
                       progress);
   ASSIGN_OR_RETURN(ResultInfo info, inputs.Transform(writer));
   RETURN_IF_ERROR(writer.Finish());

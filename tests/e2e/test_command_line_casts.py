@@ -67,8 +67,28 @@ def test_one_tensor_is_cast(run_each_way):
 
 def test_arithmetic_casts_integers_only_if_there_is_nothing_else(run_each_way):
     chain = "--cast f32 --rescale 0.5 -o out.safetensors"
-    message = run_each_way(f"transform @m.safetensors --all-tensors {chain}", status=1).stderr
-    assert '"ids" of' in message
+    result = run_each_way(f"transform @m.safetensors --all-tensors {chain}")
+    assert_holds("out.safetensors", {**MODEL, "weight": MODEL["weight"] / 2})
+    assert 'alone: "ids", "mask", "packed"\n' in result.stderr
     run_each_way(f"transform @m.safetensors --tensor mask --tensor packed {chain}")
     halves = {name: MODEL[name].astype("f4") / 2 for name in ["mask", "packed"]}
     assert_holds("out.safetensors", halves)
+
+
+def test_they_are_moved_but_spared_every_later_change_of_value(run_each_way):
+    chain = "--cast f32 --concatenate 0 --rescale 2 --reverse 0 --clip -4:100 --cast int8"
+    run_each_way(f"transform @m.safetensors m.safetensors --all-tensors {chain} -o out.safetensors")
+    expected = {**MODEL, "weight": np.array([0, 100, -4], np.int8)}
+    assert_holds("out.safetensors", {name: np.tile(x, 2)[::-1] for name, x in expected.items()})
+
+
+def test_an_only_tensor_that_is_cast_in_place_keeps_its_name(run_each_way):
+    x = MODEL["weight"]
+    for name in ["one", "other"]:
+        safetensors.numpy.save_file({"w": x}, f"{name}.safetensors")
+    run_each_way("transform @one.safetensors --cast bf16 -o one.safetensors")
+    assert_holds("one.safetensors", {"w": x.astype(BF16)})
+    run_each_way("transform @one.safetensors -o other.safetensors")
+    assert_holds("other.safetensors", {"tensor": x.astype(BF16)})
+    run_each_way("transform @one.safetensors --output-tensor v -o one.safetensors")
+    assert_holds("one.safetensors", {"v": x.astype(BF16)})
