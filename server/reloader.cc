@@ -26,6 +26,11 @@ absl::StatusOr<Reloader> Reloader::Start(std::string flag, Read read, Apply appl
 
 void Reloader::Poll() {
   const absl::StatusOr<std::string> content = read_();
+  if (content.ok()) {
+    if (std::exchange(polls_unreadable_, 0) > 1) handled_ = absl::NotFoundError("");
+  } else if (!absl::IsUnavailable(content.status())) {
+    ++polls_unreadable_;
+  }
   if (std::exchange(seen_, content) != content || content == handled_) return;
   const absl::Status status = content.ok() ? apply_(*content) : content.status();
   if (absl::IsUnavailable(status)) return;  // a lack of descriptors says nothing of the file

@@ -1,6 +1,7 @@
 #ifndef RESTRIDE_SERVER_RELOADER_H_
 #define RESTRIDE_SERVER_RELOADER_H_
 
+#include <cstdint>
 #include <functional>
 #include <string>
 
@@ -23,6 +24,10 @@ class Reloader {
   // Acts on a change once two polls in a row have seen it, since half a file may well parse.
   void Poll();
 
+  // For how many polls in a row the file could not be read. After more than one, it is applied
+  // again when it returns, changed or not.
+  int64_t polls_unreadable() const { return polls_unreadable_; }
+
  private:
   Reloader(std::string flag, Read read, Apply apply, Log log, Metrics* metrics,
            const std::string& content);
@@ -34,6 +39,7 @@ class Reloader {
   Metrics* metrics_;
   absl::StatusOr<std::string> seen_;     // by the last poll
   absl::StatusOr<std::string> handled_;  // applied, or reported as bad
+  int64_t polls_unreadable_ = 0;
 };
 
 }  // namespace restride::server

@@ -28,6 +28,8 @@ namespace restride::server {
 namespace {
 
 constexpr std::chrono::milliseconds kBetweenLooksAtFiles(500);
+// Editors and deployments take a file away for a moment as they replace it.
+constexpr int64_t kLooksUntilTokenFileIsGone = 6;
 
 int Milliseconds(absl::Duration time) {
   return static_cast<int>(std::min<int64_t>(absl::ToInt64Milliseconds(time), INT_MAX - 1));
@@ -131,7 +133,7 @@ class RunningServer final : public Server {
     }
     secrets_watch_ = RunPeriodically(kBetweenLooksAtFiles, [this] {
       runtime_.secrets.NoteContents();
-      if (token_file_) token_file_->Poll();
+      if (token_file_) FollowTokenFile(*token_file_);
       tls_->Poll();
     });
     return absl::OkStatus();
@@ -165,6 +167,13 @@ class RunningServer final : public Server {
       log_.Warning("the token file is one word that starts with #, and that word is the token");
     }
     return absl::OkStatus();
+  }
+
+  void FollowTokenFile(Reloader& file) {
+    file.Poll();
+    if (file.polls_unreadable() != kLooksUntilTokenFileIsGone) return;
+    tokens_.RevokeAll();
+    log_.Warning("the token file is gone or unreadable, so no call can pass");
   }
 
   void TieHealthToDataRoot() {

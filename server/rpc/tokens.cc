@@ -3,6 +3,7 @@
 #include <openssl/sha.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -31,6 +32,19 @@ bool AreRowsOfCsv(const std::vector<std::string>& lone_words) {
                     return std::ranges::count(word, separator) == expected;
                   });
          });
+}
+
+std::vector<std::string> LinesOf(std::string_view text) {
+  return absl::StrSplit(absl::StrReplaceAll(std::string(text), {{"\r\n", "\n"}, {"\r", "\n"}}),
+                        '\n');
+}
+
+// Without the comment.
+std::vector<std::string> WordsOf(const std::string& line) {
+  std::vector<std::string> words = absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+  if (words.empty() || words[0].starts_with('#')) return {};
+  words.erase(std::ranges::find(words, "#"), words.end());
+  return words;
 }
 
 }  // namespace
@@ -74,17 +88,14 @@ absl::Status Tokens::AddLine(const std::vector<std::string>& words, Callers& cal
 
 absl::StatusOr<Tokens::Callers> Tokens::ParseLines(std::string_view text) {
   Callers callers;
-  const std::string lines = absl::StrReplaceAll(std::string(text), {{"\r\n", "\n"}, {"\r", "\n"}});
   int number = 0;
   int first_with_folder = 0;
   int first_without = 0;
   std::vector<std::string> lone_words;
-  for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
+  for (const std::string& line : LinesOf(text)) {
     ++number;
-    std::vector<std::string> words =
-        absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
-    if (words.empty() || words[0].starts_with('#')) continue;
-    words.erase(std::ranges::find(words, "#"), words.end());
+    const std::vector<std::string> words = WordsOf(line);
+    if (words.empty()) continue;
     RETURN_IF_ERROR(
         internal::Annotate(AddLine(words, callers), absl::StrFormat("line %d", number)));
     int& first = words.size() > 2 ? first_with_folder : first_without;
@@ -103,6 +114,23 @@ absl::StatusOr<Tokens::Callers> Tokens::ParseLines(std::string_view text) {
       first_without, first_with_folder);
 }
 
+void Tokens::RevokeThoseMissingFrom(std::string_view text) {
+  std::set<Digest> present;
+  for (const std::string& line : LinesOf(text)) {
+    const std::vector<std::string> words = WordsOf(line);
+    if (!words.empty()) present.insert(DigestOf(words[0]));
+  }
+  const internal::Lock lock(mutex_);
+  if (!callers_) return;
+  std::erase_if(*callers_,
+                [&present](const auto& entry) { return !present.contains(entry.first); });
+}
+
+void Tokens::RevokeAll() {
+  const internal::Lock lock(mutex_);
+  callers_.emplace();
+}
+
 absl::StatusOr<Tokens::Summary> Tokens::Set(std::string_view text) {
   Callers callers;
   Summary summary;
@@ -111,7 +139,12 @@ absl::StatusOr<Tokens::Summary> Tokens::Set(std::string_view text) {
     callers[DigestOf(whole)] = {};
     summary.looks_like_comment = whole.starts_with('#');
   } else {
-    ASSIGN_OR_RETURN(callers, ParseLines(text));
+    absl::StatusOr<Callers> parsed = ParseLines(text);
+    if (!parsed.ok()) {
+      RevokeThoseMissingFrom(text);
+      return parsed.status();
+    }
+    callers = *std::move(parsed);
   }
   summary.tokens = std::ssize(callers);
   for (const auto& [digest, caller] : callers)

@@ -31,9 +31,11 @@ class Tokens {
     bool looks_like_comment = false;  // the file is one word, which starts with #
   };
 
-  // `text` is that of a token file. Errors name a line, and quote nothing of it. They leave the
-  // tokens as they were, except that a file without any revokes them all.
+  // `text` is that of a token file. Errors name a line, and quote nothing of it. They add and
+  // change no token, but revoke those that no longer start a line.
   absl::StatusOr<Summary> Set(std::string_view text);
+
+  void RevokeAll();
 
   // `authorization` is the value of that header, or empty.
   absl::StatusOr<Caller> Check(std::string_view authorization) const;
@@ -47,6 +49,7 @@ class Tokens {
   // `words` are those of one line, and at least one.
   static absl::Status AddLine(const std::vector<std::string>& words, Callers& callers);
   static absl::StatusOr<Callers> ParseLines(std::string_view text);
+  void RevokeThoseMissingFrom(std::string_view text);
 
   mutable internal::Mutex mutex_;
   std::optional<Callers> callers_ ABSL_GUARDED_BY(mutex_);

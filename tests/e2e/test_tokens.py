@@ -158,15 +158,14 @@ def test_a_bad_line_is_named_and_not_quoted(tmp_path, line, words):
     assert "first" not in message
 
 
-def test_a_bad_edit_keeps_the_last_good_file(tmp_path):
+def test_a_bad_edit_adds_no_token(tmp_path):
     file, failing = tmp_path / "tokens", 'reload_failing{flag="token-file"}'
     file.write_text("old team")
     with Server("--token-file", file) as server:
         stub = stock.connect(server.address)
         edits = [
-            lambda: file.write_text("new a b c"),
-            lambda: file.write_text("new a/b"),
-            file.unlink,
+            lambda: file.write_text("new a b c\nold team"),
+            lambda: file.write_text("new team\nold a/b"),
         ]
         for count, edit in enumerate(edits):
             edit()
@@ -177,6 +176,28 @@ def test_a_bad_edit_keeps_the_last_good_file(tmp_path):
         file.write_text("new team")
         wait_until(lambda: server.events("reloaded"))
         assert (passes(stub, "old"), passes(stub, "new"), server.metric(failing)) == (0, 1, 0)
+
+
+def test_a_bad_edit_still_revokes(tmp_path):
+    (file := tmp_path / "tokens").write_text("kept a\ndeleted b\ncommented c\n")
+    with Server("--token-file", file) as server:
+        stub = stock.connect(server.address)
+        file.write_text("new a/b\nkept deleted\n# commented c\n")
+        wait_until(lambda: server.events("not reloaded"))
+        assert [passes(stub, t) for t in ["kept", "deleted", "commented", "new"]] == [1, 0, 0, 0]
+
+
+def test_a_file_that_stays_away_revokes_all(tmp_path):
+    (file := tmp_path / "tokens").write_text("old team")
+    with Server("--token-file", file) as server:
+        stub = stock.connect(server.address)
+        file.rename(tmp_path / "aside")
+        wait_until(lambda: server.events("not reloaded"))
+        assert passes(stub, "old")  # as while an editor saves it
+        wait_until(lambda: not passes(stub, "old"))
+        assert (passes(stub, ""), server.metric('reload_failing{flag="token-file"}')) == (0, 1)
+        (tmp_path / "aside").rename(file)
+        wait_until(lambda: passes(stub, "old"))
 
 
 @pytest.fixture(scope="module")
