@@ -2,7 +2,6 @@
 #include <cstdlib>
 #include <iostream>
 #include <string>
-#include <vector>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
@@ -42,6 +41,15 @@ void AddTime(CLI::App& app, const std::string& flag, absl::Duration& time,
   app.add_option_function<std::string>(flag, set, help)
       ->type_name("TIME")
       ->default_str(absl::FormatDuration(time));
+}
+
+// As an unset shell variable leaves it, a protection must not pass for one that is turned off.
+void RefuseEmpty(const CLI::Option& flag) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread so far.
+  const bool given = flag.count() > 0 || std::getenv(flag.get_envname().c_str()) != nullptr;
+  if (!given || !flag.as<std::string>().empty()) return;
+  throw CLI::ValidationError(flag.get_name() + " (" + flag.get_envname() + ")",
+                             "the value is empty; give one, or leave the setting out");
 }
 
 void AddFlags(CLI::App& app, Options& options) {
@@ -84,7 +92,11 @@ void AddFlags(CLI::App& app, Options& options) {
                   absl::StrReplaceAll(absl::AsciiStrToUpper(flag->get_lnames()[0]), {{"-", "_"}}));
   }
   app.set_version_flag("--version", RESTRIDE_VERSION);
-  app.final_callback([&options] {
+  app.final_callback([&app, &options] {
+    for (const char* name : {"--tls-cert", "--tls-key", "--tls-client-ca", "--token-file"}) {
+      RefuseEmpty(*app.get_option(name));
+    }
+    if (options.listen.empty()) throw CLI::ValidationError("--listen", "the address is empty");
     if (options.max_message_size > 1 << 30) {
       throw CLI::ValidationError("--max-message-size", "it must be at most 1GiB");
     }
@@ -98,33 +110,6 @@ void AddFlags(CLI::App& app, Options& options) {
   });
 }
 
-// An unset shell variable gives an empty value, which must not pass for a setting that is left out.
-constexpr char kEmpty[] = "the value is empty; give one, or leave the setting out";
-
-// CLI11 would take the next argument for the value of "--flag=".
-void RefuseEmptyArguments(const std::vector<std::string>& arguments) {
-  for (size_t i = 1; i < arguments.size(); ++i) {
-    const std::string& text = arguments[i];
-    if (text.empty() && arguments[i - 1].starts_with("--")) {
-      throw CLI::ValidationError(arguments[i - 1], kEmpty);
-    }
-    if (text.starts_with("--") && text.find('=') == text.size() - 1) {
-      throw CLI::ValidationError(text.substr(0, text.size() - 1), kEmpty);
-    }
-  }
-}
-
-// CLI11 skips them.
-void RefuseEmptyVariables(const CLI::App& app) {
-  for (const CLI::Option* flag : app.get_options()) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread so far.
-    const char* const value = std::getenv(flag->get_envname().c_str());
-    if (flag->count() == 0 && value != nullptr && *value == '\0') {
-      throw CLI::ValidationError(flag->get_envname() + " (" + flag->get_name() + ")", kEmpty);
-    }
-  }
-}
-
 int Main(int argc, char** argv) {
   Options options;
   CLI::App app("Serves restride.v1.TensorTransformService.", "restride-server");
@@ -132,9 +117,7 @@ int Main(int argc, char** argv) {
       "Example:\n  restride-server --listen 0.0.0.0:50051 --memory-budget 2GiB --data-root /data");
   AddFlags(app, options);
   try {
-    RefuseEmptyArguments({argv, argv + argc});
     app.parse(argc, argv);
-    RefuseEmptyVariables(app);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

@@ -1,4 +1,4 @@
-"""A setting that is given but empty, as by an unset shell variable, is never taken for off."""
+"""A protection that is given but empty, as by an unset shell variable, is never taken for off."""
 
 import re
 import subprocess
@@ -23,16 +23,27 @@ def server_flags():
     return sorted(flags)
 
 
-def test_a_server_refuses_any_empty_flag():
-    for flag in [*PROTECTIONS, *server_flags()]:
-        for words in [[flag, ""], [f"{flag}=", "--threads=1"]]:
-            assert f"{flag}: the value is empty" in failed_start(*words, status=2)
+def test_a_server_refuses_an_empty_flag():
+    for flag in PROTECTIONS:
+        message = failed_start(flag, "", status=2)
+        assert f"{flag} ({variable_of(flag)}): the value is empty" in message
+        assert flag in failed_start(f"{flag}=", status=2)
+        assert "--t" in failed_start(f"{flag}=", "--threads=1")  # taken for a file's name
+    assert "--listen" in failed_start("--listen", "", status=2)
 
 
-def test_a_server_refuses_any_empty_variable():
-    for flag in [*PROTECTIONS, *server_flags()]:
+def test_other_empty_settings_are_left_out():
+    env = {variable_of(flag): "" for flag in server_flags() if flag not in PROTECTIONS}
+    with Server("--log-format=json", "--metrics-listen", "", "--data-root", "", env=env) as server:
+        assert cli("health", "--server", server.address).stdout == "SERVING\n"
+    with Server("--log-format=json", env=env) as server:
+        assert cli("health", "--server", server.address).stdout == "SERVING\n"
+
+
+def test_a_server_refuses_an_empty_variable():
+    for flag in PROTECTIONS:
         message = failed_start(status=2, env={variable_of(flag): ""})
-        assert f"{variable_of(flag)} ({flag}): the value is empty" in message
+        assert f"{flag} ({variable_of(flag)}): the value is empty" in message
     both = {"RESTRIDE_TLS_CERT": "", "RESTRIDE_TLS_KEY": ""}
     assert "RESTRIDE_TLS_CERT" in failed_start(status=2, env=both)
 
