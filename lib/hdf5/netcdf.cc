@@ -131,6 +131,22 @@ std::string PaddingOf(hid_t dataset, const Dataset& variable) {
   return bytes;
 }
 
+// Null unless it is one of NetCDF's numbers.
+nlohmann::json PaddingAsNumber(const Dataset& variable) {
+  const int64_t size = variable.item_size;
+  if (size < 1 || size > 8) return {};
+  std::string bytes = variable.padding;
+  if (!variable.big_endian) std::ranges::reverse(bytes);
+  const bool negative = variable.kind == 'i' && static_cast<uint8_t>(bytes[0]) >= 0x80;
+  uint64_t word = negative ? UINT64_MAX : 0;
+  for (const char byte : bytes) word = (word << 8) | static_cast<uint8_t>(byte);
+  if (variable.kind == 'u') return word;
+  if (variable.kind == 'i') return static_cast<int64_t>(word);
+  if (variable.kind == 'f' && size == 4) return std::bit_cast<float>(static_cast<uint32_t>(word));
+  if (variable.kind == 'f' && size == 8) return std::bit_cast<double>(word);
+  return {};
+}
+
 }  // namespace
 
 bool IsBareDimension(hid_t location, const std::string& path, hid_t links) {
@@ -182,7 +198,13 @@ void UnlimitedDimensions::Extend(hid_t dataset, Dataset& variable) const {
     variable.shape.at(i) =
         std::max({axes[i].extent, Longest(alias->first), Longest(alias->second)});
   }
-  if (variable.foreign.empty()) variable.padding = PaddingOf(dataset, variable);
+  if (!variable.foreign.empty()) return;
+  variable.padding = PaddingOf(dataset, variable);
+  const nlohmann::json fill = PaddingAsNumber(variable);
+  // The file leaves the default unsaid, and nobody could mask it. An attribute of its own stays.
+  if (variable.shape != variable.written_shape && !fill.is_null()) {
+    variable.attributes.emplace("_FillValue", fill);
+  }
 }
 
 int64_t UnlimitedDimensions::Longest(const Dimension& dimension) const {

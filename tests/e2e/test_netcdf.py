@@ -20,6 +20,15 @@ def check_all(stub, path, expected=None):
     assert list(entries) == sorted(expected)
 
 
+def fill_attributes(stub, path):
+    return {
+        name: getattr(each.values[0], each.values[0].WhichOneof("value"))
+        for name, entry in listed(stub, path).items()
+        for each in entry.stored.attributes
+        if each.name == "_FillValue"
+    }
+
+
 def write_records(path):
     """The longest variable along `time` lies in a group, and `step` is a coordinate of two axes."""
     with netCDF4.Dataset(path, "w") as file:
@@ -40,6 +49,8 @@ def test_variables_are_as_long_as_their_unlimited_dimensions(stub, data_root):
     write_records(data_root / "records.nc")
     check_all(stub, data_root / "records.nc")
     assert read(stub, "records.nc", "packed", ":, 0").tolist() == [0, 3, 6, -9, -9, -9, -9]
+    fills = fill_attributes(stub, "records.nc")
+    assert (fills["packed"], fills["across"], "g/longest" in fills) == (-9, -32767, False)
 
 
 @pytest.mark.parametrize("filled", [True, False])
@@ -52,6 +63,10 @@ def test_each_dtype_goes_on_with_its_default_fill(stub, data_root, order, filled
             options = {"endian": order, "chunksizes": [4], "fill_value": None if filled else False}
             file.createVariable(dtype.name, dtype.newbyteorder(order), ["time"], **options)[:2] = 3
     check_all(stub, data_root / "fills.nc")
+    fills = {
+        dtype.name: read(stub, "fills.nc", dtype.name)[-1].item() for dtype in volumes.NETCDF_DTYPES
+    }
+    assert fill_attributes(stub, "fills.nc") == fills
 
 
 @pytest.mark.parametrize(
