@@ -16,9 +16,10 @@ int main(int argc, char** argv) {
   for (std::string token; std::cin >> size >> token;) {
     std::vector<std::byte> input(size);
     for (int64_t i = 0; i < size; ++i) input[i] = static_cast<std::byte>(i);
+    const restride::Client caller =
+        token == "none" ? client : client.WithMetadata({{"authorization", "Bearer " + token}});
     const auto result =
-        client.WithMetadata({{"authorization", "Bearer " + token}})
-            .Transform(restride::TensorView{{restride::Dtype::kUint8, {size}}, input}, {});
+        caller.Transform(restride::TensorView{{restride::Dtype::kUint8, {size}}, input}, {});
     if (result.ok()) {
       std::cout << (result->data == input ? "OK" : "wrong bytes");
     } else {

@@ -2,6 +2,7 @@
 
 The arguments are ADDRESS TIMEOUT CONNECT_TIMEOUT [CA CERTIFICATE KEY]. For each line `SIZE TOKEN`,
 a caller sends that many bytes, asks for them back, and prints OK or the status and its reason.
+The token `none` sends no header, which without TLS could go only to a local address.
 """
 
 import contextlib
@@ -54,8 +55,9 @@ def main(place, address, timeout, connect_timeout, *tls):
     def serve(lines):
         for size, token in map(str.split, lines):
             x = np.arange(int(size)).astype(np.uint8)
+            headers = {} if token == "none" else {"authorization": f"Bearer {token}"}
             try:
-                with restride.metadata({"authorization": f"Bearer {token}"}):
+                with restride.metadata(headers):
                     print("OK" if np.array_equal(client.tensor(x).numpy(), x) else "wrong bytes")
             except restride.Error as error:
                 print(error.code, error.reason or "")
