@@ -371,8 +371,8 @@ func (x *Tensor) GetData() []byte {
 	return nil
 }
 
-// A tensor in a file under the server's data root. The kind of file (.npy, .safetensors, JPEG or
-// PNG) is told from its content.
+// A tensor in a file under the server's data root. The kind of file, such as .npy, .safetensors,
+// HDF5 or JPEG, is told from its content.
 type FileSource struct {
 	state         protoimpl.MessageState
 	sizeCache     protoimpl.SizeCache
@@ -380,13 +380,15 @@ type FileSource struct {
 
 	// Relative to the data root. Required. It cannot leave the root, by `..` or through a link. A
 	// checkpoint's folder, or its index of shards, is read as if it were one .safetensors file.
+	// The server's own key and token file are refused, and so is a hidden file if `raw` is present.
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// The name of a tensor in a file or store with several. Absent: the file's only tensor.
 	Tensor *string `protobuf:"bytes,2,opt,name=tensor,proto3,oneof" json:"tensor,omitempty"`
 	// Required for a raw file, and for bfloat16 and float8 in a .npy file, which cannot name them.
 	// Unspecified: the file's own. Any other value must agree with the file.
 	Dtype Dtype `protobuf:"varint,3,opt,name=dtype,proto3,enum=restride.v1.Dtype" json:"dtype,omitempty"`
-	// Present: the file has no header to read.
+	// Present: the file is raw data. If it has a known header after all, and the offset is 0, the
+	// result is its tensor, its bytes for uint8, or an error.
 	Raw *RawLayout `protobuf:"bytes,4,opt,name=raw,proto3" json:"raw,omitempty"`
 	// The `source_version` of an earlier reply. If the file has changed since, the call fails with
 	// FAILED_PRECONDITION. Empty: any version.

@@ -131,10 +131,11 @@ class Client(BaseClient):
                 file has now.
             offset: Bytes before the first element of a raw file.
             any_version: Lets the tensor outlive changes to the file, such as appends. Its shape
-                stays as it is now, and each fetch still reads one version.
+                stays as it is now, and each fetch still reads one version. For Zarr, a version
+                covers only the metadata.
             mode: For a picture, which is height, width and channels. "RGB", "RGBA" and "L" give 3,
                 4 and 1 channels of uint8, and "unchanged" the file's own samples.
-            orient: False ignores a picture's EXIF orientation.
+            orient: False ignores a picture's orientation, in EXIF or XMP.
         """
         options = _files.Options(tensor, dtype, shape, offset, any_version, mode, orient)
         [chain] = _files.open_files(Call(self._connection), [path], options)
