@@ -21,7 +21,7 @@
 #include "server/transport/lingering.h"
 #include "server/transport/listener.h"
 #include "server/transport/tls.h"
-#include "sources/data_root.h"
+#include "storage/data_root.h"
 #include "wire/credentials.h"
 
 namespace restride::server {
@@ -100,7 +100,12 @@ class RunningServer final : public Server {
     }
     runtime_.secrets.NoteContents();
     if (!options.token_file.empty()) {
-      const auto read = [&options] { return wire::ReadTextFile(options.token_file); };
+      // A file is empty for a while when it is saved, so that counts as if it were gone.
+      const auto read = [&options]() -> absl::StatusOr<std::string> {
+        ASSIGN_OR_RETURN(std::string text, wire::ReadTextFile(options.token_file));
+        if (text.empty()) return internal::Invalid("the token is missing: the file is empty");
+        return text;
+      };
       const auto apply = [this](const std::string& text) { return UseTokens(text); };
       ASSIGN_OR_RETURN(token_file_,
                        Reloader::Start("token-file", read, apply, log_, metrics_.get()));
@@ -173,7 +178,7 @@ class RunningServer final : public Server {
     file.Poll();
     if (file.polls_unreadable() != kLooksUntilTokenFileIsGone) return;
     tokens_.RevokeAll();
-    log_.Warning("the token file is gone or unreadable, so no call can pass");
+    log_.Warning("the token file is gone, empty or unreadable, so no call can pass");
   }
 
   void TieHealthToDataRoot() {
