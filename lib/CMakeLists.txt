@@ -5,7 +5,7 @@ add_library(restride::restride ALIAS restride)
 target_compile_features(restride PUBLIC cxx_std_20)
 target_include_directories(restride PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 set(public_libraries absl::function_ref absl::span absl::status absl::statusor)
-set(private_libraries absl::cord absl::flat_hash_map absl::inlined_vector absl::int128
+set(private_libraries absl::cord absl::flat_hash_map absl::flat_hash_set absl::hash absl::inlined_vector absl::int128
   absl::str_format absl::strings absl::time Threads::Threads)
 target_link_libraries(restride PUBLIC ${public_libraries} PRIVATE ${private_libraries} hwy::hwy)
 
@@ -32,7 +32,7 @@ function(restride_add_layer name)
   target_sources(restride PRIVATE $<TARGET_OBJECTS:restride_${name}>)
 endfunction()
 
-foreach(layer base tensor format kernels codecs hdf5 plan exec sources ops graph)
+foreach(layer base tensor layouts kernels codecs hdf5 storage plan exec ops formats graph)
   add_subdirectory(${layer})
 endforeach()
 
@@ -43,4 +43,4 @@ endif()
 # For the programs and tests, which stand above every layer.
 add_library(restride_internal INTERFACE)
 target_link_libraries(restride_internal
-  INTERFACE restride restride_graph_headers restride_sources_headers)
+  INTERFACE restride restride_graph_headers restride_formats_headers)

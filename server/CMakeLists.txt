@@ -5,7 +5,7 @@ pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 
 # The parts that need no gRPC, which is what lets their threads be tested under TSan.
 add_library(restride_server_core STATIC
-  admission/admission.cc admission/shares.cc admission/watchdog.cc
+  admission/admission.cc admission/reservation.cc admission/shares.cc admission/watchdog.cc
   periodic.cc secret_files.cc
   telemetry/account.cc telemetry/log_writer.cc telemetry/metered_storage.cc
   transport/connections.cc transport/lingering.cc transport/listener.cc transport/message_guard.cc)

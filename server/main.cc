@@ -71,6 +71,7 @@ void AddFlags(CLI::App& app, Options& options) {
       ->check(CLI::Range(1, 65536));
   AddTime(app, "--queue-timeout", options.queue_timeout, "How long a call waits for memory");
   AddTime(app, "--stall-timeout", options.stall_timeout, "How long a peer may hold a call up");
+  AddTime(app, "--storage-timeout", options.storage_timeout, "How long one open or read may take");
   AddTime(app, "--max-connection-age", options.max_connection_age,
           "When clients are asked to reconnect; 0 is never");
   AddTime(app, "--shutdown-delay", options.shutdown_delay,
@@ -106,6 +107,9 @@ void AddFlags(CLI::App& app, Options& options) {
     }
     if (options.stall_timeout == absl::ZeroDuration()) {
       throw CLI::ValidationError("--stall-timeout", "it must be more than 0");
+    }
+    if (options.storage_timeout == absl::ZeroDuration()) {
+      throw CLI::ValidationError("--storage-timeout", "it must be more than 0");
     }
   });
 }

@@ -26,6 +26,7 @@ struct Options {
 
   absl::Duration queue_timeout = absl::Seconds(5);
   absl::Duration stall_timeout = absl::Seconds(30);
+  absl::Duration storage_timeout = absl::Seconds(30);
   absl::Duration max_connection_age = absl::Minutes(5);
   absl::Duration shutdown_delay = absl::ZeroDuration();
   absl::Duration shutdown_grace = absl::Seconds(25);

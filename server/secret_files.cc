@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "sources/file.h"
-#include "sources/version.h"
+#include "formats/version.h"
+#include "storage/file.h"
 
 namespace restride::server {
 namespace {
@@ -58,11 +58,13 @@ absl::StatusOr<bool> SecretFiles::HasNotedContent(const StorageFile& file) const
 }
 
 absl::StatusOr<std::unique_ptr<StorageFile>> SecretFiles::OpenUnlessSecret(
-    const internal::Storage& storage, const std::string& path) const {
-  if (paths_.empty()) return storage.Open(path);
+    const internal::Storage& storage, const std::string& path,
+    const internal::FileState* earlier) const {
+  // Whoever has opened it before goes on only with the same file.
+  if (paths_.empty() || earlier != nullptr) return storage.Open(path, earlier);
   // Before and after, because a rotation may fall on either side of the opening.
   const Inodes before = InodesOf(paths_);
-  ASSIGN_OR_RETURN(std::unique_ptr<StorageFile> file, storage.Open(path));
+  ASSIGN_OR_RETURN(std::unique_ptr<StorageFile> file, storage.Open(path, earlier));
   const Inodes after = InodesOf(paths_);
   const auto& inode = file->state().identity;
   if (std::ranges::count(before, inode) + std::ranges::count(after, inode) == 0) {

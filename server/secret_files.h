@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
 #include "server/options.h"
-#include "sources/storage.h"
+#include "storage/storage.h"
 
 namespace restride::server {
 
@@ -27,7 +27,8 @@ class SecretFiles {
 
   // As Storage::Open, but it refuses them.
   absl::StatusOr<std::unique_ptr<internal::StorageFile>> OpenUnlessSecret(
-      const internal::Storage& storage, const std::string& path) const;
+      const internal::Storage& storage, const std::string& path,
+      const internal::FileState* earlier) const;
 
  private:
   absl::StatusOr<bool> HasNotedContent(const internal::StorageFile& file) const;

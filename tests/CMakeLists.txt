@@ -26,7 +26,7 @@ endif()
 
 # Everything that threads share. It has no gRPC in it, so it also runs under TSan.
 restride_add_test(threads_test SOURCES
-  lib/chunked_array_test.cc lib/file_set_test.cc lib/threads_test.cc)
+  lib/chunked_array_test.cc lib/file_set_test.cc lib/threads_test.cc lib/waiter_test.cc)
 
 if(NOT RESTRIDE_BUILD_SERVICE)
   return()
@@ -34,7 +34,8 @@ endif()
 
 target_sources(threads_test PRIVATE
   server/account_test.cc server/admission_test.cc server/lingering_test.cc
-  server/log_writer_test.cc server/message_guard_test.cc server/shares_test.cc)
+  server/log_writer_test.cc server/message_guard_test.cc server/reservation_test.cc
+  server/shares_test.cc)
 target_link_libraries(threads_test PRIVATE restride_server_core)
 
 find_package(ZLIB REQUIRED)
@@ -57,7 +58,7 @@ target_link_libraries(consumer PRIVATE restride::client)
 set_target_properties(consumer PROPERTIES UNITY_BUILD OFF)
 
 # tests/e2e builds this itself, and preloads it. This target too is for clang-tidy.
-add_library(slow_reads OBJECT EXCLUDE_FROM_ALL support/slow_reads.cc)
+add_library(slow_storage OBJECT EXCLUDE_FROM_ALL support/slow_storage.cc)
 
 add_executable(test-caller support/caller.cc)
 target_link_libraries(test-caller PRIVATE restride::client)

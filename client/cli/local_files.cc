@@ -20,7 +20,7 @@ absl::StatusOr<TensorReader> LocalFiles::Open(const RemoteFile& file) {
   if (opened.is_picture && !file.raw_shape) {
     ASSIGN_OR_RETURN(const internal::ParsedFile parsed, files_.Parse(file.path));
     const auto read = [encoded = parsed.file](int64_t offset, absl::Span<std::byte> out) {
-      return encoded->ReadAt(offset, out);
+      return internal::Annotate(encoded->ReadAt(offset, out), internal::Quoted(encoded->path()));
     };
     const TensorSpec all_bytes{Dtype::kUint8, {parsed.file->state().size}};
     return TensorReader{all_bytes, read, file.picture};

@@ -10,10 +10,10 @@
 
 #include "absl/status/statusor.h"
 #include "base/resource_limits.h"
+#include "formats/file_set.h"
 #include "graph/pipeline.h"
 #include "restride/client.h"
-#include "sources/data_root.h"
-#include "sources/file_set.h"
+#include "storage/data_root.h"
 
 namespace restride::cli {
 

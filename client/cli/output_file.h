@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "client/cli/output.h"
-#include "sources/file.h"
+#include "storage/file.h"
 
 namespace restride::cli {
 

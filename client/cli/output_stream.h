@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "client/cli/output.h"
 #include "client/cli/scratch_file.h"
-#include "sources/file.h"
+#include "storage/file.h"
 
 namespace restride::cli {
 

@@ -7,8 +7,8 @@
 
 #include "base/errors.h"
 #include "client/cli/commands.h"
-#include "sources/data_root.h"
-#include "sources/file_set.h"
+#include "formats/file_set.h"
+#include "storage/data_root.h"
 
 namespace restride::cli {
 namespace {

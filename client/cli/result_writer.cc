@@ -6,8 +6,8 @@
 
 #include "absl/strings/match.h"
 #include "base/errors.h"
-#include "sources/npy.h"
-#include "sources/safetensors_header.h"
+#include "formats/npy.h"
+#include "formats/safetensors/header.h"
 #include "tensor/dtype_traits.h"
 
 namespace restride::cli {

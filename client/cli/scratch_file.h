@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "sources/file.h"
+#include "storage/file.h"
 
 namespace restride::cli {
 

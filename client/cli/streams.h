@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "sources/file.h"
+#include "storage/file.h"
 
 namespace restride::cli {
 

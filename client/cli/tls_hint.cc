@@ -17,7 +17,7 @@
 #include "base/errors.h"
 #include "client/cpp/channels.h"
 #include "restride/status.h"
-#include "sources/file.h"
+#include "storage/file.h"
 
 namespace restride::cli {
 namespace {

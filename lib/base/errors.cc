@@ -64,6 +64,8 @@ std::pair<absl::StatusCode, std::string_view> CodeAndName(Reason reason) {
       return {kFailedPrecondition, "FILE_UNWRITABLE"};
     case Reason::kSourceChanged:
       return {kFailedPrecondition, "SOURCE_CHANGED"};
+    case Reason::kStorageTimeout:
+      return {kUnavailable, "STORAGE_TIMEOUT"};
     case Reason::kBadToken:
       return {kUnauthenticated, "BAD_TOKEN"};
   }
@@ -83,6 +85,11 @@ absl::Status WithReason(absl::Status status, std::string_view reason) {
 
 absl::Status WithRequestId(absl::Status status, std::string_view id) {
   return WithPayload(std::move(status), kRequestIdPayload, id);
+}
+
+bool IsInterruption(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsCancelled(status) ||
+         absl::IsDeadlineExceeded(status) || absl::IsResourceExhausted(status);
 }
 
 absl::Status Reworded(const absl::Status& status, const std::string& message) {

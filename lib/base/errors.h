@@ -29,6 +29,7 @@ enum class Reason : uint8_t {
   kFileUnreadable,
   kFileUnwritable,
   kSourceChanged,
+  kStorageTimeout,
   kBadToken,
 };
 inline constexpr Reason kLastReason = Reason::kBadToken;
@@ -38,6 +39,10 @@ absl::Status MakeError(Reason reason, const std::string& message);
 // These attach what arrived as text.
 absl::Status WithReason(absl::Status status, std::string_view reason);
 absl::Status WithRequestId(absl::Status status, std::string_view id);
+
+// Whether it says nothing of the data: the call has been stopped, or storage or memory has failed
+// it. It must never pass for a file that is absent or damaged.
+bool IsInterruption(const absl::Status& status);
 
 // The same error with another message.
 absl::Status Reworded(const absl::Status& status, const std::string& message);

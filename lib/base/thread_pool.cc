@@ -10,14 +10,27 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "base/stand_in.h"
 
 namespace restride {
+namespace {
 
-class ThreadPool::Workers {
+thread_local internal::StandIn::Pool* pool_of_thread = nullptr;
+
+}  // namespace
+
+internal::StandIn::StandIn()
+    : pool_(pool_of_thread != nullptr && pool_of_thread->Hire() ? pool_of_thread : nullptr) {}
+
+internal::StandIn::~StandIn() {
+  if (pool_ != nullptr) pool_->Dismiss();
+}
+
+class ThreadPool::Workers final : public internal::StandIn::Pool {
  public:
   explicit Workers(int count) {
     try {
-      for (int i = 0; i < count; ++i) threads_.emplace_back([this] { Work(); });
+      for (int i = 0; i < count; ++i) threads_.emplace_back([this] { Work(false); });
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
     }
   }
@@ -29,6 +42,28 @@ class ThreadPool::Workers {
     }
     work_arrived_.notify_all();
     for (std::thread& thread : threads_) thread.join();
+    const internal::Lock lock(mutex_);
+    while (stand_ins_ > 0) mutex_.Wait(stand_in_left_);
+  }
+
+  bool Hire() override {
+    const internal::Lock lock(mutex_);
+    try {
+      if (stand_ins_ <= absent_) {
+        std::thread([this] { Work(true); }).detach();
+        ++stand_ins_;
+      }
+    } catch (const std::system_error&) {
+      return false;
+    }
+    ++absent_;
+    return true;
+  }
+
+  void Dismiss() override {
+    const internal::Lock lock(mutex_);
+    --absent_;
+    work_arrived_.notify_all();
   }
 
   int size() const { return static_cast<int>(threads_.size()); }
@@ -73,13 +108,19 @@ class ThreadPool::Workers {
     if (++job.finished == job.count) job.done.notify_one();
   }
 
-  void Work() {
+  void Work(bool stands_in) {
+    pool_of_thread = this;
     const internal::Lock lock(mutex_);
-    while (true) {
-      while (!stopping_ && open_jobs_.empty()) mutex_.Wait(work_arrived_);
-      if (open_jobs_.empty()) return;
-      RunNextTask(*open_jobs_.front());
+    while (!stands_in || stand_ins_ <= absent_) {
+      if (!open_jobs_.empty()) {
+        RunNextTask(*open_jobs_.front());
+      } else if (stopping_) {
+        break;
+      } else {
+        mutex_.Wait(work_arrived_);
+      }
     }
+    if (stands_in && --stand_ins_ == 0) stand_in_left_.notify_all();
   }
 
   internal::Mutex mutex_;  // which guards every Job too
@@ -87,6 +128,9 @@ class ThreadPool::Workers {
   std::deque<Job*> open_jobs_
       ABSL_GUARDED_BY(mutex_);  // those with tasks left to start; their callers own them
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  int absent_ ABSL_GUARDED_BY(mutex_) = 0;  // threads that wait for something else
+  int stand_ins_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::condition_variable stand_in_left_;
   std::vector<std::thread> threads_;
 };
 

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/errors.h"
@@ -64,7 +65,32 @@ class LibzipDirectory final : public ZipDirectory {
     return names;
   }
 
+  // Calls share a directory, so none may wait for storage under its lock, or let libzip see a read
+  // fail. It is given zeros for what has not been read yet, and is then asked again.
   absl::StatusOr<Member> Find(Source source, size_t index) const override {
+    constexpr int64_t kUsualHeaderBytes = 256;
+    std::vector<std::pair<int64_t, std::vector<std::byte>>> known;
+    while (true) {
+      std::optional<ByteRange> lacking;
+      const auto from_known = [&](int64_t offset, absl::Span<std::byte> out) {
+        for (const auto& [at, bytes] : known) {
+          if (offset < at || offset + out.size() > at + bytes.size()) continue;
+          std::copy_n(bytes.begin() + (offset - at), out.size(), out.begin());
+          return absl::OkStatus();
+        }
+        if (!lacking) lacking = {offset, offset + std::max(std::ssize(out), kUsualHeaderBytes)};
+        std::ranges::fill(out, std::byte{0});
+        return absl::OkStatus();
+      };
+      absl::StatusOr<Member> member = FindAtOnce(from_known, index);
+      if (!lacking) return member;
+      auto& [at, bytes] = known.emplace_back(lacking->begin, Overlap(*lacking, {0, size_}).size());
+      RETURN_IF_ERROR(source(at, absl::MakeSpan(bytes)));
+    }
+  }
+
+ private:
+  absl::StatusOr<Member> FindAtOnce(Source source, size_t index) const {
     const Lock lock(mutex_);
     zip_stat_t stat;
     if (zip_stat_index(archive_, index, 0, &stat) != 0) return Failure(zip_get_error(archive_));
@@ -88,7 +114,6 @@ class LibzipDirectory final : public ZipDirectory {
                   .crc32 = stat.crc};
   }
 
- private:
   absl::Status Failure(zip_error_t* error) const {
     if (!failure_.ok()) return std::exchange(failure_, absl::OkStatus());
     return Error(Reason::kFileUnreadable, "the zip archive (.npz) is truncated or damaged: %s",

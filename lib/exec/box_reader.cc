@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "base/errors.h"
+#include "exec/loader.h"
 #include "exec/run_box.h"
 
 namespace restride::internal {
@@ -82,6 +82,44 @@ size_t LoopToHalve(const Stage& stage, const Piece& box) {
   return loop.value();
 }
 
+// Replaces a box by its halves, in a list that is worked off from its end.
+void PushHalves(const Stage& stage, Piece box, Boxes& boxes) {
+  const size_t loop = LoopToHalve(stage, box);
+  const int64_t half = box.loops[loop].extent / 2;
+  boxes.push_back(Narrowed(box, loop, half, box.loops[loop].extent - half));
+  boxes.push_back(Narrowed(std::move(box), loop, 0, half));
+}
+
+int64_t MaxGapBytes(const Node& input) {
+  return input.traits().backing == Backing::kBlocks ? 0 : kMaxGapBytes;
+}
+
+// Whether a box picks small items so close together that it had better read what lies between. It
+// must have all the picks, so that the same holds for any box around it.
+bool PicksDensely(const Stage& stage, const Piece& box) {
+  constexpr int64_t kSmallItemBytes = 64;
+  constexpr int64_t kMostReadPerItem = 8;
+  const int64_t count = stage.offsets.size();
+  if (Iterations(box, &Coord::pick) < count) return false;
+  const int64_t run = PlanReadsOfOneItem(stage, box, 0).run;
+  if (run * ItemSize(stage.input.dtype) > kSmallItemBytes) return false;
+  const Interval offsets = stage.offsets.Over({0, count - 1});
+  return offsets.high - offsets.low < kMostReadPerItem * count * run;
+}
+
+absl::Status NeedsOfItems(const Stage& stage, const Piece& box, const Node& input,
+                          const NeedVisitor& visitor) {
+  const Reads item = PlanReadsOfOneItem(stage, box, MaxGapBytes(input));
+  Loops picking;
+  for (const Loop& loop : box.loops) {
+    if (loop.step.pick != 0) picking.push_back({loop.extent, {.src = loop.step.pick}});
+  }
+  return ForEachRun({1, 1, picking, {{box.origin.pick, 0}}}, [&](ByteRange pick, int64_t) {
+    const int64_t first = item.first + stage.offsets.data()[pick.begin];
+    return input.Needs({ItemSize(stage.input.dtype), item.run, item.loops, {{first, 0}}}, visitor);
+  });
+}
+
 // If the reads bring just the runs that the output consists of, the loops that put them there.
 std::optional<Loops> LoopsIntoOutput(const Stage& stage, const Piece& box, int64_t run) {
   if (!stage.steps.empty() || box.time_stride != 0) return std::nullopt;
@@ -109,12 +147,13 @@ BoxReader::BoxReader(const Stage& stage, const Node& input, const Run& run, int6
       input_(input),
       run_(run),
       item_size_(ItemSize(stage.input.dtype)),
-      capacity_(UsefulBytes(stage, capacity) / item_size_) {}
+      capacity_(UsefulBytes(stage, capacity) / item_size_),
+      scheduled_(run.loader != nullptr && input.traits().backing >= run.loader->least_backing()) {}
 
 int64_t BoxReader::ScratchBytes(const Stage& stage) {
   const int64_t requests = std::min(kMaxRequests, 2 * LargerElementCount(stage));
   const int64_t for_gather =
-      UsefulBytes(stage, kMergedBytes) + (requests * int64_t{sizeof(Request) + sizeof(int)});
+      UsefulBytes(stage, kMergedBytes) + (requests * int64_t{sizeof(Request)});
   // A task's boxes are in two lists, which grow by doubling. It matters only for a long join.
   const int64_t boxes =
       stage.banded_row > 0 ? 4 * std::ssize(stage.pieces) * int64_t{sizeof(Piece)} : 0;
@@ -122,17 +161,47 @@ int64_t BoxReader::ScratchBytes(const Stage& stage) {
          boxes;
 }
 
-absl::Status BoxReader::Foresee(Boxes boxes, ChunkVisitor visit) {
-  foreseeing_ = &visit;
-  absl::Status status = ReadAndRun(std::move(boxes), nullptr);
-  foreseeing_ = nullptr;
-  return status;
+double BoxReader::CostOfItems(const Stage& stage, double output_bytes) {
+  const auto piece = std::ranges::find_if(stage.pieces, &Piece::picks);
+  if (piece == stage.pieces.end()) return 0;
+  // Each task asks for all the items that it has a part of.
+  int64_t span = kTaskBytes;
+  for (const Loop& loop : piece->loops) {
+    if (loop.step.pick == 0) continue;
+    span = std::max(span, loop.extent * loop.step.dst * ItemSize(stage.output.dtype));
+  }
+  if (span == kTaskBytes && PicksDensely(stage, *piece)) return 0;
+  const auto items = static_cast<double>(Iterations(*piece, &Coord::pick));
+  return kMaxGapBytes * items * output_bytes / static_cast<double>(span);
+}
+
+absl::Status BoxReader::Needs(const Stage& stage, const Node& input, Boxes boxes,
+                              const NeedVisitor& visitor) {
+  std::ranges::reverse(boxes);
+  while (!boxes.empty()) {
+    Piece box = std::move(boxes.back());
+    boxes.pop_back();
+    if (box.fill >= 0) continue;
+    ResolvePick(stage, box);
+    ResolveSequence(stage, box);
+    if (box.time_stride != 0 && !WholeSequencesAreCheaper(stage, box)) {
+      PushHalves(stage, std::move(box), boxes);
+    } else if (box.picks && !PicksDensely(stage, box)) {
+      RETURN_IF_ERROR(NeedsOfItems(stage, box, input, visitor));
+    } else {
+      const Reads reads = PlanReads(stage, box, TimeGaps::kRead, MaxGapBytes(input));
+      RETURN_IF_ERROR(input.Needs(
+          {ItemSize(stage.input.dtype), reads.run, reads.loops, {{reads.first, 0}}}, visitor));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status BoxReader::ReadAndRun(Boxes boxes, std::byte* output) {
   // Boxes that interleave, as the edges of a pad do with its middle, share one read.
-  if (const ByteRange hull = boxes.size() > 1 ? InputRange(stage_, boxes) : ByteRange();
-      !hull.empty() && !input_.traits().chunked && hull.size() <= capacity_ * item_size_ &&
+  if (const ByteRange hull =
+          boxes.size() > 1 && !scheduled_ ? InputRange(stage_, boxes) : ByteRange();
+      !hull.empty() && hull.size() <= capacity_ * item_size_ &&
       static_cast<double>(hull.size() + kMaxGapBytes) <= DemandOf(stage_, boxes).cost()) {
     const int64_t first = hull.begin / item_size_;
     const int64_t count = hull.size() / item_size_;
@@ -151,20 +220,15 @@ absl::Status BoxReader::ReadAndRun(Boxes boxes, std::byte* output) {
     ResolvePick(stage_, box);
     ResolveSequence(stage_, box);
     ASSIGN_OR_RETURN(const bool done, TryBox(box, output));
-    if (done) continue;
-    const size_t loop = LoopToHalve(stage_, box);
-    const int64_t half = box.loops[loop].extent / 2;
-    boxes.push_back(Narrowed(box, loop, half, box.loops[loop].extent - half));
-    boxes.push_back(Narrowed(std::move(box), loop, 0, half));
+    if (!done) PushHalves(stage_, std::move(box), boxes);
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> BoxReader::TryBox(const Piece& box, std::byte* output) {
   if (box.time_stride != 0 && !WholeSequencesAreCheaper(stage_, box)) return false;
-  // What lies between the items of a gather may be chunks that nothing needs.
-  if (box.picks && input_.traits().chunked) return TryItems(box, output);
-  const int64_t max_gap_bytes = input_.traits().max_gap_bytes;
+  if (box.picks && scheduled_ && !PicksDensely(stage_, box)) return TryItems(box, output);
+  const int64_t max_gap_bytes = MaxGapBytes(input_);
   Reads reads = PlanReads(stage_, box, TimeGaps::kRead, max_gap_bytes);
   if (box.picks) {
     const Interval offsets = stage_.offsets.Over(RangeOf(box, &Coord::pick));
@@ -189,14 +253,14 @@ absl::StatusOr<bool> BoxReader::TryNest(const Reads& reads, const Piece& box, st
   ASSIGN_OR_RETURN(std::byte* const buffer,
                    Reserve(scratch_, static_cast<int64_t>(reads.total()), capacity_ * item_size_));
   RETURN_IF_ERROR(ReadNest(reads.loops, {.src = reads.first}, reads.run, buffer));
-  RETURN_IF_ERROR(RunFromBuffer(reads.box, output, buffer));
+  RETURN_IF_ERROR(RunBox(stage_, reads.box, output, buffer, false, run_));
   return true;
 }
 
 absl::StatusOr<bool> BoxReader::TryItems(const Piece& box, std::byte* output) {
-  Reads reads = PlanReadsOfOneItem(stage_, box, input_.traits().max_gap_bytes);
+  Reads reads = PlanReadsOfOneItem(stage_, box, MaxGapBytes(input_));
   const auto items = static_cast<double>(Iterations(box, &Coord::pick));
-  if (items * (input_.traits().chunked ? 1 : reads.count) > kMaxRequests) return false;
+  if (items * (scheduled_ ? 1 : reads.count) > kMaxRequests) return false;
   if (const auto loops = LoopsIntoOutput(stage_, box, reads.run)) {
     RETURN_IF_ERROR(ReadPicked(*loops, box.origin, reads.run, output));
     return true;
@@ -214,54 +278,47 @@ absl::StatusOr<bool> BoxReader::TryItems(const Piece& box, std::byte* output) {
   ASSIGN_OR_RETURN(std::byte* const buffer, Reserve(scratch_, stride, capacity_ * item_size_));
   RETURN_IF_ERROR(
       ReadPicked(reads.loops, {.src = reads.first, .pick = box.origin.pick}, reads.run, buffer));
-  RETURN_IF_ERROR(RunFromBuffer(reads.box, output, buffer));
+  RETURN_IF_ERROR(RunBox(stage_, reads.box, output, buffer, false, run_));
   return true;
 }
 
 absl::Status BoxReader::ReadNest(absl::Span<const Loop> loops, const Coord& at, int64_t run,
                                  std::byte* to) const {
-  return Read({item_size_, run, loops, {{at.src, at.dst}}}, to);
+  return input_.ReadRuns({item_size_, run, loops, {{at.src, at.dst}}}, to, run_);
 }
 
 absl::Status BoxReader::ReadPicked(absl::Span<const Loop> loops, const Coord& at, int64_t run,
                                    std::byte* to) {
-  // Chunks are best asked for whole items, and a file for single runs.
-  const bool chunked = input_.traits().chunked;
+  // What has been loaded is best asked for whole items, and a file for single runs.
   Loops listed;
   Loops within_item;
   for (const Loop& loop : loops) {
-    (chunked && loop.step.pick == 0 ? within_item : listed).push_back(loop);
+    (scheduled_ && loop.step.pick == 0 ? within_item : listed).push_back(loop);
   }
   requests_.clear();
   ForEachOrigin(listed, at, [this](const Coord& item) {
     requests_.push_back({item.src + stage_.offsets.data()[item.pick], item.dst});
   });
-  std::ranges::sort(requests_, {}, &Request::src);
-  if (chunked) return Read({item_size_, run, within_item, requests_}, to);
+  if (scheduled_) return input_.ReadRuns({item_size_, run, within_item, requests_}, to, run_);
 
+  std::ranges::sort(requests_, {}, &Request::src);
   const int64_t max_gap = kMaxGapBytes / item_size_;
-  std::vector<int> cuts = {0};  // between the requests that are read together
-  for (int i = 1; i <= std::ssize(requests_); ++i) {
-    if (i == std::ssize(requests_) || requests_[i].src - requests_[i - 1].src - run > max_gap ||
-        (requests_[i].src + run - requests_[cuts.back()].src) * item_size_ > kMergedBytes) {
-      cuts.push_back(i);
+  for (size_t first = 0, i = 1; i <= requests_.size(); ++i) {
+    if (i == requests_.size() || requests_[i].src - requests_[i - 1].src - run > max_gap ||
+        (requests_[i].src + run - requests_[first].src) * item_size_ > kMergedBytes) {
+      RETURN_IF_ERROR(ReadMerged(absl::MakeSpan(requests_).subspan(first, i - first), run, to));
+      first = i;
     }
   }
-  const std::thread::id owner = std::this_thread::get_id();
-  return run_.ForEachRead(std::ssize(cuts) - 1, 1, [&](int64_t i) {
-    Buffer of_helper;
-    return ReadMerged(absl::MakeSpan(requests_).subspan(cuts[i], cuts[i + 1] - cuts[i]), run, to,
-                      std::this_thread::get_id() == owner ? merged_ : of_helper);
-  });
+  return absl::OkStatus();
 }
 
-absl::Status BoxReader::ReadMerged(absl::Span<const Request> requests, int64_t run, std::byte* to,
-                                   Buffer& merged) const {
-  if (requests.size() == 1) return Read({item_size_, run, {}, requests}, to);
+absl::Status BoxReader::ReadMerged(absl::Span<const Request> requests, int64_t run, std::byte* to) {
+  if (requests.size() == 1) return input_.ReadRuns({item_size_, run, {}, requests}, to, run_);
   const int64_t first = requests.front().src;
   const int64_t count = requests.back().src + run - first;
   ASSIGN_OR_RETURN(std::byte* const buffer,
-                   Reserve(merged, count, UsefulBytes(stage_, kMergedBytes)));
+                   Reserve(merged_, count, UsefulBytes(stage_, kMergedBytes)));
   RETURN_IF_ERROR(ReadNest({}, {.src = first}, count, buffer));
   for (const auto& [src, dst] : requests) {
     std::memcpy(to + (dst * item_size_), buffer + ((src - first) * item_size_), run * item_size_);
@@ -269,21 +326,10 @@ absl::Status BoxReader::ReadMerged(absl::Span<const Request> requests, int64_t r
   return absl::OkStatus();
 }
 
-absl::Status BoxReader::Read(const Runs& runs, std::byte* to) const {
-  return foreseeing_ != nullptr ? input_.ForeseeRuns(runs, *foreseeing_)
-                                : input_.ReadRuns(runs, to, run_);
-}
-
-absl::Status BoxReader::RunFromBuffer(const Piece& box, std::byte* output,
-                                      const std::byte* buffer) const {
-  if (foreseeing_ != nullptr) return absl::OkStatus();
-  return RunBox(stage_, box, output, buffer, false, run_);
-}
-
 absl::StatusOr<std::byte*> BoxReader::Reserve(Buffer& buffer, int64_t elements,
                                               int64_t most_bytes) const {
   const int64_t bytes = elements * item_size_;
-  if (bytes > buffer.size() && foreseeing_ == nullptr) {
+  if (bytes > buffer.size()) {
     // Large ones are all of one size, so that the pool has one ready.
     const bool first_and_small = buffer.size() == 0 && bytes <= kMergedBytes;
     buffer = {};

@@ -22,11 +22,16 @@ class BoxReader {
   // The most memory that a reader for this stage holds.
   static int64_t ScratchBytes(const Stage& stage);
 
+  // What it costs, in bytes moved, that so much output has its gathered items asked for one by one,
+  // as it has in a scheduled call.
+  static double CostOfItems(const Stage& stage, double output_bytes);
+
   // `output` points at the element whose dst is 0. None of the boxes is a fill.
   absl::Status ReadAndRun(Boxes boxes, std::byte* output);
 
-  // Shows the chunks that ReadAndRun would need.
-  absl::Status Foresee(Boxes boxes, ChunkVisitor visit);
+  // Shows what ReadAndRun needs for these boxes, or for any parts of them, in a scheduled call.
+  static absl::Status Needs(const Stage& stage, const Node& input, Boxes boxes,
+                            const NeedVisitor& visitor);
 
  private:
   using Request = Runs::Start;  // one read of a gather
@@ -36,25 +41,23 @@ class BoxReader {
   absl::StatusOr<bool> TryNest(const Reads& reads, const Piece& box, std::byte* output);
   absl::StatusOr<bool> TryItems(const Piece& box, std::byte* output);
 
-  // These read runs of `run` elements into `to`, as the loops say, or just foresee that.
+  // These read runs of `run` elements into `to`, as the loops say.
   absl::Status ReadNest(absl::Span<const Loop> loops, const Coord& at, int64_t run,
                         std::byte* to) const;
   absl::Status ReadPicked(absl::Span<const Loop> loops, const Coord& at, int64_t run,
                           std::byte* to);
-  absl::Status Read(const Runs& runs, std::byte* to) const;
 
-  // Reads sorted neighbours in one call, through `merged`.
-  absl::Status ReadMerged(absl::Span<const Request> requests, int64_t run, std::byte* to,
-                          Buffer& merged) const;
-  absl::Status RunFromBuffer(const Piece& box, std::byte* output, const std::byte* buffer) const;
+  // Reads sorted neighbours in one call.
+  absl::Status ReadMerged(absl::Span<const Request> requests, int64_t run, std::byte* to);
   absl::StatusOr<std::byte*> Reserve(Buffer& buffer, int64_t elements, int64_t most_bytes) const;
 
   const Stage& stage_;
   const Node& input_;
   const Run& run_;
   const int64_t item_size_;
-  const int64_t capacity_;                    // in elements
-  const ChunkVisitor* foreseeing_ = nullptr;  // then nothing is read, and no pointer is used
+  const int64_t capacity_;  // in elements
+  // The input is loaded ahead, so no more may be read than Needs has shown.
+  const bool scheduled_;
   Buffer scratch_;
   Buffer merged_;  // for neighbours that are read in one call
   std::vector<Request> requests_;

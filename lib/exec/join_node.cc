@@ -1,6 +1,7 @@
 #include "exec/join_node.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -29,23 +30,37 @@ class JoinNode final : public Node {
   }
 
   absl::Status Read(int64_t offset, absl::Span<std::byte> out, const Run& run) const override {
-    return ReadInTasks(*this, offset, out, run, [&](int64_t at, absl::Span<std::byte> to) {
-      const ByteRange range{at, at + std::ssize(to)};
-      const int64_t first = PartAt(at);
-      return run.ForEachRead(PartAt(range.end - 1) + 1 - first, 1, [&](int64_t index) {
-        const int64_t i = first + index;
-        const ByteRange within = Within(i, range);
-        return parts_[i]->Read(within.begin,
-                               to.subspan(starts_[i] + within.begin - at, within.size()), run);
-      });
+    const ByteRange range{offset, offset + std::ssize(out)};
+    const auto read = [&](ByteRange task) {
+      for (int64_t i = PartAt(task.begin); starts_[i] < task.end; ++i) {
+        const ByteRange within = Within(i, task);
+        RETURN_IF_ERROR(run.CheckStop());
+        RETURN_IF_ERROR(parts_[i]->Read(
+            within.begin, out.subspan(starts_[i] + within.begin - offset, within.size()), run));
+      }
+      return absl::OkStatus();
+    };
+    if (run.thread_count() == 1 || range.size() <= kTaskBytes) return read(range);
+    std::vector<int64_t> cuts = {range.begin};
+    while (cuts.back() < range.end) {
+      const ByteRange wanted{cuts.back(), cuts.back() + kTaskBytes};
+      cuts.push_back(wanted.end < range.end ? std::min(Cut(wanted), range.end) : range.end);
+    }
+    return run.ForEach(std::ssize(cuts) - 1,
+                       [&](int64_t i) { return read({cuts[i], cuts[i + 1]}); });
+  }
+
+  absl::Status ReadRuns(const Runs& runs, std::byte* out, const Run& run) const override {
+    if (run.loader == nullptr || runs.loops.empty()) return Node::ReadRuns(runs, out, run);
+    return ByParts(runs, [&](const Node& part, const Runs& within) {
+      return part.ReadRuns(within, out, run);
     });
   }
 
-  absl::Status Foresee(ByteRange range, ChunkVisitor visit) const override {
-    for (int64_t i = PartAt(range.begin); starts_[i] < range.end; ++i) {
-      if (parts_[i]->traits().chunked) RETURN_IF_ERROR(parts_[i]->Foresee(Within(i, range), visit));
-    }
-    return absl::OkStatus();
+  absl::Status Needs(const Runs& runs, const NeedVisitor& visitor) const override {
+    return ByParts(runs, [&](const Node& part, const Runs& within) {
+      return part.traits().backing < visitor.least ? absl::OkStatus() : part.Needs(within, visitor);
+    });
   }
 
   int64_t Cut(ByteRange wanted) const override {
@@ -70,6 +85,44 @@ class JoinNode final : public Node {
   }
 
  private:
+  using PartVisitor = absl::FunctionRef<absl::Status(const Node& part, const Runs& within)>;
+
+  // Cuts runs into some that each lie in one part.
+  absl::Status ByParts(const Runs& runs, PartVisitor visit) const {
+    Piece nest{.origin = {}, .loops = {runs.loops.begin(), runs.loops.end()}};
+    for (const auto& [src, dst] : runs.starts) {
+      nest.origin = {.dst = dst, .src = src};
+      RETURN_IF_ERROR(CutNest(nest, runs.width, runs.length, visit));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CutNest(const Piece& nest, int64_t width, int64_t length, PartVisitor visit) const {
+    const auto [low, high] = RangeOf(nest, &Coord::src);
+    const ByteRange hull{low * width, (high + length) * width};
+    const int64_t first = PartAt(hull.begin);
+    if (hull.end <= starts_[first + 1]) {
+      const int64_t src = nest.origin.src - (starts_[first] / width);
+      return visit(*parts_[first], {width, length, nest.loops, {{src, nest.origin.dst}}});
+    }
+    if (low == high) {
+      for (int64_t i = first; starts_[i] < hull.end; ++i) {
+        const ByteRange within = Within(i, hull);
+        const int64_t dst = nest.origin.dst + ((starts_[i] + within.begin - hull.begin) / width);
+        RETURN_IF_ERROR(visit(
+            *parts_[i], {width, within.size() / width, nest.loops, {{within.begin / width, dst}}}));
+      }
+      return absl::OkStatus();
+    }
+    const auto* const coarsest = std::ranges::max_element(nest.loops, {}, [](const Loop& loop) {
+      return loop.extent > 1 ? std::abs(loop.step.src) : 0;
+    });
+    const size_t loop = coarsest - nest.loops.begin();
+    const int64_t half = coarsest->extent / 2;
+    RETURN_IF_ERROR(CutNest(Narrowed(nest, loop, 0, half), width, length, visit));
+    return CutNest(Narrowed(nest, loop, half, coarsest->extent - half), width, length, visit);
+  }
+
   static Traits TraitsOf(const std::vector<NodePtr>& parts) {
     Traits all;
     for (const NodePtr& part : parts) {
@@ -80,8 +133,7 @@ class JoinNode final : public Node {
       all.depth = std::max(all.depth, one.depth + 1);
       all.joins = std::max(all.joins, one.joins + 1);
       all.streamed = all.streamed || one.streamed;
-      all.chunked = all.chunked || one.chunked;
-      all.max_gap_bytes = std::min(all.max_gap_bytes, one.max_gap_bytes);
+      all.backing = std::max(all.backing, one.backing);
     }
     return all;
   }

@@ -1,11 +1,10 @@
 #include "exec/kept_node.h"
 
-#include <atomic>
 #include <optional>
 #include <utility>
 
 #include "base/errors.h"
-#include "base/mutex.h"
+#include "base/stand_in.h"
 
 namespace restride::internal {
 namespace {
@@ -18,18 +17,14 @@ class KeptNode final : public ResidentNode {
         reach_(input_->Reach({0, size()})) {}
 
   absl::StatusOr<Resident> Pin(const Run& run) const override {
-    const Lock lock(mutex_);
+    const LockAside lock(mutex_);
+    RETURN_IF_ERROR(failure_);
     if (!kept_) {
       ASSIGN_OR_RETURN(Buffer buffer, Buffer::Allocate(size(), run.buffers));
-      RETURN_IF_ERROR(input_->Read(0, buffer.span(), run));
+      RETURN_IF_ERROR(failure_ = input_->Read(0, buffer.span(), run));
       kept_ = std::move(buffer);
     }
     return Resident{kept_->data()};
-  }
-
-  absl::Status Foresee(ByteRange /*range*/, ChunkVisitor visit) const override {
-    // Only the first read needs any, and it needs so many that it gets them as it goes.
-    return foreseen_.exchange(true) ? absl::OkStatus() : input_->Foresee({0, size()}, visit);
   }
 
   ByteRange Reach(ByteRange range) const override { return range.empty() ? ByteRange() : reach_; }
@@ -38,13 +33,14 @@ class KeptNode final : public ResidentNode {
   static Traits TraitsOver(const Node& input) {
     Traits traits = Above(input, input.size());
     traits.grain = 1;
+    traits.backing = Backing::kMemory;
     return traits;
   }
 
   const NodePtr input_;
   const ByteRange reach_;
-  mutable std::atomic<bool> foreseen_ = false;
   mutable Mutex mutex_;
+  mutable absl::Status failure_ ABSL_GUARDED_BY(mutex_);  // so that not each thread tries in turn
   mutable std::optional<Buffer> kept_ ABSL_GUARDED_BY(mutex_);
 };
 

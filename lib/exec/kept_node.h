@@ -5,7 +5,8 @@
 
 namespace restride::internal {
 
-// Reads all of `input` when any of it is first needed, and holds it in memory from then on.
+// Reads all of `input` when any of it is first needed, and holds it in memory from then on. It
+// shows no needs, so an input that has any must be scheduled by itself.
 NodePtr MakeKeptNode(NodePtr input);
 
 }  // namespace restride::internal

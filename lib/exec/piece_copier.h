@@ -9,7 +9,7 @@
 
 #include "absl/types/span.h"
 #include "kernels/copier.h"
-#include "plan/program.h"
+#include "plan/stage.h"
 
 namespace restride::internal {
 

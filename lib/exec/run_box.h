@@ -5,7 +5,7 @@
 #include <string>
 
 #include "exec/node.h"
-#include "plan/program.h"
+#include "plan/stage.h"
 
 namespace restride::internal {
 

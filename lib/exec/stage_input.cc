@@ -146,24 +146,6 @@ ByteRange InputRange(const Stage& stage, ByteRange output) {
   return InputRange(stage, ClipStage(stage, output.begin / width, CeilDiv(output.end, width)));
 }
 
-ByteRange InputColumns(const Stage& stage, ByteRange output, int64_t row_bytes) {
-  const int64_t width = ItemSize(stage.output.dtype);
-  const int64_t item_size = ItemSize(stage.input.dtype);
-  const int64_t row = row_bytes / item_size;
-  ByteRange hull;
-  for (Piece& box : ClipStage(stage, output.begin / width, CeilDiv(output.end, width))) {
-    if (box.fill >= 0) continue;
-    if (box.time_stride != 0)
-      box.loops.push_back({stage.sequence_extent, {.src = box.time_stride}});
-    for (Loop& loop : box.loops) loop.step.src = loop.step.src % row == 0 ? 0 : loop.step.src;
-    box.origin.src %= row;
-    const auto [low, high] = RangeOf(box, &Coord::src);
-    if (box.picks || low < 0 || high >= row) return {0, row_bytes};
-    hull = Hull(hull, {low * item_size, (high + 1) * item_size});
-  }
-  return hull;
-}
-
 double Reads::Cost(const Stage& stage) const { return DemandOf(stage, *this).cost(); }
 
 Reads PlanReads(const Stage& stage, const Piece& box, TimeGaps time_gaps, int64_t max_gap_bytes) {
@@ -219,13 +201,6 @@ int64_t Iterations(const Piece& box, int64_t Coord::* coordinate) {
 
 bool WholeSequencesAreCheaper(const Stage& stage, const Piece& box) {
   return WithWholeSequences(stage, box).cost() <= RowByRow(stage, box).cost();
-}
-
-Demand& Demand::operator+=(const Demand& other) {
-  range = Hull(range, other.range);
-  reads += other.reads;
-  bytes += other.bytes;
-  return *this;
 }
 
 Demand DemandOf(const Stage& stage, absl::Span<const Piece> boxes) {

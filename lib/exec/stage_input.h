@@ -6,8 +6,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "base/byte_range.h"
-#include "exec/node.h"
-#include "plan/program.h"
+#include "exec/pass.h"
+#include "plan/stage.h"
 
 namespace restride::internal {
 
@@ -28,10 +28,6 @@ ByteRange InputRange(const Stage& stage, absl::Span<const Piece> boxes);
 
 // The same for a range of the output's bytes.
 ByteRange InputRange(const Stage& stage, ByteRange output);
-
-// Seen as rows of `row_bytes`, the bytes within a row of the input that a range of the output
-// needs.
-ByteRange InputColumns(const Stage& stage, ByteRange output, int64_t row_bytes);
 
 // The reads that bring the input of a box into a buffer, as a nest of loops. All in elements.
 struct Reads {
@@ -64,16 +60,6 @@ int64_t Iterations(const Piece& box, int64_t Coord::* coordinate);
 
 // For a box that reverses sequences: whether to read them whole, or each row by itself.
 bool WholeSequencesAreCheaper(const Stage& stage, const Piece& box);
-
-// Reads of a node, summed up.
-struct Demand {
-  ByteRange range;  // holds them all
-  double reads = 0;
-  double bytes = 0;
-
-  double cost() const { return bytes + (reads * kMaxGapBytes); }
-  Demand& operator+=(const Demand& other);
-};
 
 // What a stage reads for these boxes, if it reads for each by itself.
 Demand DemandOf(const Stage& stage, absl::Span<const Piece> boxes);

@@ -1,8 +1,5 @@
-restride_add_layer(graph USES exec ops SOURCES
-  chunk_schedule.cc
-  decoding.cc
+restride_add_layer(graph USES ops SOURCES
   graph.cc
   pipeline.cc
   plan.cc
-  read_order.cc
   route.cc)

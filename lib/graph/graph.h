@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "plan/builder.h"
+#include "ops/builder.h"
 #include "restride/batch.h"
 #include "tensor/stored_tensor.h"
 
@@ -61,7 +61,7 @@ class Graph {
   absl::Status CheckJoinable(absl::Span<const int64_t> parts, int axis,
                              absl::Span<const Input> inputs) const;
   absl::Status SetResults(absl::Span<const int64_t> results);
-  const TensorSpec& OutputOf(int64_t part) const { return chains_[part].program->output(); }
+  const TensorSpec& OutputOf(int64_t part) const { return chains_[part].program->output; }
 
   std::vector<TensorSpec> sources_;
   std::vector<Chain> chains_;

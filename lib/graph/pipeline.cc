@@ -6,10 +6,7 @@
 #include "base/errors.h"
 #include "exec/join_node.h"
 #include "exec/kept_node.h"
-#include "exec/resample_node.h"
-#include "exec/run_box.h"
 #include "exec/stage_input.h"
-#include "exec/strided_node.h"
 
 namespace restride::internal {
 namespace {
@@ -17,15 +14,10 @@ namespace {
 // A larger slab would be no faster, unless each is a pass over a file: those stay few.
 constexpr int64_t kAmpleSlabBytes = 16 << 20;
 constexpr int64_t kMaxPassesOverFile = 16;
-// So much may be kept for a modest saving of work; more must save far more.
-constexpr int64_t kCheapToKeepBytes = 64 << 20;
 // Work that is this many times its output is bound by the threads, not by the network.
 constexpr int64_t kHeavyWork = 4;
 // With so many, threads are idle for only a few per cent at the end of a slab.
 constexpr int64_t kMostTasksPerThread = 16;
-// On slow storage a shorter read is mostly waiting, so a slab has many of them in flight.
-constexpr double kLongReadBytes = 192 << 10;
-constexpr double kReadsInSlab = 32;
 // Reads recurse, and this many nodes fit any thread's stack.
 constexpr int kMaxNodeDepth = 512;
 constexpr int kStagesShown = 16;
@@ -33,7 +25,9 @@ constexpr int kStagesShown = 16;
 int64_t SlabLimit(ByteRange range, bool reads_files, const PipelineOptions& options) {
   const int64_t ample =
       std::max(kAmpleSlabBytes, reads_files ? CeilDiv(range.size(), kMaxPassesOverFile) : 0);
-  return RoundUp(std::min(ample, options.memory_budget / 8), kMaxItemSize);
+  return RoundUp(
+      std::min(ample, Budget(options.memory_budget).slab() / (options.thin_slabs ? 4 : 1)),
+      kMaxItemSize);
 }
 
 // Shares a demand on some chains, end to end, among those that it touches.
@@ -52,37 +46,11 @@ void Spread(const Demand& demand, absl::Span<const int64_t> parts, const Graph& 
   }
 }
 
-// For the largest piece, as a task of an input in memory would see it.
-std::string KernelLine(const Stage& stage) {
-  const auto largest = std::ranges::max_element(stage.pieces, {}, [](const Piece& piece) {
-    return piece.fill < 0 ? ElementCount(piece) : 0;
-  });
-  if (largest == stage.pieces.end() || largest->fill >= 0) return "";
-  std::optional<Piece> box;
-  const int64_t begin = largest->origin.dst;
-  Clip(*largest, begin, begin + std::min(TaskElements(stage, true), kMaxTensorBytes),
-       [&box](const Piece& clipped) {
-         if (!box || ElementCount(clipped) > ElementCount(*box)) box = clipped;
-       });
-  Simplify(box.value());
-  return absl::StrFormat("  kernel: %s\n", DescribeKernel(stage, *box));
-}
-
 // `shown` counts the stages of all calls, and bounds the text.
 void DescribeLegs(absl::Span<const Route::Leg> legs, int& shown, std::string& text) {
   std::vector<std::string> stages;
   for (const Route::Leg& leg : legs) {
-    const std::vector<Stage>& all = leg.program->stages;
-    for (const Stage& stage : all) {
-      if (all.size() == 1 || !IsIdentity(stage)) {
-        stages.push_back(absl::StrFormat("%s -> %s\n%s%s", ToString(stage.input),
-                                         ToString(stage.output), Describe(stage),
-                                         KernelLine(stage)));
-      }
-      for (const Resampling& pass : stage.resamplings) {
-        stages.push_back(absl::StrFormat("%s\n%s", ToString(pass.output), Describe(pass)));
-      }
-    }
+    for (const auto& pass : leg.program->passes) stages.push_back(pass->Describe());
     if (leg.kept && !stages.empty())
       stages.back() += "  and keep that, rather than read it again\n";
   }
@@ -109,13 +77,7 @@ absl::StatusOr<Pipeline> Pipeline::Build(const Graph& graph, absl::Span<const No
                                          Meter meter) {
   Pipeline pipeline(graph, range);
   RETURN_IF_ERROR(pipeline.ChooseRoutes(sources, options, meter));
-  pipeline.decoding_.emplace(graph, sources, pipeline.routes_, options.threads,
-                             options.memory_budget / 2);
-  RETURN_IF_ERROR(pipeline.MakeNodes(meter));
-  RETURN_IF_ERROR(pipeline.ScheduleChunks(options, meter));
-  pipeline.work_bytes_ +=
-      static_cast<int64_t>(std::min<double>(pipeline.decoding_->cost, kMaxTensorBytes));
-  pipeline.SizeSlabs(options);
+  RETURN_IF_ERROR(pipeline.MakeNodes(sources, options, meter));
   return pipeline;
 }
 
@@ -123,17 +85,24 @@ absl::StatusOr<Pipeline> Pipeline::Build(const Graph& graph, absl::Span<const No
 absl::Status Pipeline::ChooseRoutes(absl::Span<const NodePtr> sources,
                                     const PipelineOptions& options, Meter meter) {
   const std::vector<Graph::Chain>& chains = graph_->chains();
-  const auto resident = [](const NodePtr& node) { return node->traits().resident; };
-  const int64_t slab = SlabLimit(range_, !std::ranges::all_of(sources, resident), options);
+  // A block that is read again has been decoded already.
+  const auto at_hand = [](const NodePtr& node) {
+    return node->traits().resident || node->traits().backing == Backing::kBlocks;
+  };
+  const int64_t slab = SlabLimit(range_, !std::ranges::all_of(sources, at_hand), options);
   std::vector<Demand> demands(chains.size());
   Spread({range_, static_cast<double>(CeilDiv(range_.size(), slab)),
           static_cast<double>(range_.size())},
          graph_->results(), *graph_, demands);
 
   KeepAllowance allowance;
-  if (options.may_keep) {
-    allowance = {std::min(kCheapToKeepBytes, options.memory_budget / 8),
-                 options.memory_budget / 8 * 5};
+  if (const Budget budget(options.memory_budget); options.may_keep) {
+    allowance = {budget.cheaply_kept(), budget.kept()};
+  }
+  std::vector<Backing> backings(chains.size());
+  for (size_t i = 0; i < chains.size(); ++i) {
+    if (chains[i].source >= 0) backings[i] = sources[chains[i].source]->traits().backing;
+    for (const int64_t part : chains[i].parts) backings[i] = std::max(backings[i], backings[part]);
   }
   routes_.resize(chains.size());
   double work = 0;
@@ -141,11 +110,8 @@ absl::Status Pipeline::ChooseRoutes(absl::Span<const NodePtr> sources,
     const Graph::Chain& chain = chains[i];
     if (demands[i].range.empty()) continue;
     RETURN_IF_ERROR(meter(0));
-    // Chunks that are read again come from the cache, so they count as in memory.
-    const bool in_memory = chain.source >= 0 && (resident(sources[chain.source]) ||
-                                                 sources[chain.source]->traits().chunked);
-    ASSIGN_OR_RETURN(routes_[i], ChooseRoute(chain, in_memory, demands[i], allowance, meter));
-    if (chain.source >= 0) file_reads_ += routes_[i].input.reads;
+    const Pass::Input kind{chain.source >= 0 && at_hand(sources[chain.source]), backings[i]};
+    ASSIGN_OR_RETURN(routes_[i], ChooseRoute(chain, kind, demands[i], allowance, meter));
     Spread(routes_[i].input, chain.parts, *graph_, demands);
     work += routes_[i].cost;
   }
@@ -153,8 +119,8 @@ absl::Status Pipeline::ChooseRoutes(absl::Span<const NodePtr> sources,
   return absl::OkStatus();
 }
 
-absl::Status Pipeline::MakeNodes(Meter meter) {
-  const std::vector<NodePtr>& sources = decoding_->sources;
+absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const PipelineOptions& options,
+                                 Meter meter) {
   const std::vector<Graph::Chain>& chains = graph_->chains();
   std::vector<NodePtr> nodes(chains.size());
   std::vector<int> stages(chains.size());
@@ -176,88 +142,88 @@ absl::Status Pipeline::MakeNodes(Meter meter) {
     }
     node = chains[i].source >= 0 ? sources[chains[i].source] : join(chains[i].parts, stages[i]);
     for (const auto& [program, kept] : routes_[i].legs) {
-      for (const Stage& stage : program->stages) {
-        // A source that stands alone gets the stage all the same, to be read by all threads.
+      for (const auto& pass : program->passes) {
+        // A source that stands alone gets the pass all the same, to be read by all threads.
         const bool alone = node->traits().depth == 0 && (kept || chains.size() == 1);
-        if (!IsIdentity(stage) || (alone && stage.resamplings.empty())) {
-          node = MakeStridedNode({program, &stage}, std::move(node));
-          ++stages[i];
-        }
-        for (const Resampling& pass : stage.resamplings) {
-          node = MakeResampleNode({program, &pass}, std::move(node));
-          ++stages[i];
-        }
+        if (pass->is_identity() && !alone) continue;
+        node = pass->MakeNode(std::move(node));
+        ++stages[i];
         if (node->traits().depth <= kMaxNodeDepth) continue;
         return Error(Reason::kLimitExceeded, "the result takes more than the limit of %d stages",
                      kMaxNodeDepth);
       }
       if (!kept) continue;
       kept_bytes_ += Buffer::Footprint(node->size());
+      const ByteRange all{0, node->size()};
+      ASSIGN_OR_RETURN(node, Schedule(std::move(node), all, options,
+                                      Budget(options.memory_budget).call() / 2, meter));
       node = MakeKeptNode(std::move(node));
     }
   }
   root_ = join(graph_->results(), stage_count_);
+  if (range_.empty()) return absl::OkStatus();
+  // Blocks get what is left if the slabs are as large as the cost of decoding could make them.
+  SizeSlabs(*root_, INT64_MAX, options);
+  ASSIGN_OR_RETURN(root_, Schedule(root_, range_, options, slab_bytes(), meter));
+  SizeSlabs(*root_, work_bytes_ / range_.size(), options);
   return absl::OkStatus();
 }
 
-absl::Status Pipeline::ScheduleChunks(const PipelineOptions& options, Meter meter) {
-  if (!root_->traits().chunked || range_.empty()) return absl::OkStatus();
-  // Chunks get the memory that is left, though the cost of decoding may yet make the slabs grow.
-  SizeSlabs(options);
-  const int64_t limit = SlabLimit(range_, true, options);
-  const int64_t slab =
-      std::min(std::max(largest_slab_, options.threads * kMostTasksPerThread * kTaskBytes), limit);
-  const int64_t other_bytes = working_bytes_ - kept_bytes_ + (2 * Buffer::Footprint(slab));
-  return decoding_->ScheduleChunks(
-      root_, range_, {options.threads, options.memory_budget, limit, other_bytes}, meter);
+absl::StatusOr<NodePtr> Pipeline::Schedule(NodePtr node, ByteRange range,
+                                           const PipelineOptions& options, int64_t other_bytes,
+                                           Meter meter) {
+  if (node->traits().backing == Backing::kMemory) return node;
+  const Budget budget(options.memory_budget);
+  const int64_t room = budget.blocks(options.held_bytes + working_bytes() + other_bytes);
+  ASSIGN_OR_RETURN(
+      const auto scheduler,
+      Scheduler::Plan(std::move(node), range, {options.threads, room, budget.ahead()}, meter));
+  block_bytes_ += scheduler->memory_bytes();
+  work_bytes_ = static_cast<int64_t>(
+      std::min<double>(static_cast<double>(work_bytes_) + scheduler->cost(), kMaxTensorBytes));
+  if (std::ranges::count(decoding_, '\n') < kStagesShown) decoding_ += scheduler->Describe();
+  return scheduler;
 }
 
-void Pipeline::SizeSlabs(const PipelineOptions& options) {
-  if (range_.empty()) return;
-  const Node::Traits& root = root_->traits();
-  const int64_t limit = SlabLimit(range_, root.scratch_bytes > 0, options);
-  // The heavier the work, the more tasks a slab needs to keep all threads busy to its end.
-  const int64_t weight = work_bytes_ / range_.size();
-  const int64_t tasks =
-      weight <= kHeavyWork ? 2 : options.threads * std::min(weight / 2, kMostTasksPerThread);
-  usual_slab_ = std::min(tasks * kTaskBytes, limit);
-  // On slow storage, a slab of scattered reads should hold enough of them to keep in flight.
-  const double per_read = static_cast<double>(range_.size()) / std::max(file_reads_, 1.0);
-  const auto scattered =
-      static_cast<int64_t>(per_read < kLongReadBytes ? kReadsInSlab * per_read : 0);
-  largest_slab_ = std::min({std::max({usual_slab_, root.grain, scattered}), limit, range_.size()});
+// `weight` is the work for each byte of the result.
+void Pipeline::SizeSlabs(const Node& root, int64_t weight, const PipelineOptions& options) {
+  const Node::Traits& traits = root.traits();
+  const int64_t limit = SlabLimit(range_, traits.scratch_bytes > 0, options);
   // The pool's threads serve all calls, so one buffer for each of them is outside the budget.
-  const int64_t helpers =
-      std::min<int64_t>(options.threads, CeilDiv(largest_slab_, kTaskBytes)) - 1;
-  working_bytes_ = kept_bytes_ + decoding_->memory_bytes + root.scratch_bytes +
-                   (helpers * std::max<int64_t>(root.scratch_bytes - kReadScratchBytes, 0));
+  const int64_t for_helper = std::max<int64_t>(traits.scratch_bytes - kReadScratchBytes, 0);
+  const int64_t spare =
+      std::max<int64_t>(Budget(options.memory_budget).scratch() - traits.scratch_bytes, 0);
+  threads_ = static_cast<int>(
+      std::min<int64_t>(options.threads, for_helper > 0 ? 1 + (spare / for_helper) : INT_MAX));
+  // The heavier the work, the more tasks a slab needs to keep all threads busy to its end.
+  const int64_t tasks =
+      weight <= kHeavyWork ? 2 : threads_ * std::min(weight / 2, kMostTasksPerThread);
+  usual_slab_ = std::min(tasks * kTaskBytes, limit);
+  largest_slab_ = std::min({std::max(usual_slab_, traits.grain), limit, range_.size()});
+  // The steps of a round may be far shorter than a task.
+  const int64_t busy =
+      traits.backing == Backing::kBlocks ? threads_ : CeilDiv(largest_slab_, kTaskBytes);
+  scratch_bytes_ = traits.scratch_bytes + ((std::min<int64_t>(threads_, busy) - 1) * for_helper);
+}
+
+int64_t Pipeline::slab_bytes() const {
+  return (range_.size() > largest_slab_ ? 2 : 1) * Buffer::Footprint(largest_slab_);
 }
 
 absl::Status Pipeline::Read(int64_t offset, absl::Span<std::byte> out, Run run) const {
-  if (decoding_->cache) run.max_threads = decoding_->max_threads;
-  run.max_reads = decoding_->max_reads;
-  run.cache = decoding_->cache.get();
-  run.latency = latency_.get();
-  if (!decoding_->chunks) return root_->Read(offset, out, run);
-  while (!out.empty()) {
-    ASSIGN_OR_RETURN(const int64_t end, decoding_->chunks->LoadFrom(offset, run));
-    const absl::Span<std::byte> part = out.subspan(0, end - offset);
-    RETURN_IF_ERROR(root_->Read(offset, part, run));
-    offset += std::ssize(part);
-    out.remove_prefix(part.size());
-  }
-  return absl::OkStatus();
+  run.max_threads = threads_;
+  return root_->Read(offset, out, run);
 }
 
 ByteRange Pipeline::SlabAt(int64_t offset) const {
-  const int64_t wanted = offset + (latency_->slow() ? largest_slab_ : usual_slab_);
+  const int64_t wanted = offset + usual_slab_;
   if (wanted >= range_.end) return {offset, range_.end};
   return {offset, std::min({root_->Cut({offset, wanted}), offset + largest_slab_, range_.end})};
 }
 
 std::string Pipeline::Describe() const {
   const std::vector<Graph::Chain>& chains = graph_->chains();
-  std::string text = decoding_->Describe();
+  std::string text = decoding_;
   // The last parts say most about a batch.
   const size_t first = chains.size() - std::min<size_t>(chains.size(), kStagesShown / 2);
   if (first > 0) absl::StrAppendFormat(&text, "parts 0 to %d are not shown\n", first - 1);

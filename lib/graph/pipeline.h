@@ -2,13 +2,12 @@
 #define RESTRIDE_GRAPH_PIPELINE_H_
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "exec/node.h"
-#include "graph/decoding.h"
+#include "exec/scheduler.h"
+#include "graph/budget.h"
 #include "graph/graph.h"
 #include "graph/route.h"
 
@@ -16,9 +15,11 @@ namespace restride::internal {
 
 struct PipelineOptions {
   int threads = 1;  // that memory is planned for
-  int64_t memory_budget =
-      kMaxTensorBytes;  // a small one gets thinner slabs, which are slower but fit
+  // A small one gets thinner slabs, fewer threads and more rounds, which are slower but fit.
+  int64_t memory_budget = kMaxTensorBytes;
   bool may_keep = true;
+  bool thin_slabs = false;  // a quarter of what the budget allows
+  int64_t held_bytes = 0;   // of that budget, by the call already
 };
 
 // The nodes that produce a range of a graph's results in one call, and what that will take.
@@ -41,10 +42,11 @@ class Pipeline {
   // needs that to read its input in long runs. Each slab of a file's transpose may read all of the
   // file, so there it can grow to a sixteenth of the whole.
   ByteRange SlabAt(int64_t offset) const;
-  int64_t largest_slab() const { return largest_slab_; }
+  // The memory for slabs, of which the transport may still hold one while the next is computed.
+  int64_t slab_bytes() const;
 
   // The most memory that the nodes hold at once, and how much of that is kept tensors.
-  int64_t working_bytes() const { return working_bytes_; }
+  int64_t working_bytes() const { return scratch_bytes_ + block_bytes_ + kept_bytes_; }
   int64_t kept_bytes() const { return kept_bytes_; }
 
   // An estimate of the bytes that reading the range moves, inside the nodes too.
@@ -61,20 +63,23 @@ class Pipeline {
 
   absl::Status ChooseRoutes(absl::Span<const NodePtr> sources, const PipelineOptions& options,
                             Meter meter);
-  absl::Status MakeNodes(Meter meter);
-  absl::Status ScheduleChunks(const PipelineOptions& options, Meter meter);
-  void SizeSlabs(const PipelineOptions& options);
+  absl::Status MakeNodes(absl::Span<const NodePtr> sources, const PipelineOptions& options,
+                         Meter meter);
+  // `other_bytes` are what the call needs beside those counted so far.
+  absl::StatusOr<NodePtr> Schedule(NodePtr node, ByteRange range, const PipelineOptions& options,
+                                   int64_t other_bytes, Meter meter);
+  void SizeSlabs(const Node& root, int64_t weight, const PipelineOptions& options);
 
   const Graph* graph_;
   ByteRange range_;
   std::vector<Route> routes_;  // for each chain; one that nothing reads has no legs
-  std::optional<Decoding> decoding_;
-  std::unique_ptr<Latency> latency_ = std::make_unique<Latency>();
   NodePtr root_;
-  double file_reads_ = 0;
+  std::string decoding_;  // for people to read
+  int threads_ = 1;
   int64_t usual_slab_ = 0;
   int64_t largest_slab_ = 0;
-  int64_t working_bytes_ = 0;
+  int64_t scratch_bytes_ = 0;
+  int64_t block_bytes_ = 0;
   int64_t kept_bytes_ = 0;
   int64_t work_bytes_ = 0;
   int stage_count_ = 1;

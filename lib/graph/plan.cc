@@ -49,8 +49,10 @@ absl::Status ExecuteGraph(const Graph& graph, absl::Span<const absl::Span<const 
   if (output.empty()) return absl::OkStatus();
   // So that tasks reuse each other's scratch. It outlives the nodes, which may hold its buffers.
   internal::BufferPool buffers(64 << 20, INT64_MAX);
-  ASSIGN_OR_RETURN(const Pipeline pipeline,
-                   Pipeline::Build(graph, nodes, {offset, offset + std::ssize(output)}, {}));
+  ASSIGN_OR_RETURN(
+      const Pipeline pipeline,
+      Pipeline::Build(graph, nodes, {offset, offset + std::ssize(output)},
+                      {.threads = options.pool != nullptr ? options.pool->threads() : 1}));
   return pipeline.Read(offset, output, {options.pool, &buffers});
 }
 

@@ -6,7 +6,6 @@
 
 #include "base/buffer.h"
 #include "base/errors.h"
-#include "exec/resample_node.h"
 #include "ops/compile.h"
 
 namespace restride::internal {
@@ -21,31 +20,19 @@ constexpr double kTrivialCost = 1 << 20;
 // A stretch of a chain.
 struct Stretch {
   const StoredTensor& input;
-  bool resident_input;
+  Pass::Input kind;
   absl::Span<const Operation> operations;
   std::shared_ptr<const Program> program;
 };
 
 Route Straight(const Stretch& stretch, Demand demand) {
   Route route{.legs = {{stretch.program}}, .input = {}};
-  const std::vector<Stage>& stages = stretch.program->stages;
-  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-    for (auto pass = stage->resamplings.rbegin(); pass != stage->resamplings.rend(); ++pass) {
-      route.cost += demand.bytes;
-      demand = InputDemand(*pass, demand);
-      route.cost += demand.cost();
-    }
-    route.first_stage = demand.range;
-    // Every read of a stage looks at all its pieces.
-    route.cost += demand.bytes + (demand.reads * 64 * static_cast<double>(stage->pieces.size()));
-    if (stretch.resident_input && stage + 1 == stages.rend()) return route;
-    // The stages around a resampling often do nothing, and are then left out.
-    if (stages.size() > 1 && IsIdentity(*stage)) {
-      route.cost -= demand.bytes;
-      continue;
-    }
-    demand = InputDemand(*stage, demand);
-    route.cost += demand.cost();
+  const auto& passes = stretch.program->passes;
+  for (size_t i = passes.size(); i-- > 0;) {
+    const Pass::Estimate estimate =
+        passes[i]->Meet(demand, {i == 0 && stretch.kind.at_hand, stretch.kind.backing});
+    route.cost += estimate.cost;
+    demand = estimate.input;
   }
   route.input = demand;
   return route;
@@ -53,22 +40,21 @@ Route Straight(const Stretch& stretch, Demand demand) {
 
 Demand Whole(int64_t bytes) { return {{0, bytes}, 1, static_cast<double>(bytes)}; }
 
-absl::StatusOr<Stretch> MakeStretch(const StoredTensor& input, bool resident_input,
+absl::StatusOr<Stretch> MakeStretch(const StoredTensor& input, Pass::Input kind,
                                     absl::Span<const Operation> operations, Meter meter) {
   ASSIGN_OR_RETURN(Program program, Compile(input, operations, meter));
-  return Stretch{input, resident_input, operations,
-                 std::make_shared<const Program>(std::move(program))};
+  return Stretch{input, kind, operations, std::make_shared<const Program>(std::move(program))};
 }
 
 // Calls `visit` with what comes before and after the place where operation `cut` begins.
 template <typename Visit>
 auto WithHalves(const Stretch& whole, size_t cut, Meter meter, Visit visit)
     -> decltype(visit(whole, whole)) {
-  ASSIGN_OR_RETURN(const Stretch before, MakeStretch(whole.input, whole.resident_input,
-                                                     whole.operations.first(cut), meter));
-  const StoredTensor kept{before.program->output()};
+  ASSIGN_OR_RETURN(const Stretch before,
+                   MakeStretch(whole.input, whole.kind, whole.operations.first(cut), meter));
+  const StoredTensor kept{before.program->output};
   ASSIGN_OR_RETURN(const Stretch after,
-                   MakeStretch(kept, true, whole.operations.subspan(cut), meter));
+                   MakeStretch(kept, {.at_hand = true}, whole.operations.subspan(cut), meter));
   return visit(before, after);
 }
 
@@ -80,15 +66,7 @@ int64_t BytesAt(const Stretch& stretch, size_t cut) {
 absl::StatusOr<std::optional<size_t>> BestCut(const Stretch& stretch, const Demand& demand,
                                               double straight_cost, const KeepAllowance& allowance,
                                               Meter meter) {
-  // A trial's memory is given back at once, so only the largest is charged for.
-  int64_t held = 0;
-  int64_t charged = 0;
-  const auto trial_meter = [&](int64_t bytes) {
-    held += bytes;
-    const int64_t more = std::max<int64_t>(held - charged, 0);
-    charged += more;
-    return meter(more);
-  };
+  TrialMeter trial_meter(meter);
   std::optional<size_t> best;
   double best_cost = straight_cost / 2;
   for (size_t cut = 0; cut <= stretch.operations.size(); ++cut) {
@@ -101,7 +79,7 @@ absl::StatusOr<std::optional<size_t>> BestCut(const Stretch& stretch, const Dema
         (2 * size) + demand.bytes >= limit) {
       continue;
     }
-    held = 0;
+    trial_meter.BeginTrial();
     ASSIGN_OR_RETURN(
         const double cost,
         WithHalves(stretch, cut, trial_meter, [&](const Stretch& before, const Stretch& after) {
@@ -138,10 +116,9 @@ absl::StatusOr<Route> Choose(const Stretch& stretch, const Demand& demand, KeepA
 
 }  // namespace
 
-absl::StatusOr<Route> ChooseRoute(const Graph::Chain& chain, bool resident_input,
-                                  const Demand& demand, KeepAllowance& allowance, Meter meter) {
-  return Choose({chain.input, resident_input, chain.operations, chain.program}, demand, allowance,
-                meter);
+absl::StatusOr<Route> ChooseRoute(const Graph::Chain& chain, Pass::Input kind, const Demand& demand,
+                                  KeepAllowance& allowance, Meter meter) {
+  return Choose({chain.input, kind, chain.operations, chain.program}, demand, allowance, meter);
 }
 
 }  // namespace restride::internal

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "exec/stage_input.h"
+#include "exec/pass.h"
 #include "graph/graph.h"
 
 namespace restride::internal {
@@ -25,15 +25,14 @@ struct Route {
   };
 
   std::vector<Leg> legs;
-  Demand input;             // what it asks of the chain's input
-  ByteRange first_stage{};  // what it reads of the output of its first stage
-  double cost = 0;          // bytes moved, with each read counted as a page more
+  Demand input;     // what it asks of the chain's input
+  double cost = 0;  // bytes moved, with each read counted as a page more
 };
 
 // A chain runs as it was compiled, unless meeting `demand` that way would read or compute the same
 // bytes over and over. Then it is cut where keeping the tensor saves most.
-absl::StatusOr<Route> ChooseRoute(const Graph::Chain& chain, bool resident_input,
-                                  const Demand& demand, KeepAllowance& allowance, Meter meter);
+absl::StatusOr<Route> ChooseRoute(const Graph::Chain& chain, Pass::Input kind, const Demand& demand,
+                                  KeepAllowance& allowance, Meter meter);
 
 }  // namespace restride::internal
 

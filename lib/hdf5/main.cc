@@ -189,9 +189,12 @@ class OpenedFile {
     Check(H5Pget_chunk_opts(*Handle(H5Dget_create_plist(dataset)), &options));
     const size_t rank = summary.chunk_shape.size();
     Answer answer;
-    for (size_t at = 0; rank > 0 && at + rank <= question.origins.size(); at += rank) {
+    for (int64_t i = 0; rank > 0 && i < question.chunk_count; ++i) {
       std::array<hsize_t, H5S_MAX_RANK + 1> origin{};
-      std::copy_n(&question.origins[at], rank, origin.begin());
+      int64_t rest = question.first_chunk + i;
+      for (size_t axis = rank; axis-- > 0; rest /= question.grid[axis]) {
+        origin.at(axis) = rest % question.grid.at(axis) * summary.chunk_shape[axis];
+      }
       const std::optional<Chunk> found =
           LocateChunk(dataset, origin.data(), question, answer.needed);
       if (!found) break;

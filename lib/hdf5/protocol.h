@@ -39,15 +39,19 @@ struct Question {
 
   Kind kind = Kind::kListFirst;
   std::string name{};
-  std::vector<uint64_t> origins{};  // to locate: the first element of each chunk, end to end
-  uint64_t file = 0;                // the same number means the same bytes
+  // To locate: how many chunks there are along each axis, and a run of them in C order.
+  std::vector<int64_t> grid{};
+  int64_t first_chunk = 0;
+  int64_t chunk_count = 0;
+  uint64_t file = 0;  // the same number means the same bytes
   int64_t file_size = 0;
   // Unless it may wait, a search of an index that needs more than these blocks ends and says so.
   // The helper is then free for others while the storage is read.
   std::vector<Block> blocks{};
   bool may_wait = false;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Question, kind, name, origins, file, file_size, blocks, may_wait)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Question, kind, name, grid, first_chunk, chunk_count, file,
+                                   file_size, blocks, may_wait)
 
 struct Filter {
   int id = 0;
@@ -89,7 +93,13 @@ struct Chunk {
   int64_t size = 0;
   uint32_t skipped_filters = 0;  // a bit for each
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Chunk, offset, size, skipped_filters)
+// Without names, since they come by the hundred thousand.
+inline void to_json(nlohmann::json& json, const Chunk& chunk) {
+  json = {chunk.offset, chunk.size, chunk.skipped_filters};
+}
+inline void from_json(const nlohmann::json& json, Chunk& chunk) {
+  chunk = {json.at(0), json.at(1), json.at(2)};
+}
 
 struct Answer {
   std::string error{};              // after which the helper ends

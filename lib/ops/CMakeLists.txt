@@ -1,5 +1,6 @@
-restride_add_layer(ops USES format plan SOURCES
+restride_add_layer(ops USES exec layouts SOURCES
   broadcast.cc
+  builder.cc
   cast.cc
   clip.cc
   compile.cc

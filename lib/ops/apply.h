@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "base/errors.h"
-#include "plan/builder.h"
+#include "ops/builder.h"
 #include "restride/ops.h"
 
 namespace restride::internal {

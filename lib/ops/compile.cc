@@ -57,7 +57,7 @@ absl::StatusOr<std::optional<ops::SliceByBounds>> LastViewAsSlice(
   for (size_t i = operations.size(); i-- > 0;) {
     if (const auto* view = std::get_if<ops::SliceByView>(&operations[i])) {
       ASSIGN_OR_RETURN(const Program before, Compile({input}, operations.first(i), meter));
-      return RecognizeSlice(before.output().shape, *view);
+      return RecognizeSlice(before.output.shape, *view);
     }
   }
   return std::nullopt;

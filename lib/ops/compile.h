@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "plan/builder.h"
+#include "ops/builder.h"
 #include "restride/ops.h"
 #include "tensor/stored_tensor.h"
 

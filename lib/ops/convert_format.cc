@@ -1,4 +1,4 @@
-#include "format/layout.h"
+#include "layouts/layout.h"
 #include "ops/apply.h"
 
 namespace restride::internal {

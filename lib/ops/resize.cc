@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "absl/numeric/int128.h"
+#include "exec/resample_pass.h"
 #include "ops/apply.h"
 
 namespace restride::internal {
@@ -82,7 +83,9 @@ absl::Status Apply(const ops::Resize& op, Builder& builder) {
           Resampler::Create(builder.dtype(), shape[axis], extent,
                             cubic ? Interpolation::kCubic : Interpolation::kLinear, op.antialias));
     }
-    RETURN_IF_ERROR(builder.ResampleAxis(axis, extent, filter));
+    if (extent == shape[axis]) continue;
+    RETURN_IF_ERROR(
+        builder.Append(MakeResamplePass({builder.dtype(), builder.shape()}, axis, extent, filter)));
   }
   return absl::OkStatus();
 }

@@ -2,7 +2,7 @@
 #define RESTRIDE_PLAN_ELEMENT_H_
 
 #include "absl/status/statusor.h"
-#include "plan/program.h"
+#include "plan/stage.h"
 #include "restride/ops.h"
 
 namespace restride::internal {

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "base/errors.h"
-#include "sources/file.h"
+#include "storage/file.h"
 
 namespace restride::wire {
 namespace {

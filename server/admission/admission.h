@@ -37,6 +37,9 @@ class Admission {
   // What a slow sender can hold in place of its slot. Null unless memory is plentiful.
   Permit TryReserveForSlowSender(Ticket ticket);
 
+  // Null unless it can be had at once.
+  Permit TryReserve(Ticket ticket, int64_t bytes) { return memory_.TryTake({ticket, bytes}); }
+
   // RESOURCE_EXHAUSTED if `bytes` can never fit. Of those, `held_bytes` are in the call's request
   // already; with too much of that in the queue, a call is refused without a wait. `former` is
   // given up before any wait.

@@ -42,7 +42,11 @@ void NoteOperations(const std::vector<Part>& parts, Account& account) {
 
 Job::Job(Call& call, Sources& sources, std::shared_ptr<const internal::Graph> graph,
          internal::Pipeline pipeline)
-    : call_(&call), sources_(&sources), graph_(std::move(graph)), pipeline_(std::move(pipeline)) {}
+    : call_(&call),
+      sources_(&sources),
+      graph_(std::move(graph)),
+      pipeline_(std::move(pipeline)),
+      grow_([&call](int64_t bytes) { return call.memory().TryGrow(bytes); }) {}
 
 absl::StatusOr<Job> Job::Plan(Call& call, Sources& sources, Request request) {
   NoteOperations(request.parts, call.account());
@@ -52,22 +56,29 @@ absl::StatusOr<Job> Job::Plan(Call& call, Sources& sources, Request request) {
                                [&call](int64_t bytes) { return call.Hold(bytes); }));
   ASSIGN_OR_RETURN(const ByteRange range, RangeFromWire(request.range, compiled.output_bytes()));
   const auto graph = std::make_shared<const internal::Graph>(std::move(compiled));
-  ASSIGN_OR_RETURN(Job job, Build(call, sources, graph, range, request.overlap, true));
-  if (job.pipeline_.kept_bytes() == 0 ||
-      job.memory_bytes() + call.request_bytes() <= call.runtime().admission.most_for_one_call()) {
-    return job;
+  const Options& options = call.runtime().options;
+  const auto hold = [&call](int64_t bytes) { return call.Hold(bytes); };
+  internal::TrialMeter meter(hold);
+  // What does not fit is planned again: without keeping tensors, and then as small as can be.
+  for (internal::PipelineOptions terms{options.threads, options.memory_budget};;
+       meter.BeginTrial()) {
+    ASSIGN_OR_RETURN(Job job, Build(call, sources, graph, range, request.overlap, terms, meter));
+    const int64_t bytes = call.memory().bytes() + job.memory_bytes();
+    if (bytes <= call.runtime().admission.most_for_one_call() || terms.thin_slabs) return job;
+    if (job.pipeline_.kept_bytes() == 0)
+      terms = {.memory_budget = options.memory_budget, .thin_slabs = true};
+    terms.may_keep = false;
   }
-  return Build(call, sources, graph, range, request.overlap, false);
 }
 
 absl::StatusOr<Job> Job::Build(Call& call, Sources& sources,
                                std::shared_ptr<const internal::Graph> graph, ByteRange range,
-                               bool overlap, bool may_keep) {
-  const Options& options = call.runtime().options;
+                               bool overlap, internal::PipelineOptions options,
+                               internal::Meter meter) {
+  options.held_bytes =
+      call.memory().bytes() + (overlap ? 0 : Buffer::Footprint(sources.awaited_bytes()));
   ASSIGN_OR_RETURN(internal::Pipeline pipeline,
-                   internal::Pipeline::Build(*graph, sources.nodes(), range,
-                                             {options.threads, options.memory_budget, may_keep},
-                                             [&call](int64_t bytes) { return call.Hold(bytes); }));
+                   internal::Pipeline::Build(*graph, sources.nodes(), range, options, meter));
   Job job(call, sources, std::move(graph), std::move(pipeline));
   if (overlap && sources.awaited_bytes() > 0) {
     ASSIGN_OR_RETURN(job.window_span_, WindowSpan(job.pipeline_.root(), range, call.stop()));
@@ -83,24 +94,20 @@ int64_t Job::window_bytes() const {
 }
 
 int64_t Job::memory_bytes() const {
-  // gRPC may still hold one slab while the next is computed.
-  const int64_t slabs = pipeline_.range().size() > pipeline_.largest_slab() ? 2 : 1;
-  return pipeline_.working_bytes() + (slabs * Buffer::Footprint(pipeline_.largest_slab())) +
-         Buffer::Footprint(window_bytes());
+  return pipeline_.working_bytes() + pipeline_.slab_bytes() + Buffer::Footprint(window_bytes());
 }
 
-absl::Status Job::Admit() const {
+absl::Status Job::Serve(const google::protobuf::Message& header) const {
   const int64_t size = pipeline_.range().size();
   if (const int64_t limit = call_->runtime().options.max_output_size; size > limit) {
     return internal::Error(internal::Reason::kLimitExceeded,
                            "the reply would have %d bytes; the limit is %d (--max-output-size)",
                            size, limit);
   }
-  return call_->Reserve(memory_bytes());
-}
-
-absl::Status Job::Serve(const google::protobuf::Message& header) const {
-  RETURN_IF_ERROR(Admit());
+  const int64_t request_bytes = call_->memory().bytes();
+  RETURN_IF_ERROR(call_->memory().Commit(memory_bytes()));
+  // So that idle buffers make way for the request.
+  const internal::BufferPool::Loan room = call_->runtime().buffers->LendRoom(request_bytes);
   const int64_t awaited = sources_->awaited_bytes();
   ASSIGN_OR_RETURN(Upload* const upload, sources_->BeginUpload(window_bytes()));
   if (upload != nullptr && !window_span_) {
@@ -140,7 +147,8 @@ absl::Status Job::Send(const google::protobuf::Message* header, Upload* upload) 
 
 absl::Status Job::Produce(ByteRange slab, absl::Span<std::byte> out, Upload* upload) const {
   Runtime& runtime = call_->runtime();
-  const internal::Run run{&runtime.threads, runtime.buffers.get(), &call_->stop()};
+  const internal::Run run{&runtime.threads, runtime.buffers.get(), &call_->stop(),
+                          sources_->storage(), &grow_};
   for (int64_t at = slab.begin, end = slab.end; at < slab.end; at = end) {
     RETURN_IF_ERROR(run.CheckStop());
     if (window_span_) {

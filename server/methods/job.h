@@ -2,6 +2,7 @@
 #define RESTRIDE_SERVER_METHODS_JOB_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -44,9 +45,9 @@ class Job {
 
   static absl::StatusOr<Job> Build(Call& call, Sources& sources,
                                    std::shared_ptr<const internal::Graph> graph,
-                                   internal::ByteRange range, bool overlap, bool may_keep);
+                                   internal::ByteRange range, bool overlap,
+                                   internal::PipelineOptions options, internal::Meter meter);
   int64_t window_bytes() const;
-  absl::Status Admit() const;
   // `upload` may be null.
   absl::Status Send(const google::protobuf::Message* header, Upload* upload) const;
   absl::Status Produce(internal::ByteRange slab, absl::Span<std::byte> out, Upload* upload) const;
@@ -55,6 +56,7 @@ class Job {
   Sources* sources_;
   std::shared_ptr<const internal::Graph> graph_;
   internal::Pipeline pipeline_;
+  std::function<bool(int64_t)> grow_;
   std::optional<int64_t> window_span_;  // absent unless an upload slides through its window
 };
 

@@ -5,10 +5,9 @@
 
 #include "absl/strings/escaping.h"
 #include "base/errors.h"
+#include "formats/file_set.h"
 #include "restride/v1/service.pb.h"
 #include "server/methods/methods.h"
-#include "sources/file_set.h"
-#include "sources/folder.h"
 #include "wire/convert.h"
 #include "wire/stored.h"
 
@@ -57,6 +56,7 @@ class Page {
     return true;
   }
 
+  int size() const { return size_; }
   const v1::ListTensorsResponse& response() const { return response_; }
 
  private:
@@ -96,7 +96,7 @@ absl::Status ServeListTensors(Call& call) {
   ASSIGN_OR_RETURN(const internal::Storage* const storage, call.OpenStorage());
   const internal::Storage& root = *storage;
   internal::HeaderCache& cache = call.runtime().headers;
-  const internal::Cover cover = [&call](int64_t bytes) { return call.CoverParsing(bytes); };
+  const internal::Cover cover = [&call](int64_t bytes) { return call.memory().Grow(0, bytes); };
   Page page(request.page_size());
   absl::Status held;
   const auto add = [&](const auto& entry) {
@@ -107,7 +107,8 @@ absl::Status ServeListTensors(Call& call) {
   ASSIGN_OR_ANNOTATE(const internal::FileState state, root.Stat(path), internal::Quoted(path));
   if (state.kind == internal::FileState::Kind::kFolder && !request.tensors()) {
     RETURN_IF_ERROR(internal::Annotate(
-        ListFolder(root, cache, cover, path, after.value_or(""), add), internal::Quoted(path)));
+        root.List({path, after.value_or(""), page.size() + 1, cache, cover}, add),
+        internal::Quoted(path)));
   } else {
     RETURN_IF_ERROR(internal::FileSet(root, &cache, cover).List(path, after, add));
   }

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "format/layout.h"
+#include "layouts/layout.h"
 #include "restride/promotion.h"
 #include "restride/v1/service.pb.h"
 #include "server/methods/methods.h"

@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "sources/picture.h"
+#include "formats/picture.h"
+#include "graph/budget.h"
 #include "wire/convert.h"
 
 namespace restride::server {
@@ -16,13 +17,13 @@ using internal::Invalid;
 using internal::Reason;
 
 // What an open source takes up, beside copies of its path.
-constexpr int64_t kBytesPerSource = 768;
+constexpr int64_t kBytesPerSource = 1280;
 // An upload of pictures is admitted as if it were this much larger, about what they decode to, so
 // that no more are received than can then be decoded.
 constexpr int64_t kDecodedPerEncodedByte = 10;
 
-internal::NodePtr NodeOf(const std::string& data) {
-  return internal::MakeMemoryNode({reinterpret_cast<const std::byte*>(data.data()), data.size()});
+absl::Span<const std::byte> BytesOf(const std::string& data) {
+  return {reinterpret_cast<const std::byte*>(data.data()), data.size()};
 }
 
 int64_t UploadBytesOf(const v1::Source& source) {
@@ -34,20 +35,25 @@ int64_t UploadBytesOf(const v1::Source& source) {
 }  // namespace
 
 absl::Status Sources::Add(const v1::Source& source) {
-  RETURN_IF_ERROR(Open(source));
+  ASSIGN_OR_RETURN(std::vector<OpenedFile> files, OpenFiles({&source}));
+  RETURN_IF_ERROR(Open(source, std::move(files[0])));
   if (files_) files_->DropHeaders();
   return absl::OkStatus();
 }
 
 absl::Status Sources::AddAll(const v1::Batch& batch) {
   RETURN_IF_ERROR(ReceiveIfPictures(batch));
-  for (const v1::Source& source : batch.sources()) {
-    const std::string& path = source.file().path();
-    RETURN_IF_ERROR(call_.Hold(kBytesPerSource + (3 * std::ssize(path))));
-    if (const absl::Status status = Open(source); !status.ok()) {
+  const absl::Span<const v1::Source* const> sources(batch.sources().data(), batch.sources_size());
+  for (const v1::Source* source : sources) {
+    RETURN_IF_ERROR(call_.Hold(kBytesPerSource + (4 * std::ssize(source->file().path()))));
+  }
+  ASSIGN_OR_RETURN(std::vector<OpenedFile> files, OpenFiles(sources));
+  for (const v1::Source* source : sources) {
+    RETURN_IF_ERROR(call_.stop().Check());
+    if (const absl::Status status = Open(*source, std::move(files[inputs_.size()])); !status.ok()) {
       return Annotate(status, absl::StrFormat("sources[%d]", inputs_.size()));
     }
-    if (source.has_file()) inputs_.back().name = internal::Quoted(path);
+    if (source->has_file()) inputs_.back().name = internal::Quoted(source->file().path());
   }
   if (files_) files_->DropHeaders();
   return absl::OkStatus();
@@ -71,8 +77,9 @@ absl::Status Sources::ReceiveIfPictures(const v1::Batch& batch) {
   }
   const int64_t most = call_.runtime().admission.most_for_one_call() / 4;
   const int64_t footprint = internal::Buffer::Footprint(upload_bytes_);
-  const absl::Status held = call_.HoldWhileReceiving(
-      footprint, std::min(std::min(upload_bytes_, most) * kDecodedPerEncodedByte, most));
+  const absl::Status held = call_.memory().Grow(
+      footprint,
+      std::clamp<int64_t>(std::min(upload_bytes_, most) * kDecodedPerEncodedByte, 1, most));
   RETURN_IF_ERROR(Annotate(held, "an upload with pictures is held whole"));
   ASSIGN_OR_RETURN(Upload* const upload, BeginUpload(upload_bytes_));
   RETURN_IF_ERROR(upload->Advance({0, upload_bytes_}));
@@ -91,12 +98,12 @@ absl::StatusOr<Upload*> Sources::BeginUpload(int64_t window_bytes) {
                           std::move(buffer), window_);
 }
 
-absl::Status Sources::Open(const v1::Source& source) {
+absl::Status Sources::Open(const v1::Source& source, OpenedFile file) {
   switch (source.kind_case()) {
     case v1::Source::kTensor:
       return Annotate(OpenInline(source.tensor()), "source.tensor");
     case v1::Source::kFile:
-      return OpenFile(source.file());
+      return AddFile(source.file().path(), std::move(file));
     case v1::Source::kUpload:
       if (takes_uploads_) return Annotate(AddUpload(source.upload()), "upload");
       return Invalid("source.upload is only for a batch of TransformBatchUpload");
@@ -115,11 +122,46 @@ absl::Status Sources::OpenInline(const v1::Tensor& tensor) {
     return Error(Reason::kSizeMismatch, "data has %d bytes; %s needs %d", data.size(),
                  ToString(spec), needed);
   }
-  Push({std::move(spec)}, NodeOf(data));
+  Push({std::move(spec)}, internal::MakeMemoryNode(BytesOf(data)));
   return absl::OkStatus();
 }
 
-absl::Status Sources::OpenFile(const v1::FileSource& file) {
+absl::StatusOr<std::vector<Sources::OpenedFile>> Sources::OpenFiles(
+    absl::Span<const v1::Source* const> sources) {
+  std::vector<OpenedFile> files(sources.size());
+  if (std::ranges::none_of(sources, &v1::Source::has_file)) return files;
+  ASSIGN_OR_RETURN(const internal::Storage* const storage, call_.OpenStorage());
+  files_.emplace(
+      *storage, &call_.runtime().headers,
+      [this](int64_t bytes) { return call_.memory().Grow(0, bytes); },
+      [this](int64_t bytes) { return Spare(bytes); });
+  const auto open = [&](int64_t i) {
+    if (!sources[i]->has_file()) return absl::OkStatus();
+    files[i] = internal::Waiter::OutOfMemory();  // if it throws
+    return (files[i] = OpenFile(sources[i]->file())).status();
+  };
+  // Each error is kept with its file, so that they are reported in the order of the sources.
+  storage->ForEach(std::ssize(sources), open).IgnoreError();
+  return files;
+}
+
+bool Sources::Spare(int64_t bytes) {
+  const internal::Lock lock(mutex_);
+  if (bytes > unused_bytes_) {
+    // In growing amounts, so that a thousand small files do not ask a thousand times.
+    const int64_t left =
+        internal::Budget(call_.runtime().options.memory_budget).ahead() - spared_bytes_;
+    const int64_t more = std::min(bytes + (spared_bytes_ / 4), left);
+    if (more < bytes || !call_.memory().TryGrow(more)) return false;
+    spared_bytes_ += more;
+    unused_bytes_ += more;
+  }
+  unused_bytes_ -= bytes;
+  return true;
+}
+
+Sources::OpenedFile Sources::OpenFile(const v1::FileSource& file) {
+  RETURN_IF_ERROR(call_.stop().Check());
   if (file.path().empty()) {
     return Invalid("source.file.path is empty; name a file under the data root");
   }
@@ -129,14 +171,12 @@ absl::Status Sources::OpenFile(const v1::FileSource& file) {
   choice.raw_offset = file.raw().offset();
   choice.raw_big_endian = file.raw().big_endian();
   choice.picture = ChoiceOf(file.picture());
+  return files_->Open(file.path(), choice, file.version());
+}
 
-  call_.account().NoteSource(file.path());
-  if (!files_) {
-    ASSIGN_OR_RETURN(const internal::Storage* const storage, call_.OpenStorage());
-    files_.emplace(*storage, &call_.runtime().headers,
-                   [this](int64_t bytes) { return call_.CoverParsing(bytes); });
-  }
-  ASSIGN_OR_RETURN(internal::OpenTensor opened, files_->Open(file.path(), choice, file.version()));
+absl::Status Sources::AddFile(const std::string& path, OpenedFile file) {
+  call_.account().NoteSource(path);
+  ASSIGN_OR_RETURN(internal::OpenTensor opened, std::move(file));
   if (keeps_stored_ && (opened.chunks || opened.attributes)) {
     stored_.resize(inputs_.size());
     stored_.push_back({std::move(opened.chunks), std::move(opened.attributes)});
@@ -147,29 +187,30 @@ absl::Status Sources::OpenFile(const v1::FileSource& file) {
 
 absl::Status Sources::AddUpload(const v1::TensorSpec& message) {
   ASSIGN_OR_RETURN(const TensorSpec spec, wire::SpecFromWire(message.dtype(), message.shape()));
-  ASSIGN_OR_RETURN(internal::NodePtr node, NextUpload(*ByteCount(spec), spec.dtype));
-  Push({spec}, std::move(node));
+  ASSIGN_OR_RETURN(const internal::ByteRange range, NextUpload(*ByteCount(spec)));
+  Push({spec}, internal::MakeUploadNode(window_, range, spec.dtype));
   return absl::OkStatus();
 }
 
-absl::StatusOr<internal::NodePtr> Sources::NextUpload(int64_t bytes, Dtype dtype) {
+absl::StatusOr<internal::ByteRange> Sources::NextUpload(int64_t bytes) {
   const internal::ByteRange range{next_upload_, next_upload_ + bytes};
   if (range.end > internal::kMaxTensorBytes)
     return Invalid("the uploads add up to over 2^60 bytes");
   next_upload_ = range.end;
   upload_bytes_ = std::max(upload_bytes_, range.end);
-  return internal::MakeUploadNode(window_, range, dtype);
+  return range;
 }
 
 absl::Status Sources::OpenPicture(const v1::Picture& picture) {
-  internal::NodePtr encoded = NodeOf(picture.data());
+  absl::Span<const std::byte> encoded = BytesOf(picture.data());
   if (picture.has_upload_bytes()) {
     if (!upload_) return Invalid("upload_bytes is only for a batch of TransformBatchUpload");
-    ASSIGN_OR_RETURN(encoded, NextUpload(picture.upload_bytes(), Dtype::kUint8));
+    ASSIGN_OR_RETURN(const internal::ByteRange range, NextUpload(picture.upload_bytes()));
+    encoded = absl::MakeSpan(window_.data + range.begin, range.size());
   }
   ASSIGN_OR_RETURN(
       internal::OpenTensor opened,
-      internal::OpenPicture(std::move(encoded), ChoiceOf(picture.options()),
+      internal::OpenPicture(internal::FileInMemory(encoded), ChoiceOf(picture.options()),
                             absl::StrFormat("the picture in sources[%d]", inputs_.size())));
   Push(std::move(opened.tensor), std::move(opened.node));
   return absl::OkStatus();

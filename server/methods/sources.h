@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/mutex.h"
 #include "exec/upload_window.h"
+#include "formats/file_set.h"
 #include "graph/graph.h"
 #include "restride/v1/batch.pb.h"
 #include "server/methods/upload.h"
 #include "server/rpc/call.h"
-#include "sources/file_set.h"
 
 namespace restride::server {
 
@@ -51,18 +52,27 @@ class Sources {
   // Tells the client to send, unless that has been done. Null in a call that has no stream.
   absl::StatusOr<Upload*> BeginUpload(int64_t window_bytes);
 
+  // Null unless a source is a file.
+  const internal::Storage* storage() const { return files_ ? &files_->storage() : nullptr; }
+
   // Fails if what was read may not all have come from one version of each file.
   absl::Status CheckUnchanged() const {
     return files_ ? files_->CheckUnchanged() : absl::OkStatus();
   }
 
  private:
-  absl::Status Open(const v1::Source& source);
+  using OpenedFile = absl::StatusOr<internal::OpenTensor>;
+
+  // For each source that is a file, as far as the first that fails. They are opened all at once.
+  absl::StatusOr<std::vector<OpenedFile>> OpenFiles(absl::Span<const v1::Source* const> sources);
+  OpenedFile OpenFile(const v1::FileSource& file);
+  absl::Status Open(const v1::Source& source, OpenedFile file);
   absl::Status OpenInline(const v1::Tensor& tensor);
-  absl::Status OpenFile(const v1::FileSource& file);
+  absl::Status AddFile(const std::string& path, OpenedFile file);
+  bool Spare(int64_t bytes);
   absl::Status OpenPicture(const v1::Picture& picture);
   absl::Status ReceiveIfPictures(const v1::Batch& batch);
-  absl::StatusOr<internal::NodePtr> NextUpload(int64_t bytes, Dtype dtype);
+  absl::StatusOr<internal::ByteRange> NextUpload(int64_t bytes);
   internal::PictureChoice ChoiceOf(const v1::PictureOptions& options) const;
   void Push(internal::StoredTensor tensor, internal::NodePtr node, std::string version = "");
 
@@ -70,6 +80,10 @@ class Sources {
   const bool takes_uploads_;
   std::optional<Upload::Stream> stream_;
   std::optional<internal::FileSet> files_;
+  internal::Mutex mutex_;
+  // Of the memory for files that are read whole as they open: all so far, and what is left of that.
+  int64_t spared_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t unused_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   internal::UploadWindow window_;
   int64_t upload_bytes_ = 0;
   int64_t next_upload_ = 0;  // where the next uploaded source begins

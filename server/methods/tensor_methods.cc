@@ -78,7 +78,7 @@ void AddStoredInfo(const Sources& sources, v1::ExplainResponse& response) {
 absl::Status ReplyWithPlan(Call& call, const Job& job, const Sources& sources,
                            v1::ExplainResponse& response) {
   AddStoredInfo(sources, response);
-  response.set_memory_bytes(call.request_bytes() + job.memory_bytes());
+  response.set_memory_bytes(call.memory().bytes() + job.memory_bytes());
   response.set_stage_count(job.pipeline().stage_count());
   response.set_plan(job.pipeline().Describe());
   return call.Reply(response);

@@ -11,7 +11,6 @@ namespace {
 
 using google::protobuf::Descriptor;
 
-constexpr int64_t kCoveredBySlotBytes = 1 << 20;
 constexpr int64_t kCoveredAtFirstBytes = 64 << 10;  // enough to open most files
 
 // A last message up to this size travels with the status. gRPC sends those after the handler has
@@ -25,6 +24,7 @@ Call::Call(Runtime& runtime, grpc::ServerContext& context, Stream& stream)
       context_(context),
       stream_(stream),
       peer_(context.peer()),
+      memory_(runtime.admission, account_, [&context] { return context.IsCancelled(); }),
       watch_(runtime.watchdog, [&context] { context.TryCancel(); }) {}
 
 std::string Call::ClientKey() const {
@@ -46,11 +46,12 @@ absl::Status Call::Enter() {
 
 absl::StatusOr<const internal::Storage*> Call::OpenStorage() {
   if (storage_) return &*storage_;
-  if (!covered_bytes_) RETURN_IF_ERROR(Cover(kCoveredAtFirstBytes));
+  RETURN_IF_ERROR(memory_.Grow(0, kCoveredAtFirstBytes));
   const Account::Timer timer(account_, Phase::kReading);
   const Options& options = runtime_.options;
-  internal::DataRoot root = options.read_anywhere ? internal::DataRoot::Anywhere()
-                                                  : internal::DataRoot(options.data_root);
+  const internal::Waiter waiter{&stop_, options.storage_timeout, ticket_.client};
+  internal::DataRoot root = options.read_anywhere ? internal::DataRoot::Anywhere(waiter)
+                                                  : internal::DataRoot(options.data_root, waiter);
   return &storage_.emplace(caller_.folder.empty() ? std::move(root) : root.Within(caller_.folder),
                            runtime_.secrets, account_);
 }
@@ -88,35 +89,14 @@ absl::StatusOr<grpc::ByteBuffer> Call::ReadFirst(const Descriptor& type) {
     runtime_.admission.RecordRequest(ticket_, bytes_received_);  // a bad one too
   ASSIGN_OR_RETURN(const std::optional<int64_t> decoded_bytes, received);
   if (!decoded_bytes) return internal::Invalid("the call ended without a %s", type.name());
-  first_message_bytes_ = bytes_received_;
+  memory_.Begin(ticket_, std::move(slot_), bytes_received_);
   RETURN_IF_ERROR(Hold(*decoded_bytes));
   return message;
 }
 
 absl::Status Call::Hold(int64_t bytes) {
-  decoded_bytes_ += bytes;
-  if (decoded_bytes_ > covered_bytes_.value_or(kCoveredBySlotBytes)) {
-    // With room to grow, or every part of a batch would queue anew.
-    RETURN_IF_ERROR(Cover((decoded_bytes_ - bytes) / 4));
-  }
+  if (bytes > 0) RETURN_IF_ERROR(memory_.Grow(bytes));
   return stop_.Check();
-}
-
-absl::Status Call::HoldWhileReceiving(int64_t bytes, int64_t later_bytes) {
-  decoded_bytes_ += bytes;
-  return Cover(later_bytes);
-}
-
-absl::Status Call::CoverParsing(int64_t bytes) {
-  const bool is_covered = decoded_bytes_ + bytes <= covered_bytes_.value_or(kCoveredBySlotBytes);
-  return is_covered ? absl::OkStatus() : Cover(bytes);
-}
-
-absl::Status Call::Cover(int64_t bytes) {
-  bytes += decoded_bytes_;
-  ASSIGN_OR_RETURN(slot_, AwaitMemory(bytes + bytes_received_, bytes_received_));
-  covered_bytes_ = bytes;
-  return absl::OkStatus();
 }
 
 absl::Status Call::ReadRequest(google::protobuf::Message& request) {
@@ -142,20 +122,8 @@ absl::StatusOr<std::optional<grpc::ByteBuffer>> Call::ReadNext(const Descriptor&
   return message;
 }
 
-absl::StatusOr<Permit> Call::AwaitMemory(int64_t bytes, int64_t held_bytes) {
-  const Account::Timer timer(account_, Phase::kQueued);
-  return runtime_.admission.Reserve(ticket_, bytes, held_bytes, std::move(slot_),
-                                    [this] { return context_.IsCancelled(); });
-}
-
-absl::Status Call::Reserve(int64_t bytes) {
-  ASSIGN_OR_RETURN(memory_, AwaitMemory(bytes + request_bytes(), request_bytes()));
-  request_room_ = runtime_.buffers->LendRoom(request_bytes());
-  return absl::OkStatus();
-}
-
 absl::Status Call::Write(const grpc::ByteBuffer& message, bool last) {
-  slot_.reset();
+  memory_.EndUnlessCommitted();
   const auto size = static_cast<int64_t>(message.Length());
   grpc::WriteOptions options;
   if (last && size <= kMaxCoalescedBytes && bytes_sent_ == 0) options.set_last_message();

@@ -12,6 +12,7 @@
 #include "google/protobuf/message.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/sync_stream.h"
+#include "server/admission/reservation.h"
 #include "server/rpc/runtime.h"
 #include "server/rpc/tokens.h"
 #include "server/telemetry/account.h"
@@ -23,7 +24,7 @@ namespace restride::server {
 using Stream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 // One RPC, on its own thread: its messages, its share of memory and its place under the watchdog.
-// A handler reads the request, reserves memory if it needs any, and writes.
+// A handler reads the request, commits to memory if it needs any, and writes.
 class Call {
  public:
   Call(Runtime& runtime, grpc::ServerContext& context, Stream& stream);
@@ -31,6 +32,7 @@ class Call {
   Runtime& runtime() const { return runtime_; }
   const std::string& peer() const { return peer_; }
   Account& account() { return account_; }
+  Reservation& memory() { return memory_; }
 
   // Before the handler runs, in this order.
   void set_caller(Caller caller) { caller_ = std::move(caller); }
@@ -50,22 +52,8 @@ class Call {
   absl::StatusOr<std::optional<grpc::ByteBuffer>> ReadNext(
       const google::protobuf::Descriptor& type);
 
-  // What the request takes up, decoded and planned.
-  int64_t request_bytes() const { return first_message_bytes_ + decoded_bytes_; }
-
-  // Before parsing that takes this much memory for a while. If the total is more than a reading
-  // slot covers, memory from the budget stands in for the slot.
-  absl::Status CoverParsing(int64_t bytes);
-
-  // The same for memory that stays until the call ends. It fails, too, once the call is stopped.
+  // For planning: grows the reservation, and fails once the call is stopped.
   absl::Status Hold(int64_t bytes);
-
-  // Hold, for data that is yet to come. The reading slot is given up for memory from the budget,
-  // and until Reserve that has room for `later_bytes` more.
-  absl::Status HoldWhileReceiving(int64_t bytes, int64_t later_bytes);
-
-  // Holds `bytes`, and those of the request, until the call ends.
-  absl::Status Reserve(int64_t bytes);
 
   void SendInitialMetadata() { stream_.SendInitialMetadata(); }
   absl::Status Write(const grpc::ByteBuffer& message, bool last);
@@ -87,9 +75,6 @@ class Call {
   absl::StatusOr<std::optional<int64_t>> Receive(const google::protobuf::Descriptor& type,
                                                  Permit* slot, grpc::ByteBuffer& message);
   absl::StatusOr<grpc::ByteBuffer> ReadFirst(const google::protobuf::Descriptor& type);
-  // Exchanges the slot for room for `bytes` beside the request.
-  absl::Status Cover(int64_t bytes);
-  absl::StatusOr<Permit> AwaitMemory(int64_t bytes, int64_t held_bytes);
   std::string ClientKey() const;
   absl::Status Interruption() const;
 
@@ -103,13 +88,9 @@ class Call {
   const internal::StopToken stop_{[this] { return CheckAlive(); }};
   Ticket ticket_{};
   Permit entry_;
-  Permit slot_;  // a reading slot, or the memory that stands in for it
-  Permit memory_;
-  internal::BufferPool::Loan request_room_;  // so that idle buffers make way for the request
+  Reservation memory_;
+  Permit slot_;  // while the first message is read
   Watchdog::Watch watch_;
-  int64_t first_message_bytes_ = 0;
-  int64_t decoded_bytes_ = 0;
-  std::optional<int64_t> covered_bytes_;  // by that memory
   std::atomic<int64_t> bytes_received_ = 0;
   std::atomic<bool> awaits_message_ = false;
   int64_t bytes_sent_ = 0;

@@ -11,7 +11,7 @@
 #include "server/admission/watchdog.h"
 #include "server/options.h"
 #include "server/secret_files.h"
-#include "sources/header_cache.h"
+#include "storage/header_cache.h"
 
 namespace restride::server {
 

@@ -13,7 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/errors.h"
-#include "sources/storage.h"
+#include "storage/storage.h"
 #include "wire/credentials.h"
 
 namespace restride::server {

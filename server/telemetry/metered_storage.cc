@@ -39,22 +39,23 @@ absl::Status MeteredStorage::CheckAbsent(const std::string& path) const {
   return root_.CheckAbsent(path);
 }
 
-absl::StatusOr<std::unique_ptr<StorageFile>> MeteredStorage::Open(const std::string& path) const {
+absl::StatusOr<std::unique_ptr<StorageFile>> MeteredStorage::Open(const std::string& path,
+                                                                  const FileState* earlier) const {
   const Account::Timer timer(account_, Phase::kReading);
-  ASSIGN_OR_RETURN(std::unique_ptr<StorageFile> file, secrets_.OpenUnlessSecret(root_, path));
+  ASSIGN_OR_RETURN(std::unique_ptr<StorageFile> file,
+                   secrets_.OpenUnlessSecret(root_, path, earlier));
   return std::make_unique<MeteredFile>(std::move(file), account_);
 }
 
-absl::Status MeteredStorage::CheckNotHidden(const std::string& path,
-                                            const StorageFile& file) const {
+absl::Status MeteredStorage::CheckNotHidden(const std::string& path, const FileState& file) const {
   const Account::Timer timer(account_, Phase::kReading);
   return root_.CheckNotHidden(path, file);
 }
 
-absl::Status MeteredStorage::List(const std::string& path,
+absl::Status MeteredStorage::Scan(const std::string& path,
                                   absl::FunctionRef<absl::Status(std::string_view)> visit) const {
   const Account::Timer timer(account_, Phase::kReading);
-  return root_.List(path, visit);
+  return root_.Scan(path, visit);
 }
 
 }  // namespace restride::server

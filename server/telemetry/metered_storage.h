@@ -8,7 +8,7 @@
 
 #include "server/secret_files.h"
 #include "server/telemetry/account.h"
-#include "sources/data_root.h"
+#include "storage/data_root.h"
 
 namespace restride::server {
 
@@ -19,13 +19,15 @@ class MeteredStorage final : public internal::Storage {
   MeteredStorage(internal::DataRoot root, const SecretFiles& secrets, Account& account)
       : root_(std::move(root)), secrets_(secrets), account_(account) {}
 
+  Profile profile() const override { return root_.profile(); }
+  internal::Waiter waiter() const override { return root_.waiter(); }
   absl::StatusOr<internal::FileState> Stat(const std::string& path) const override;
   absl::Status CheckAbsent(const std::string& path) const override;
   absl::StatusOr<std::unique_ptr<internal::StorageFile>> Open(
-      const std::string& path) const override;
+      const std::string& path, const internal::FileState* earlier) const override;
   absl::Status CheckNotHidden(const std::string& path,
-                              const internal::StorageFile& file) const override;
-  absl::Status List(const std::string& path,
+                              const internal::FileState& file) const override;
+  absl::Status Scan(const std::string& path,
                     absl::FunctionRef<absl::Status(std::string_view)> visit) const override;
 
  private:

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/mutex.h"
-#include "sources/file.h"
+#include "storage/file.h"
 
 namespace restride::server {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/errors.h"
-#include "sources/file.h"
+#include "storage/file.h"
 
 namespace restride::server {
 namespace {

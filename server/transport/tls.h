@@ -11,7 +11,7 @@
 #include "grpcpp/security/server_credentials.h"
 #include "server/options.h"
 #include "server/reloader.h"
-#include "sources/file.h"
+#include "storage/file.h"
 
 namespace restride::server {
 

@@ -16,6 +16,7 @@ from tests.bench import (
     resize,
     round_trips,
     scaling,
+    slow_storage,
     stored_jobs,
     stored_scaling,
     sweep,
@@ -54,6 +55,7 @@ def show_means(results):
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     names = [*CASES, *resize.RESIZES, *ROUND_TRIPS, *receiving.CASES, *JOB_MODULES]
+    names.append(slow_storage.CASE)
     parser.add_argument("cases", nargs="*", help=f"by default all of: {', '.join(names)}")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the median seconds here")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the kernels here, as SVG")
@@ -90,6 +92,8 @@ def main():
                 arguments.threads,
                 arguments.seconds,
             )
+        elif name == slow_storage.CASE:
+            figures = timing.apart(slow_storage.measure, arguments.seconds)
         elif name in receiving.CASES:
             figures = timing.apart(receiving.measure, name, arguments.seconds)
         else:

@@ -11,7 +11,6 @@ import numpy as np
 
 import restride
 from tests.bench.job import as_arrays, write_noise
-from tests.bench.timing import cpu_clock
 from tests.support.processes import Server
 
 LEAST_ROUNDS = 5
@@ -32,14 +31,13 @@ def measure_here(make_job, root, server, seconds):
     plain_bytes = write_noise(root / "plain.npy", np.uint8, (nbytes,))
     plain = client.open("plain.npy")
     contenders = {**job.remote, "plain_call": lambda *_: plain.numpy(), **job.local}
-    server_time = cpu_clock(server.process.pid)
 
     def run_once(who):
         # Samples of its own, or it would find another contender's in the processor's cache.
         samples = job.draw(rng)
-        before = server_time(), time.process_time(), time.perf_counter()
+        before = server.cpu_seconds(), time.process_time(), time.perf_counter()
         result = contenders[who](*samples)
-        wall, cpu, served = time.perf_counter(), time.process_time(), server_time()
+        wall, cpu, served = time.perf_counter(), time.process_time(), server.cpu_seconds()
         if who == "plain_call":
             is_right = np.array_equal(result, plain_bytes)
         else:

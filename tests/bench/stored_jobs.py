@@ -74,4 +74,14 @@ def hdf5_windows(root, client):
     return windows_job(client.open(path.name), {"h5py": by_h5py})
 
 
-JOBS = {"job_zarr": zarr_windows, "job_hdf5": hdf5_windows}
+def small_chunks(root, client):
+    path = root / "small.h5"
+    with h5py.File(path, "w") as file:
+        dataset = file.create_dataset("x", (320, 320, 640), np.int16, chunks=(8, 8, 8))
+        for z, layer in enumerate(np.split(np.tile(volume(320), 2), 40)):
+            dataset[8 * z : 8 * z + 8] = layer  # libhdf5 takes kilobytes for each chunk of a write
+    tensor, dataset = client.open(path.name), h5py.File(path)["x"]
+    return Job(lambda _: [], {"restride_python": tensor.numpy}, {"h5py": lambda: dataset[...]})
+
+
+JOBS = {"job_zarr": zarr_windows, "job_hdf5": hdf5_windows, "job_small_chunks": small_chunks}

@@ -8,7 +8,7 @@ import pytest
 from restride.v1 import service_pb2 as pb
 from tests.support import load, stock
 from tests.support.processes import MIB, Server, cli, wait_until
-from tests.support.slow_reads import slow_down
+from tests.support.slow_storage import SlowStorage
 
 PHASES = ["queued", "reading", "computing", "peer"]
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -36,7 +36,7 @@ def test_a_slow_reader_is_time_with_the_peer():
 
 def test_a_slow_disk_is_time_reading(tmp_path):
     np.save(tmp_path / "x.npy", np.zeros((2048, 1024)))
-    env, _ = slow_down(tmp_path)
+    env = SlowStorage(tmp_path).env
     with Server("--data-root", tmp_path, env=env) as server:
         column = {"slice": {"expression": ":, 0"}}
         list(stock.transform(stock.connect(server.address), {"path": "x.npy"}, column))

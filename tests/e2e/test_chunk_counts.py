@@ -99,12 +99,12 @@ def test_parts_of_a_batch_share_their_chunks(server, stub, path):
 def test_explain_says_how_often_a_layer_that_does_not_fit_is_decoded(data_root, path):
     with Server("--data-root", data_root, "--memory-budget", "6MiB", "--threads", 2) as server:
         stub = stock.connect(server.address)
-        times = float(re.search(r"each up to about ([\d.]+) times", explain(stub, path).plan)[1])
+        times = float(re.search(r"each up to (\d+) times", explain(stub, path).plan)[1])
         result, count = chunks_read(
             server, lambda: stock.to_array(stock.transform(stub, {"path": path}))
         )
     stock.assert_same(result, X)
-    assert times / 4 <= count / 256 <= times * 1.1  # at best, the threads share each chunk
+    assert 1 < count / 256 <= times <= 4
 
 
 @pytest.mark.large

@@ -14,7 +14,7 @@ from restride.v1.service_pb2_grpc import TensorTransformServiceStub
 from tests.support import load, stock
 from tests.support.prober import probing
 from tests.support.processes import Server, wait_until
-from tests.support.slow_reads import slow_down
+from tests.support.slow_storage import SlowStorage
 
 lasting = pytest.mark.parametrize("seconds", [1, pytest.param(10, marks=pytest.mark.large)])
 ENDLESS = np.ones(1, np.uint8), {"broadcast": {"shape": [2**36]}}
@@ -87,16 +87,15 @@ def test_eight_clients_that_list_a_huge_folder_leave_room(tmp_path, seconds, fil
 
 
 def test_a_call_that_waits_for_storage_holds_no_reading_slot(tmp_path):
-    np.save(tmp_path / "x.npy", np.zeros(8))
-    env, reads = slow_down(tmp_path)
-    sources = [{"path": f"{i}.npy"} for i in range(600)]
-    for source in sources:
-        (tmp_path / source["path"]).hardlink_to(tmp_path / "x.npy")
+    np.save(tmp_path / "stuck.npy", np.zeros(8))
+    storage = SlowStorage(tmp_path)
+    storage.stall(from_offset=0)
+    sources = [{"path": "stuck.npy"}]
     flags = ["--data-root", tmp_path, "--memory-budget", "64MiB", "--queue-timeout", "1s"]
-    with Server(*flags, env=env) as server:
+    with Server(*flags, env=storage.env) as server:
         stubs = [TensorTransformServiceStub(load.own_connection(server.address)) for _ in range(4)]
         calls = [stock.transform_batch(stub, sources, [{"source": 0}]) for stub in stubs]
-        wait_until(lambda: server.metric("calls_in_flight") == 4 and reads[0] > 20)
+        wait_until(lambda: storage.stalled == 4)
         probe_for(0, server)
         assert not any(call.done() for call in calls)
 

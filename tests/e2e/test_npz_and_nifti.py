@@ -185,7 +185,7 @@ def test_streams_that_are_read_side_by_side_share_the_budget(data_root):
 def test_the_plan_says_when_a_stream_does_not_fit(data_root, streams):
     for budget, crowded in [("16MiB", True), ("1GiB", False)]:
         plan = cli("explain", data_root / "big.nii.gz", "--memory-budget", budget).stdout
-        assert ("may be decoded many times" in plan) == crowded
+        assert ("decode 1 stream, each up to" if crowded else "decode 1 stream, each once") in plan
 
 
 def member_with(data_root, content, *, crc=None, size=None):

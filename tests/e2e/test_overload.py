@@ -16,7 +16,6 @@ from tests.support import load, stock
 from tests.support.prober import probing
 from tests.support.processes import MIB, Server, cli, wait_until
 
-WAITING_THREADS = 127
 
 
 def test_a_call_that_does_not_fit_now_waits_and_is_then_told_to_retry():
@@ -206,7 +205,5 @@ def test_soak(tmp_path, seconds):
         )
         # The pool may keep half of the budget, and gRPC some idle threads.
         assert later_memory < memory + 64
-        # Those that wait for storage start all at once, whenever the load first makes reads slow.
-        if threads < WAITING_THREADS < later_threads:
-            later_threads -= WAITING_THREADS
-        assert later_threads <= threads + 8
+        # Those that wait for storage end once they have been idle for some seconds.
+        wait_until(lambda: server.proc_field("status", "Threads") <= threads + 8)

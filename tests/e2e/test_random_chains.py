@@ -3,6 +3,7 @@
 import os
 import random
 
+import h5py
 import numpy as np
 import pytest
 
@@ -21,6 +22,15 @@ def save_somehow(rng, x, directory, name="chain"):
         return {"path": f"{name}.bin", "dtype": stock.NUMBERS[x.dtype], "raw": raw}
     if rng.random() < 0.3:
         x = x.byteswap().view(x.dtype.newbyteorder(">"))
+    kind = rng.random()
+    if kind < 0.2 and x.size > 1 and x.ndim <= 8 and x.dtype.kind != "c":
+        with h5py.File(directory / f"{name}.h5", "w") as file:
+            chunks = tuple(rng.randint((extent + 3) // 4, extent) for extent in x.shape)
+            file.create_dataset("x", data=x, chunks=chunks)
+        return {"path": f"{name}.h5"}
+    if kind < 0.4:
+        np.savez_compressed(directory / f"{name}.npz", np.array(x, order=rng.choice("CCF")))
+        return {"path": f"{name}.npz"}
     np.save(directory / f"{name}.npy", np.array(x, order=rng.choice("CCF")))
     return {"path": f"{name}.npy"}
 

@@ -9,11 +9,12 @@
 #include <string>
 #include <vector>
 
+#include "formats/file_set.h"
 #include "graph/pipeline.h"
 #include "ops/compile.h"
 #include "restride/v1/service.pb.h"
-#include "sources/data_root.h"
-#include "sources/file_set.h"
+#include "storage/data_root.h"
+#include "tests/support/blocks.h"
 #include "wire/convert.h"
 #include "wire/frames.h"
 
@@ -45,13 +46,17 @@ class PatternNode final : public internal::Node {
 // takes too much.
 Bytes Exercise(const internal::Graph& graph, absl::Span<const internal::NodePtr> sources) {
   const int64_t total = graph.output_bytes();
-  const auto whole = internal::Pipeline::Build(graph, sources, {0, total}, {});
+  // Planning for blocks may take long, and must then ask whether to go on.
+  const auto meter = [asked = std::make_shared<int>()](int64_t) {
+    return ++*asked < 2000 ? absl::OkStatus() : absl::CancelledError();
+  };
+  const auto whole = internal::Pipeline::Build(graph, sources, {0, total}, {}, meter);
   Require(!whole.ok() || (!whole->Describe().empty() && (total == 0 || !whole->SlabAt(0).empty())));
   Bytes ends;
   const int64_t size = std::min(total, kMostBytes / 8);
   for (const int64_t offset : {int64_t{0}, total - size}) {
     const auto pipeline = internal::Pipeline::Build(graph, sources, {offset, offset + size},
-                                                    {.memory_budget = 16 * kMostBytes});
+                                                    {.memory_budget = 16 * kMostBytes}, meter);
     if (!pipeline.ok() || size < 2 || pipeline->work_bytes() > 64 * kMostBytes) return {};
     int polls = 0;
     const internal::StopToken stop(
@@ -68,12 +73,14 @@ Bytes Exercise(const internal::Graph& graph, absl::Span<const internal::NodePtr>
   return ends;
 }
 
-// From files, and if the sources are small from memory too, which must give the same bytes.
+// From files, and if the sources are small from memory and from blocks too, which must give the
+// same bytes.
 bool RunBatch(absl::Span<const TensorSpec> specs, std::vector<Part> parts,
               absl::Span<const int64_t> results) {
   std::vector<internal::Graph::Input> inputs;
   std::vector<internal::NodePtr> files;
   std::vector<internal::NodePtr> in_memory;
+  std::vector<internal::NodePtr> in_blocks;
   std::deque<Bytes> data;
   for (const TensorSpec& spec : specs) {
     inputs.push_back({{spec}});
@@ -82,6 +89,11 @@ bool RunBatch(absl::Span<const TensorSpec> specs, std::vector<Part> parts,
     Bytes& bytes = data.emplace_back(files.back()->size());
     Require(files.back()->Read(0, absl::MakeSpan(bytes), {}).ok());
     in_memory.push_back(internal::MakeMemoryNode(bytes));
+    Shape block = spec.shape;
+    for (int64_t& extent : block)
+      extent = extent < 4 ? std::max<int64_t>(extent, 1) : (extent / 3) + 1;
+    in_blocks.push_back(bytes.empty() ? in_memory.back()
+                                      : internal::MakeBlocksInMemory(spec, block, bytes));
   }
   int64_t held = 0;
   const auto graph =
@@ -93,6 +105,8 @@ bool RunBatch(absl::Span<const TensorSpec> specs, std::vector<Part> parts,
   if (in_memory.size() < files.size()) return true;
   const Bytes copied = Exercise(*graph, in_memory);
   Require(read.empty() || copied.empty() || read == copied);
+  const Bytes decoded = Exercise(*graph, in_blocks);
+  Require(decoded.empty() || copied.empty() || decoded == copied);
   return true;
 }
 

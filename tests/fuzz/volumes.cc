@@ -9,9 +9,9 @@
 
 #include "base/errors.h"
 #include "codecs/hdf5_filters.h"
+#include "formats/file_set.h"
 #include "graph/pipeline.h"
-#include "sources/data_root.h"
-#include "sources/file_set.h"
+#include "storage/data_root.h"
 #include "tests/fuzz/targets.h"
 
 namespace restride::fuzz {
@@ -42,12 +42,13 @@ class OneChunkStore final : public internal::Storage {
 
   absl::StatusOr<internal::FileState> Stat(const std::string& path) const override {
     if (path.empty()) return internal::FileState{.kind = internal::FileState::Kind::kFolder};
-    ASSIGN_OR_RETURN(const auto file, Open(path));
+    ASSIGN_OR_RETURN(const auto file, Open(path, nullptr));
     return file->state();
   }
 
   absl::StatusOr<std::unique_ptr<internal::StorageFile>> Open(
-      const std::string& path) const override {
+      const std::string& path, const internal::FileState* /*earlier*/) const override {
+    if (path.empty()) return internal::CheckRegular({.kind = internal::FileState::Kind::kFolder});
     if (path == name_) return std::make_unique<Text>(metadata_);
     if (path.find_first_not_of("c./0123456789") == std::string::npos) {
       return std::make_unique<Text>(chunk_);
@@ -55,7 +56,7 @@ class OneChunkStore final : public internal::Storage {
     return absl::NotFoundError("");
   }
 
-  absl::Status List(const std::string& /*path*/,
+  absl::Status Scan(const std::string& /*path*/,
                     absl::FunctionRef<absl::Status(std::string_view)> visit) const override {
     return visit(name_);
   }

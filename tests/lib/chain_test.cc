@@ -3,11 +3,13 @@
 
 #include "exec/box_reader.h"
 #include "exec/run_box.h"
+#include "exec/strided_pass.h"
 #include "exec/upload_window.h"
 #include "graph/pipeline.h"
 #include "ops/compile.h"
 #include "restride/batch.h"
 #include "tests/lib/model.h"
+#include "tests/support/blocks.h"
 
 namespace restride {
 namespace {
@@ -157,6 +159,27 @@ Bytes ProduceFromUpload(const ModelBatch& batch, const Graph& graph, ByteRange r
   return output;
 }
 
+// From blocks of random shapes, and in so little memory that it takes many rounds.
+Bytes ProduceFromBlocks(Random& random, const ModelBatch& batch, const Graph& graph,
+                        ByteRange range, ThreadPool* pool) {
+  std::vector<NodePtr> nodes;
+  for (const auto& [spec, data] : batch.sources) {
+    Shape block = spec.shape;
+    for (int64_t& extent : block) extent = random.Between((extent / 6) + 1, extent + 1);
+    nodes.push_back(internal::MakeBlocksInMemory(spec, block, data));
+  }
+  const int64_t budget = std::ssize(batch.sources[0].data) * random.Pick({1, 4, 16, 4096}) + 1024;
+  const Pipeline pipeline = *Pipeline::Build(
+      graph, nodes, range, {pool != nullptr ? pool->threads() : 1, budget, random.OneIn(2)});
+  Bytes output(range.size(), kDirt);
+  for (int64_t at = 0, size = 0; at < range.size(); at += size) {
+    size = random.Between((range.size() / 4) + 1, range.size());
+    EXPECT_THAT(pipeline.Read(range.begin + at, absl::MakeSpan(output).subspan(at, size), {pool}),
+                IsOk());
+  }
+  return output;
+}
+
 void CheckBatch(Random& random, const ModelBatch& batch, ThreadPool* pool) {
   const Graph graph = batch.Compile();
   ASSERT_EQ(graph.outputs().back(), batch.expected.spec);
@@ -173,9 +196,16 @@ void CheckBatch(Random& random, const ModelBatch& batch, ThreadPool* pool) {
     const Bytes part(expected.begin() + range.begin, expected.begin() + range.end);
     ASSERT_TRUE(Produce(graph, in_memory, range, pool) == part);
     ASSERT_TRUE(Produce(graph, files, range, pool, random.OneIn(2)) == part);
+    ASSERT_TRUE(ProduceFromBlocks(random, batch, graph, range, pool) == part);
     const int64_t step = random.Between((range.size() / 4) + 1, range.size());
     ASSERT_TRUE(ProduceFromUpload(batch, graph, range, step, pool) == part);
   }
+}
+
+// Null unless the program is just that.
+const internal::Stage* LoneStage(const internal::Program& program) {
+  const auto* const pass = dynamic_cast<const internal::StridedPass*>(program.passes[0].get());
+  return pass != nullptr && program.passes.size() == 1 ? &pass->stage() : nullptr;
 }
 
 using ChainTest = OnEveryTarget;
@@ -194,8 +224,8 @@ TEST_P(ChainTest, BypassingTheCacheChangesNothing) {
     Random random(seed + (GetParam() << 1));
     const ModelBatch chain = RandomChain(random, 500, 12'000);
     const auto program = internal::Compile({chain.sources[0].spec}, chain.parts[0].operations);
-    if (program->stages.size() > 1) continue;
-    const internal::Stage& stage = program->stages[0];
+    if (LoneStage(*program) == nullptr) continue;
+    const internal::Stage& stage = *LoneStage(*program);
     Bytes output(chain.expected.data.size(), kDirt);
     for (const internal::Piece& piece : stage.pieces) {
       ASSERT_THAT(RunBox(stage, piece, output.data(), chain.sources[0].data.data(), true, {}),
@@ -219,8 +249,8 @@ TEST(BoxReaderTest, AnyScratchSizeGivesTheSameBytes) {
     Random random(seed);
     const ModelBatch chain = RandomChain(random, 1, 3000);
     const auto program = internal::Compile({chain.sources[0].spec}, chain.parts[0].operations);
-    const internal::Stage& stage = program->stages.front();
-    if (program->stages.size() > 1 || !stage.fills.empty()) continue;
+    if (LoneStage(*program) == nullptr || !LoneStage(*program)->fills.empty()) continue;
+    const internal::Stage& stage = *LoneStage(*program);
     Bytes output(chain.expected.data.size(), kDirt);
     const ReadNode file(chain.sources[0].data);
     const internal::Run run;

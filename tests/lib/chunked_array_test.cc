@@ -1,4 +1,4 @@
-#include "sources/chunked_array.h"
+#include "formats/chunked_array.h"
 
 #include <atomic>
 #include <chrono>
@@ -30,6 +30,8 @@ class CountingChunks final : public ChunkLocator {
     return StoredChunk{file, 0, file->size()};
   }
 
+  bool is_slow() const { return delay_.count() > 0; }
+
   static int32_t At(int64_t row, int64_t column) {
     return row / kChunkSide == column / kChunkSide ? 0 : static_cast<int32_t>(row * kSide + column);
   }
@@ -60,6 +62,28 @@ class CountingChunks final : public ChunkLocator {
   std::chrono::milliseconds delay_;
 };
 
+// Only says whether it keeps a call waiting.
+class Paced final : public Storage {
+ public:
+  explicit Paced(bool waits) : waits_(waits) {}
+
+  Profile profile() const override { return {.waits = waits_, .reads_in_flight = 8}; }
+  absl::StatusOr<FileState> Stat(const std::string& /*path*/) const override {
+    return absl::NotFoundError("");
+  }
+  absl::StatusOr<std::unique_ptr<StorageFile>> Open(const std::string& /*path*/,
+                                                    const FileState* /*earlier*/) const override {
+    return absl::NotFoundError("");
+  }
+  absl::Status Scan(const std::string& /*path*/,
+                    absl::FunctionRef<absl::Status(std::string_view)> /*visit*/) const override {
+    return absl::NotFoundError("");
+  }
+
+ private:
+  bool waits_;
+};
+
 // Transposes all but the first column of chunks.
 void ExpectTranspose(const std::shared_ptr<CountingChunks>& chunks, int64_t memory_budget) {
   const TensorSpec spec{Dtype::kInt32, {kSide, kSide}};
@@ -68,6 +92,7 @@ void ExpectTranspose(const std::shared_ptr<CountingChunks>& chunks, int64_t memo
   const std::vector<Operation> operations = {ops::SliceByExpression{":, 32:"},
                                              ops::Transpose{{1, 0}}};
   const Graph graph = *Graph::Compile({{opened.tensor}}, {{from::Source{0}, operations}}, {});
+  const Paced storage(chunks->is_slow());
   ThreadPool threads(4);
   const Pipeline pipeline = *Pipeline::Build(graph, {opened.node}, {0, graph.output_bytes()},
                                              {threads.threads(), memory_budget});
@@ -76,7 +101,8 @@ void ExpectTranspose(const std::shared_ptr<CountingChunks>& chunks, int64_t memo
                                     graph.output_bytes());
   for (ByteRange slab; slab.end < std::ssize(bytes);) {
     slab = pipeline.SlabAt(slab.end);
-    ASSERT_THAT(pipeline.Read(slab.begin, bytes.subspan(slab.begin, slab.size()), {&threads}),
+    ASSERT_THAT(pipeline.Read(slab.begin, bytes.subspan(slab.begin, slab.size()),
+                              {.threads = &threads, .storage = &storage}),
                 IsOk());
   }
   for (int64_t i = 0; i < std::ssize(result); ++i) {
@@ -94,7 +120,7 @@ TEST(ChunkedArrayTest, ThreadsLoadEachNeededChunkOnceFromQuickAndFromSlowStorage
   }
 }
 
-TEST(ChunkedArrayTest, ThreadsShareACacheThatHoldsOnlyAFewChunks) {
+TEST(ChunkedArrayTest, ThreadsShareRoomForOnlyAFewChunks) {
   for (const int delay : {0, 1}) {
     ExpectTranspose(std::make_shared<CountingChunks>(std::chrono::milliseconds(delay)), 96 << 10);
   }

@@ -1,4 +1,4 @@
-#include "sources/file_set.h"
+#include "formats/file_set.h"
 
 #include <algorithm>
 #include <atomic>
@@ -8,8 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/errors.h"
-#include "sources/folder.h"
-#include "sources/npy.h"
+#include "formats/npy.h"
 #include "tests/support/testing.h"
 
 namespace restride::internal {
@@ -28,9 +27,11 @@ class CountingStorage final : public Storage {
     return files_[path] = {content,
                            {.identity = {1, ++inodes_},
                             .size = std::ssize(content),
-                            .modified = long_ago,
+                            .version = absl::StrFormat("%x", content.size()),
                             .touched = long_ago}};
   }
+
+  Profile profile() const override { return {.waits = waits, .reads_in_flight = 8}; }
 
   absl::StatusOr<FileState> Stat(const std::string& path) const override {
     ++stats;
@@ -39,13 +40,15 @@ class CountingStorage final : public Storage {
     return files_.at(path).state;
   }
 
-  absl::StatusOr<std::unique_ptr<StorageFile>> Open(const std::string& path) const override {
+  absl::StatusOr<std::unique_ptr<StorageFile>> Open(const std::string& path,
+                                                    const FileState* /*earlier*/) const override {
+    if (!files_.contains(path)) return Error(Reason::kFileNotFound, "no such file");
     ++opens;
     RETURN_IF_ERROR(open_fault);
     return std::make_unique<Opened>(*this, files_.at(path));
   }
 
-  absl::Status List(const std::string& /*path*/,
+  absl::Status Scan(const std::string& /*path*/,
                     absl::FunctionRef<absl::Status(std::string_view)> visit) const override {
     ++scans;
     for (auto at = files_.rbegin(); at != files_.rend(); ++at) RETURN_IF_ERROR(visit(at->first));
@@ -53,6 +56,7 @@ class CountingStorage final : public Storage {
   }
 
   mutable std::atomic<int64_t> stats = 0, opens = 0, open_now = 0, bytes_read = 0, scans = 0;
+  bool waits = false;
   absl::Status open_fault;
   absl::Status read_fault;
 
@@ -137,7 +141,7 @@ class FileSetTest : public testing::Test {
         return names.size() < before + 100;
       };
       const Cover cover = [](int64_t) { return absl::OkStatus(); };
-      EXPECT_THAT(ListFolder(storage_, cache, cover, "", names.empty() ? "" : names.back(), add),
+      EXPECT_THAT(storage_.List({"", names.empty() ? "" : names.back(), 100, cache, cover}, add),
                   IsOk());
     }
     return names;
@@ -156,7 +160,7 @@ TEST_F(FileSetTest, OpensAndParsesAFileOnceForAllItsTensors) {
   }
   EXPECT_THAT(files_.CheckUnchanged(), IsOk());
   EXPECT_EQ(storage_.stats, 1);
-  EXPECT_EQ(storage_.opens, 2);
+  EXPECT_EQ(storage_.opens, 1);
   EXPECT_EQ(storage_.bytes_read, size + HeaderInput::kStartBytes);
 }
 
@@ -164,7 +168,7 @@ TEST_F(FileSetTest, ManyThreadsReadManyFilesWithFewOpen) {
   constexpr int kCount = 5000;
   constexpr int kThreads = 4;
   const std::vector<OpenTensor> tensors = OpenFiles(kCount);
-  EXPECT_EQ(storage_.stats, kCount);
+  EXPECT_EQ(storage_.stats, 0);
   EXPECT_EQ(storage_.opens, kCount);
   std::vector<std::jthread> threads;
   threads.reserve(kThreads);
@@ -178,6 +182,23 @@ TEST_F(FileSetTest, ManyThreadsReadManyFilesWithFewOpen) {
       }
     });
   }
+}
+
+TEST_F(FileSetTest, FilesThatMustBeWaitedForOpenTogetherAndAreReadOnce) {
+  constexpr int kCount = 200;
+  for (int i = 0; i < kCount; ++i) storage_.Put(absl::StrCat(i), NpyOf(i));
+  storage_.waits = true;
+  FileSet files(storage_, &cache_, nullptr, [](int64_t) { return true; });
+  const auto open_and_read = [&](int64_t i) {
+    ASSIGN_OR_RETURN(const OpenTensor tensor, files.Open(absl::StrCat(i / 3), {}, ""));
+    EXPECT_EQ(ValueOf(tensor).value_or(-1), i / 3);
+    return absl::OkStatus();
+  };
+  EXPECT_THAT(storage_.ForEach(int64_t{3} * kCount + 30, open_and_read),
+              Fails("FILE_NOT_FOUND", "\"200\""));
+  EXPECT_EQ(storage_.opens, kCount);
+  EXPECT_EQ(storage_.bytes_read, kCount * std::ssize(NpyOf(0)));
+  EXPECT_EQ(storage_.open_now, 0);
 }
 
 TEST_F(FileSetTest, ReadsInARowReopenOnce) {
@@ -226,6 +247,16 @@ TEST_F(FileSetTest, TheCacheServesOnlyTheSameStateOfAFile) {
   stored.content = SafetensorsOf(500, "u");
   stored.state.touched += absl::Nanoseconds(1);
   EXPECT_TRUE(Parses("m", "u0"));
+}
+
+TEST_F(FileSetTest, TheCacheRemembersThatRawDataHasNoFormat) {
+  storage_.Put("raw", std::string(1 << 20, 'x'));
+  for (const bool first : {true, false}) {
+    storage_.bytes_read = 0;
+    const TensorChoice bytes{.dtype = Dtype::kUint8, .raw_shape = Shape{-1}};
+    EXPECT_THAT(FileSet(storage_, &cache_, nullptr).Open("raw", bytes, ""), IsOk());
+    EXPECT_EQ(storage_.bytes_read > 0, first);
+  }
 }
 
 TEST_F(FileSetTest, TheCacheSkipsAFileThatCouldChangeUnseen) {

@@ -1,6 +1,6 @@
 #include "absl/strings/str_cat.h"
-#include "sources/npy.h"
-#include "sources/safetensors_header.h"
+#include "formats/npy.h"
+#include "formats/safetensors/header.h"
 #include "tensor/dtype_traits.h"
 #include "tests/support/testing.h"
 

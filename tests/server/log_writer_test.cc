@@ -7,7 +7,7 @@
 #include <string>
 
 #include "gtest/gtest.h"
-#include "sources/file.h"
+#include "storage/file.h"
 
 namespace restride::server {
 namespace {

@@ -1,5 +1,6 @@
 """The real programs, as processes."""
 
+import contextlib
 import json
 import os
 import re
@@ -118,6 +119,16 @@ class Server:
 
     def peak_resident_bytes(self):
         return self.proc_field("status", "VmHWM") * 1024
+
+    def cpu_seconds(self):
+        """Of all its threads, past and present, and of its helpers that are running."""
+        tasks = Path(f"/proc/{self.process.pid}/task")
+        helpers = []
+        for children in tasks.glob("*/children"):
+            with contextlib.suppress(OSError):  # the thread has ended
+                helpers += children.read_text().split()
+        # The clock of a process's CPU time, as clock_getcpuclockid(3) numbers it.
+        return sum(time.clock_gettime(~int(pid) << 3 | 2) for pid in {self.process.pid, *helpers})
 
     def file_bytes_read(self):
         return self.proc_field("io", "rchar")

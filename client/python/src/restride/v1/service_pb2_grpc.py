@@ -10,8 +10,8 @@ class TensorTransformServiceStub(object):
     to repeat. An unknown field or enum value in a request is refused.
 
     An error that the service raises has a stable reason in the trailer `restride-reason`. Retry
-    UNAVAILABLE. A status without a reason comes from the transport, a proxy or an eviction, and is
-    worth a few tries.
+    UNAVAILABLE, but only a few times if the reason is STORAGE_TIMEOUT. A status without a reason comes
+    from the transport, a proxy or an eviction, and is worth a few tries.
     """
 
     def __init__(self, channel):
@@ -82,8 +82,8 @@ class TensorTransformServiceServicer(object):
     to repeat. An unknown field or enum value in a request is refused.
 
     An error that the service raises has a stable reason in the trailer `restride-reason`. Retry
-    UNAVAILABLE. A status without a reason comes from the transport, a proxy or an eviction, and is
-    worth a few tries.
+    UNAVAILABLE, but only a few times if the reason is STORAGE_TIMEOUT. A status without a reason comes
+    from the transport, a proxy or an eviction, and is worth a few tries.
     """
 
     def Slice(self, request, context):
@@ -235,8 +235,8 @@ class TensorTransformService(object):
     to repeat. An unknown field or enum value in a request is refused.
 
     An error that the service raises has a stable reason in the trailer `restride-reason`. Retry
-    UNAVAILABLE. A status without a reason comes from the transport, a proxy or an eviction, and is
-    worth a few tries.
+    UNAVAILABLE, but only a few times if the reason is STORAGE_TIMEOUT. A status without a reason comes
+    from the transport, a proxy or an eviction, and is worth a few tries.
     """
 
     @staticmethod

@@ -1,0 +1,31 @@
+restride_add_layer(formats USES codecs hdf5 ops SOURCES
+  chunked_array.cc
+  deflated.cc
+  file_format.cc
+  file_set.cc
+  foreign.cc
+  hdf5/chunks.cc
+  hdf5/hdf5.cc
+  hdf5/helper.cc
+  hdf5/padding.cc
+  hdf5/superblock.cc
+  in_place.cc
+  json_attributes.cc
+  nifti.cc
+  npy.cc
+  npz.cc
+  picture.cc
+  python_json.cc
+  raw.cc
+  safetensors/header.cc
+  safetensors/safetensors.cc
+  safetensors/shard_index.cc
+  table.cc
+  version.cc
+  zarr/chunks.cc
+  zarr/index_cache.cc
+  zarr/metadata.cc
+  zarr/values.cc
+  zarr/zarr.cc
+  zip_checksum.cc)
+target_link_libraries(restride_formats PRIVATE nlohmann_json::nlohmann_json)

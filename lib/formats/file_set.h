@@ -1,0 +1,98 @@
+#ifndef RESTRIDE_FORMATS_FILE_SET_H_
+#define RESTRIDE_FORMATS_FILE_SET_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/mutex.h"
+#include "formats/file_format.h"
+
+namespace restride::internal {
+
+struct ParsedFile {
+  std::shared_ptr<const SourceFile> file;
+  const FileFormat* format;
+  std::shared_ptr<const Header> header;
+};
+
+// The files of one call. Each path is opened and parsed once, however many tensors come from it,
+// and few files are open at a time, however many there are. A path names a file, or a folder that
+// is a store. Thread-safe, so that a call can open many at once.
+class FileSet {
+ public:
+  // Is told of memory that would save reads, and is false if the call cannot spare it.
+  using Spare = std::function<bool(int64_t bytes)>;
+
+  // The storage, and the cache if there is one, must outlive the set. `cover` may be null; it is
+  // asked before a large header is parsed, for that and for the headers held already. With `spare`,
+  // a small file that has to be waited for is read once, whole.
+  FileSet(const Storage& storage, HeaderCache* cache, Cover cover, Spare spare = nullptr);
+
+  const Storage& storage() const { return storage_; }
+
+  // Errors of these three name the path. An empty `required_version` takes any.
+  absl::StatusOr<OpenTensor> Open(const std::string& path, const TensorChoice& choice,
+                                  const std::string& required_version);
+  absl::Status List(const std::string& path, const std::optional<std::string>& after,
+                    TensorVisitor visit);
+  // Fails if any file shows a change since it was first opened.
+  absl::Status CheckUnchanged() const;
+
+  // Frees the memory that `cover` was asked for. Call it once every tensor is open, and alone.
+  void DropHeaders();
+
+  // Whether this is one of the files, by whatever path.
+  bool Has(const FileState& state) const;
+
+  // For a format whose files refer to others. Errors name no path.
+  absl::StatusOr<ParsedFile> Parse(const std::string& path);
+  // Counts more memory with the headers, or less.
+  absl::Status Hold(int64_t bytes);
+
+ private:
+  // What is known of a path. It is found out when first needed, by the thread that has the mutex.
+  struct Member {
+    Mutex mutex;
+    std::optional<absl::StatusOr<std::shared_ptr<const SourceFile>>> file ABSL_GUARDED_BY(mutex);
+    std::optional<absl::StatusOr<ParsedFile>> parsed ABSL_GUARDED_BY(mutex);
+    // For raw reads: that it is not hidden, and the format that it has beyond doubt, or null.
+    bool visible ABSL_GUARDED_BY(mutex) = false;
+    std::optional<const FileFormat*> certain_format ABSL_GUARDED_BY(mutex);
+  };
+
+  Member& MemberAt(const std::string& path);
+  // For a folder that is a store, the file that stands for it.
+  absl::StatusOr<std::shared_ptr<const SourceFile>> Find(const std::string& path);
+  absl::StatusOr<std::shared_ptr<const SourceFile>> OpenPath(const std::string& path);
+  absl::StatusOr<std::shared_ptr<const SourceFile>> FindInFolder(const std::string& folder);
+  absl::StatusOr<ParsedFile> ReadHeader(std::shared_ptr<const SourceFile> file);
+  absl::StatusOr<const FileFormat*> CertainFormatOf(const SourceFile& file, bool at_start);
+  absl::Status RefuseUnrecognised(const std::string& path, std::string_view start) const;
+  absl::StatusOr<OpenTensor> OpenByHeader(const std::string& path, const TensorChoice& choice);
+  absl::StatusOr<OpenTensor> OpenByShape(const std::string& path, const TensorChoice& choice);
+
+  const Storage& storage_;
+  HeaderCache* const cache_;
+  const Cover cover_;
+  const Spare spare_;
+  const std::shared_ptr<KeptFiles> kept_ = std::make_shared<KeptFiles>();
+
+  std::mutex large_header_;  // they are parsed in turn, so that their memory does not add up
+  mutable Mutex mutex_;
+  std::unordered_map<std::string, Member> members_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<const SourceFile>> files_ ABSL_GUARDED_BY(mutex_);
+  // Of the headers that this set has parsed, or is parsing.
+  int64_t header_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t covered_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace restride::internal
+
+#endif  // RESTRIDE_FORMATS_FILE_SET_H_

@@ -1,0 +1,71 @@
+#include "plan/stage.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+
+namespace restride::internal {
+namespace {
+
+constexpr size_t kPiecesShown = 8;
+
+std::string DescribePiece(const Piece& piece) {
+  Shape extents;
+  Shape strides;
+  for (const Loop& loop : piece.loops) {
+    extents.push_back(loop.extent);
+    strides.push_back(loop.step.src + (loop.step.time * piece.time_stride));
+  }
+  const std::string size = extents.empty() ? "1" : absl::StrJoin(extents, " x ");
+  if (piece.fill >= 0) return absl::StrFormat("fill %s at output %d", size, piece.origin.dst);
+  return absl::StrFormat(
+      "copy %s to output %d from input %d with strides %s", size, piece.origin.dst,
+      piece.origin.src + (piece.origin.time * piece.time_stride), ToString(strides));
+}
+
+}  // namespace
+
+bool IsIdentity(const Stage& stage) {
+  if (!stage.steps.empty() || stage.pieces.size() != 1 ||
+      stage.output_bytes() != stage.input_bytes()) {
+    return false;
+  }
+  const Piece& piece = stage.pieces[0];
+  return piece.fill < 0 && !piece.picks && piece.time_stride == 0 && piece.origin.src == 0 &&
+         piece.loops.size() == 1 && piece.loops[0].step.src == 1;
+}
+
+int64_t Footprint(const Stage& stage) {
+  size_t bytes = sizeof stage + (stage.lengths.size() * sizeof(int64_t)) +
+                 (stage.pieces.capacity() * sizeof(Piece));
+  for (const Piece& piece : stage.pieces) {
+    if (piece.loops.size() > kInlineLoops) bytes += piece.loops.capacity() * sizeof(Loop);
+  }
+  for (const Step& step : stage.steps) bytes += sizeof step + (2 * step.first.size());
+  return static_cast<int64_t>(bytes);
+}
+
+std::string Describe(const Stage& stage) {
+  std::string text;
+  for (size_t i = 0; i < std::min(stage.pieces.size(), kPiecesShown); ++i) {
+    absl::StrAppendFormat(&text, "  %s\n", DescribePiece(stage.pieces[i]));
+  }
+  if (stage.pieces.size() > kPiecesShown) {
+    absl::StrAppendFormat(&text, "  and %d more pieces\n", stage.pieces.size() - kPiecesShown);
+  }
+  if (stage.offsets.size() > 0) {
+    absl::StrAppendFormat(&text, "  reading at %d gathered offsets\n", stage.offsets.size());
+  }
+  if (!stage.lengths.empty()) {
+    absl::StrAppendFormat(&text, "  reading the start of %d sequences backwards\n",
+                          stage.lengths.size());
+  }
+  for (const Step& step : stage.steps) {
+    absl::StrAppendFormat(&text, "  then, in cache: %s\n", step.description);
+  }
+  return text;
+}
+
+}  // namespace restride::internal
