@@ -151,8 +151,8 @@ absl::Status CoverWithCuboids(const TensorSpec& spec, const Runs& runs, CuboidVi
   const auto [low, high] =
       RangeOf({.origin = {}, .loops = {runs.loops.begin(), runs.loops.end()}}, &Coord::src);
   const int64_t hull = high - low + runs.length;
-  double spanned =
-      static_cast<double>(runs.length) + static_cast<double>(kMaxGapBytes / runs.width);
+  const int64_t run_and_gap = runs.length + (kMaxGapBytes / runs.width);
+  auto spanned = static_cast<double>(run_and_gap);
   for (const Loop& loop : runs.loops) spanned *= static_cast<double>(loop.extent);
   if (runs.loops.empty() || spanned < static_cast<double>(hull)) {
     return ForEachCuboid(spec, runs, visit);

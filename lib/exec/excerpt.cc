@@ -1,6 +1,7 @@
 #include "exec/excerpt.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 #include <vector>
 
@@ -118,7 +119,8 @@ template <typename Visit>
 void Excerpt::ForEachNear(Box box, Visit visit) const {
   const auto* part =
       std::ranges::upper_bound(parts_, box.last, {}, [](const Part& p) { return p.box.first; });
-  while (part != parts_.begin() && (--part)->reach >= box.first) {
+  while (part != parts_.begin() && std::prev(part)->reach >= box.first) {
+    --part;
     if (part->box.last >= box.first && !visit(*part)) return;
   }
 }

@@ -155,7 +155,7 @@ absl::Status Loader::Load(Round::Block& block, std::optional<Fetched> fetched, s
     if (decoding_-- == room_.decoders) changed_.notify_all();
   };
   if (!fetched) fetched = Fetch(block, run);
-  const absl::Status status =
+  absl::Status status =
       fetched->ok()
           ? block.source->Decode({block.index, **std::move(fetched), bookmarks}, block.excerpt, run)
           : fetched->status();

@@ -91,7 +91,7 @@ Scheduler::Scheduler(NodePtr input, ByteRange range, const Limits& limits)
 absl::StatusOr<std::shared_ptr<const Scheduler>> Scheduler::Plan(NodePtr input, ByteRange range,
                                                                  const Limits& limits,
                                                                  Meter meter) {
-  const std::shared_ptr<Scheduler> scheduler(new Scheduler(std::move(input), range, limits));
+  std::shared_ptr<Scheduler> scheduler(new Scheduler(std::move(input), range, limits));
   const Lock lock(scheduler->mutex_);
   if (scheduler->traits().backing == Backing::kBlocks) {
     RETURN_IF_ERROR(scheduler->MakeForecast(meter));
@@ -146,11 +146,15 @@ std::pair<int64_t, int64_t> Scheduler::RoomFor(const Round& round) const {
           progress_.held_bytes + std::max(least, std::min(ample, limits_.block_bytes))};
 }
 
-absl::Status Scheduler::Read(int64_t offset, absl::Span<std::byte> out, const Run& given) const {
-  Run run = given;
-  run.loader = nullptr;
+absl::Status Scheduler::Read(int64_t offset, absl::Span<std::byte> out, const Run& run) const {
   const auto waits = [&run] { return run.storage != nullptr && run.storage->profile().waits; };
-  if (traits().backing != Backing::kBlocks && !waits()) return input_->Read(offset, out, run);
+  // A loader that the run has already is that of a scheduler further up.
+  const auto directly = [&] {
+    Run own = run;
+    own.loader = nullptr;
+    return input_->Read(offset, out, own);
+  };
+  if (traits().backing != Backing::kBlocks && !waits()) return directly();
   const Lock lock(mutex_);
   Progress& now = progress_;
   while (!out.empty()) {
@@ -161,7 +165,7 @@ absl::Status Scheduler::Read(int64_t offset, absl::Span<std::byte> out, const Ru
       now.position = offset;
       RETURN_IF_ERROR(BeginRound(run));
       loader = std::move(now.loader);
-      if (!loader) return input_->Read(offset, out, run);
+      if (!loader) return directly();
     }
     if (waits()) {
       for (int64_t bytes = limits_.ahead_bytes;
@@ -186,6 +190,7 @@ absl::StatusOr<Round> Scheduler::NextRound(int64_t most_bytes, const Run& run) c
   if (first && first->range.begin == now.position && !waits) return *std::move(first);
   first.reset();
   const auto afford = [&](int64_t bytes) -> absl::StatusOr<bool> {
+    mutex_.AssertHeld();
     RETURN_IF_ERROR(run.CheckStop());
     return bytes <= now.plan_bytes || GrowTo(now.plan_bytes, bytes + kPlanStepBytes, run);
   };

@@ -298,8 +298,7 @@ absl::StatusOr<std::unique_ptr<Header>> MakeNiftiHeader(std::string_view start, 
 static_assert(HeaderInput::kStartBytes >= kNifti2.size);
 
 absl::StatusOr<bool> StartInflates(const StorageFile& file, std::string_view /*start*/) {
-  const absl::Status inflated =
-      InflateStart(file, {{0, file.size()}}, HeaderInput::kStartBytes).status();
+  absl::Status inflated = InflateStart(file, {{0, file.size()}}, HeaderInput::kStartBytes).status();
   if (!inflated.ok() && !absl::IsFailedPrecondition(inflated)) return inflated;
   return inflated.ok();
 }

@@ -175,9 +175,8 @@ absl::StatusOr<NodePtr> Pipeline::Schedule(NodePtr node, ByteRange range,
   if (node->traits().backing == Backing::kMemory) return node;
   const Budget budget(options.memory_budget);
   const int64_t room = budget.blocks(options.held_bytes + working_bytes() + other_bytes);
-  ASSIGN_OR_RETURN(
-      const auto scheduler,
-      Scheduler::Plan(std::move(node), range, {options.threads, room, budget.ahead()}, meter));
+  ASSIGN_OR_RETURN(auto scheduler, Scheduler::Plan(std::move(node), range,
+                                                   {options.threads, room, budget.ahead()}, meter));
   block_bytes_ += scheduler->memory_bytes();
   work_bytes_ = static_cast<int64_t>(
       std::min<double>(static_cast<double>(work_bytes_) + scheduler->cost(), kMaxTensorBytes));

@@ -168,7 +168,9 @@ Bytes ProduceFromBlocks(Random& random, const ModelBatch& batch, const Graph& gr
     for (int64_t& extent : block) extent = random.Between((extent / 6) + 1, extent + 1);
     nodes.push_back(internal::MakeBlocksInMemory(spec, block, data));
   }
-  const int64_t budget = std::ssize(batch.sources[0].data) * random.Pick({1, 4, 16, 4096}) + 1024;
+  const int64_t budget =
+      std::ssize(batch.sources[0].data) * random.Pick({pool != nullptr ? 4 : 1, 4, 16, 4096}) +
+      1024;
   const Pipeline pipeline = *Pipeline::Build(
       graph, nodes, range, {pool != nullptr ? pool->threads() : 1, budget, random.OneIn(2)});
   Bytes output(range.size(), kDirt);

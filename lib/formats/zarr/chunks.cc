@@ -97,7 +97,7 @@ class ZarrKeys {
     const LockAside lock(mutex_);
     if (others_) return *others_;
     std::vector<std::string> patterns;
-    const absl::Status listed = storage_.Scan(folder_, [&](std::string_view name) {
+    absl::Status listed = storage_.Scan(folder_, [&](std::string_view name) {
       patterns.push_back(WithZeroForNumbers(name));
       return std::ssize(patterns) < kSampledNames ? absl::OkStatus() : absl::CancelledError();
     });
