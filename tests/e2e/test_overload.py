@@ -17,7 +17,6 @@ from tests.support.prober import probing
 from tests.support.processes import MIB, Server, cli, wait_until
 
 
-
 def test_a_call_that_does_not_fit_now_waits_and_is_then_told_to_retry():
     x = load.rows(20)
     with Server("--memory-budget", "64MiB", "--queue-timeout", "1s") as server:
