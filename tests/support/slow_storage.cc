@@ -17,6 +17,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 namespace {
 
@@ -111,7 +112,8 @@ int SlowSystem(int file, struct statfs* system) {
 }
 
 long SlowCall(long number, long a, const char* path, const open_how* how, long d, long e, long f) {
-  if (number == SYS_openat2) {
+  // The server looks at its root once a second, which is no part of any call.
+  if (number == SYS_openat2 && std::string_view(path) != ".") {
     if ((how->resolve & RESOLVE_CACHED) != 0 && !IsLocal()) return WouldBlock();
     ++((how->flags & O_PATH) != 0 ? TheCounts().lookups : TheCounts().opens);
     Wait();
