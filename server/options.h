@@ -10,7 +10,7 @@
 namespace restride::server {
 
 // One member for each flag; main.cc and docs/operating.md describe them. An empty path or address
-// turns its feature off, so main.cc takes none from the user.
+// turns its feature off, so main.cc refuses an empty value for the TLS files and the token file.
 struct Options {
   std::string listen = "127.0.0.1:50051";
   std::string metrics_listen;

@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "kernels/copier.h"
+#include "storage/storage.h"
 #include "tensor/dtype_traits.h"
 
 namespace restride::internal {
@@ -28,6 +29,8 @@ Node::Traits AsResident(Node::Traits traits) {
 }
 
 }  // namespace
+
+bool Run::storage_waits() const { return storage != nullptr && storage->profile().waits; }
 
 absl::Status Run::ForEach(int64_t count, absl::FunctionRef<absl::Status(int64_t)> task) const {
   if (count == 1 || thread_count() == 1) {

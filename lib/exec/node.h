@@ -39,6 +39,7 @@ struct Run {
     return threads != nullptr ? std::min(threads->threads(), max_threads) : 1;
   }
   absl::Status CheckStop() const { return stop != nullptr ? stop->Check() : absl::OkStatus(); }
+  bool storage_waits() const;  // may become true during the call
 
   // Runs the tasks on the threads. After an error or a stop, no more of them start.
   absl::Status ForEach(int64_t count, absl::FunctionRef<absl::Status(int64_t)> task) const;

@@ -147,14 +147,13 @@ std::pair<int64_t, int64_t> Scheduler::RoomFor(const Round& round) const {
 }
 
 absl::Status Scheduler::Read(int64_t offset, absl::Span<std::byte> out, const Run& run) const {
-  const auto waits = [&run] { return run.storage != nullptr && run.storage->profile().waits; };
   // A loader that the run has already is that of a scheduler further up.
   const auto directly = [&] {
     Run own = run;
     own.loader = nullptr;
     return input_->Read(offset, out, own);
   };
-  if (traits().backing != Backing::kBlocks && !waits()) return directly();
+  if (traits().backing != Backing::kBlocks && !run.storage_waits()) return directly();
   const Lock lock(mutex_);
   Progress& now = progress_;
   while (!out.empty()) {
@@ -167,7 +166,7 @@ absl::Status Scheduler::Read(int64_t offset, absl::Span<std::byte> out, const Ru
       loader = std::move(now.loader);
       if (!loader) return directly();
     }
-    if (waits()) {
+    if (run.storage_waits()) {
       for (int64_t bytes = limits_.ahead_bytes;
            now.ahead_bytes == 0 && bytes >= kLeastAheadBytes;) {
         if (!GrowTo(now.ahead_bytes, bytes, run)) bytes /= 2;
@@ -185,7 +184,7 @@ absl::Status Scheduler::Read(int64_t offset, absl::Span<std::byte> out, const Ru
 
 absl::StatusOr<Round> Scheduler::NextRound(int64_t most_bytes, const Run& run) const {
   Progress& now = progress_;
-  const bool waits = run.storage != nullptr && run.storage->profile().waits;
+  const bool waits = run.storage_waits();
   std::optional<Round> first = std::exchange(now.first_round, std::nullopt);
   if (first && first->range.begin == now.position && !waits) return *std::move(first);
   first.reset();

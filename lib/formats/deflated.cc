@@ -94,9 +94,8 @@ class StreamSource final : public Source {
 
   absl::Status Decode(Decoding decoding, Excerpt& excerpt, const Run& run) const override {
     const auto file = decoding.encoded ? FileInMemory(decoding.encoded->bytes.span()) : encoded_;
-    const bool waits = run.storage != nullptr && run.storage->profile().waits;
     ASSIGN_OR_RETURN(const Buffer buffer, Buffer::Allocate(BufferBytes(), run.buffers));
-    BufferedFile buffered(*file, buffer.span(), waits);
+    BufferedFile buffered(*file, buffer.span(), run.storage_waits());
     const auto source = [&](int64_t offset, absl::Span<std::byte> to) {
       RETURN_IF_ERROR(run.CheckStop());
       return file->is_in_memory() ? file->ReadAt(offset, to) : buffered.Read(offset, to);

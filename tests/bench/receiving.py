@@ -14,7 +14,7 @@ import restride
 from tests.bench import timing
 from tests.bench.job import write_noise
 from tests.support.certificates import Authority
-from tests.support.processes import MIB, Server
+from tests.support.processes import MIB, Server, cpu_clock
 
 FILE_BYTES = 200 * MIB
 WORKERS = {"worker_sample": (128 << 10, 200), "worker_batch": (16 * MIB, 8)}  # bytes, calls
@@ -67,7 +67,7 @@ def work(tensor, size, calls, pipe):
     """Answers each request with the wall and CPU time of one call, the relay's included."""
     tensor[:size].numpy()
     relay = getattr(restride._relay._relay, "_process", None)
-    relay_time = timing.cpu_clock(relay.pid) if relay else lambda: 0
+    relay_time = cpu_clock(relay.pid) if relay else lambda: 0
     while start := pipe.recv():
         before = time.perf_counter(), time.process_time() + relay_time()
         for _ in range(calls):

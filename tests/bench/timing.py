@@ -1,6 +1,5 @@
 """How contenders are checked and timed. A contender fills `out`, or returns its own result."""
 
-import ctypes
 import json
 import random
 import statistics
@@ -19,12 +18,6 @@ def apart(function, *arguments):
     call = f"print(json.dumps({function.__name__}(*{arguments!r})))"
     program = f"import json; from {function.__module__} import {function.__name__}; {call}"
     return json.loads(subprocess.check_output([sys.executable, "-c", program]))
-
-
-def cpu_clock(pid):
-    clock = ctypes.c_int()
-    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
-    return lambda: time.clock_gettime(clock.value)
 
 
 def check(name, run, out, expected):

@@ -1,6 +1,7 @@
 """The real programs, as processes."""
 
 import contextlib
+import ctypes
 import json
 import os
 import re
@@ -27,6 +28,12 @@ def wait_until(condition, seconds=20):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
     return result
+
+
+def cpu_clock(pid):
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+    return lambda: time.clock_gettime(clock.value)
 
 
 def cli(*arguments, status=0, env=None, limit=None, **options):
@@ -127,8 +134,7 @@ class Server:
         for children in tasks.glob("*/children"):
             with contextlib.suppress(OSError):  # the thread has ended
                 helpers += children.read_text().split()
-        # The clock of a process's CPU time, as clock_getcpuclockid(3) numbers it.
-        return sum(time.clock_gettime(~int(pid) << 3 | 2) for pid in {self.process.pid, *helpers})
+        return sum(cpu_clock(int(pid))() for pid in {self.process.pid, *helpers})
 
     def file_bytes_read(self):
         return self.proc_field("io", "rchar")
