@@ -18,7 +18,8 @@ restride_add_test(lib_test SOURCES
   lib/cast_test.cc lib/chain_test.cc lib/copier_test.cc lib/headers_test.cc lib/model.cc
   lib/plan_test.cc lib/recognizer_test.cc lib/shape_test.cc)
 
-restride_add_test(pixels_test SOURCES lib/resampler_test.cc)
+restride_add_test(pixels_test SOURCES
+  lib/colour_test.cc lib/erase_test.cc lib/resampler_test.cc lib/warp_test.cc)
 if(RESTRIDE_CODECS)
   target_sources(pixels_test PRIVATE lib/picture_test.cc)
   target_link_libraries(pixels_test PRIVATE JPEG::JPEG)

@@ -15,4 +15,5 @@ restride_add_layer(exec USES plan storage SOURCES
   scheduler.cc
   stage_input.cc
   strided_pass.cc
+  tiled_pass.cc
   upload_window.cc)

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -27,6 +28,7 @@ struct PictureChoice {
   PictureMode mode = PictureMode::kRgb;
   bool orient = true;
   int64_t max_pixels = INT64_MAX;
+  bool draft = false;
 };
 
 // Which tensor of a file is meant.
@@ -48,6 +50,7 @@ struct OpenTensor {
   std::optional<Shape> chunks{};                   // if it is stored in chunks
   std::shared_ptr<const Attributes> attributes{};  // may be null
   bool is_picture = false;
+  std::vector<NodePtr> drafts{};  // none, or as `node` after each of the halvings in ops/draft.h
 };
 
 struct TensorSummary {

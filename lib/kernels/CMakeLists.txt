@@ -1,14 +1,21 @@
 restride_add_layer(kernels USES tensor SOURCES
+  blur.cc
+  colour.cc
   convert.cc
   copier.cc
   element_kernels.cc
   fixed_blend.cc
   float_kernels.cc
+  hue.cc
+  noise.cc
   real_blend.cc
   resampler.cc
+  sharpen.cc
   shuffle.cc
+  tables.cc
   traversal.cc
   vector_kernels.cc
+  warp.cc
   wide_kernels.cc)
 target_link_libraries(restride_kernels PRIVATE hwy::hwy)
 
@@ -16,7 +23,8 @@ target_link_libraries(restride_kernels PRIVATE hwy::hwy)
 target_compile_options(restride_kernels PRIVATE -ffp-contract=off)
 
 # Highway includes each of these from itself.
-set_source_files_properties(fixed_blend.cc float_kernels.cc real_blend.cc vector_kernels.cc
+set_source_files_properties(blur.cc colour.cc fixed_blend.cc float_kernels.cc hue.cc noise.cc
+  real_blend.cc sharpen.cc tables.cc vector_kernels.cc warp.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Of AVX-512, only the set with VBMI: earlier CPUs slow down for it, and later sets add nothing that

@@ -1,10 +1,14 @@
 restride_add_layer(ops USES exec layouts SOURCES
+  blur.cc
   broadcast.cc
   builder.cc
   cast.cc
   clip.cc
+  colour.cc
   compile.cc
   convert_format.cc
+  draft.cc
+  erase.cc
   expand_dims.cc
   gather.cc
   index_expression.cc
@@ -19,8 +23,11 @@ restride_add_layer(ops USES exec layouts SOURCES
   reverse_where.cc
   scalar.cc
   slice.cc
+  spatial.cc
   squeeze.cc
   swap_axes.cc
+  tables.cc
   transpose.cc
   view.cc
+  warp.cc
   windows.cc)

@@ -34,6 +34,15 @@ absl::Status Apply(const ops::Clip& op, Builder& builder);
 absl::Status Apply(const ops::Rescale& op, Builder& builder);
 absl::Status Apply(const ops::Resize& op, Builder& builder);
 absl::Status Apply(const ops::CenterCrop& op, Builder& builder);
+absl::Status Apply(const ops::Warp& op, Builder& builder);
+absl::Status Apply(const ops::Lookup& op, Builder& builder);
+absl::Status Apply(const ops::Autocontrast& op, Builder& builder);
+absl::Status Apply(const ops::Equalize& op, Builder& builder);
+absl::Status Apply(const ops::Grey& op, Builder& builder);
+absl::Status Apply(const ops::Blend& op, Builder& builder);
+absl::Status Apply(const ops::ShiftHue& op, Builder& builder);
+absl::Status Apply(const ops::Blur& op, Builder& builder);
+absl::Status Apply(const ops::Erase& op, Builder& builder);
 
 }  // namespace restride::internal
 

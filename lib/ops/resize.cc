@@ -1,50 +1,13 @@
 // Resize and centre crop, which name their axes in the same way.
 #include <algorithm>
-#include <numeric>
 
 #include "absl/numeric/int128.h"
 #include "exec/resample_pass.h"
 #include "ops/apply.h"
+#include "ops/spatial.h"
 
 namespace restride::internal {
 namespace {
-
-// Whether the last axis, which `count` sizes leave over, can be taken for the channels. Only a
-// picture is known to have few: the frames of a sound may have any number of features.
-bool EndsInChannels(const Shape& shape, size_t count) {
-  constexpr int64_t kMostChannels = 4;
-  return shape.back() <= kMostChannels || (count != 2 && shape.front() > kMostChannels);
-}
-
-// The axes of a picture, a sound or a volume. The default never takes a batch for one of those.
-absl::StatusOr<std::vector<int>> SpatialAxes(const std::vector<int64_t>& given, size_t count,
-                                             const Shape& shape) {
-  if (count == 0 || count > shape.size()) {
-    return Invalid("it is for %d axes; shape %s allows 1 to %d", count, ToString(shape),
-                   shape.size());
-  }
-  std::vector<int64_t> axes = given;
-  if (axes.empty()) {
-    const bool ambiguous = shape.size() > count + 1;
-    axes.resize(count);
-    std::iota(axes.begin(), axes.end(), ambiguous ? 1 : 0);
-    if (ambiguous) {
-      return Invalid("shape %s has several axes besides the %d meant; name those, as in axes=%s%s",
-                     ToString(shape), count, ToString(axes),
-                     count == 1 ? ", or give more extents, as in size=[224, 224]" : "");
-    }
-    if (shape.size() > count && !EndsInChannels(shape, count)) {
-      std::vector<int64_t> later(count);
-      std::iota(later.begin(), later.end(), 1);
-      return Invalid(
-          "shape %s does not seem to end in channels; give axes=%s if they or the items "
-          "of a batch come first, and axes=%s if they come last",
-          ToString(shape), ToString(later), ToString(axes));
-    }
-  }
-  if (axes.size() != count) return Invalid("axes has %d items; it needs %d", axes.size(), count);
-  return AnnotateResult(CanonicalAxes(axes, static_cast<int>(shape.size())), "axes");
-}
 
 absl::StatusOr<Shape> SizeByShorter(int64_t shorter, int64_t first, int64_t second) {
   if (shorter < 1) return Invalid("shorter is %d; it must be 1 or more", shorter);

@@ -6,6 +6,7 @@ restride_add_protos(restride_wire ${PROJECT_SOURCE_DIR}/proto
   restride/v1/batch.proto
   restride/v1/format.proto
   restride/v1/operations.proto
+  restride/v1/recipe.proto
   restride/v1/service.proto
   restride/v1/tensor.proto)
 target_include_directories(restride_wire PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib>)

@@ -49,6 +49,7 @@ OperationList ToWire(absl::Span<const Operation> operations);
 absl::StatusOr<std::vector<Part>> PartsFromWire(const v1::Batch& batch);
 v1::Part ToWire(const Part& part);
 
+ops::Scalar FromWire(const v1::Scalar& scalar);
 ops::SliceByBounds FromWire(const v1::SliceBounds& bounds);
 v1::SliceBounds ToWire(const ops::SliceByBounds& bounds);
 

@@ -33,11 +33,13 @@ absl::StatusOr<Format> RequiredFormat(v1::Format format) {
 }
 
 std::optional<ops::Scalar> OptionalScalar(bool present, const v1::Scalar& scalar) {
-  if (!present) return std::nullopt;
-  if (scalar.has_uint_value()) return scalar.uint_value();
-  if (scalar.has_float_value()) return scalar.float_value();
-  if (scalar.has_raw_value()) return ops::RawElement{scalar.raw_value()};
-  return scalar.int_value();
+  return present ? std::optional(FromWire(scalar)) : std::nullopt;
+}
+
+std::vector<ops::Scalar> Scalars(const google::protobuf::RepeatedPtrField<v1::Scalar>& list) {
+  std::vector<ops::Scalar> scalars;
+  for (const v1::Scalar& scalar : list) scalars.push_back(FromWire(scalar));
+  return scalars;
 }
 
 void SetScalar(const ops::Scalar& scalar, v1::Scalar& out) {
@@ -45,6 +47,11 @@ void SetScalar(const ops::Scalar& scalar, v1::Scalar& out) {
   if (const auto* n = std::get_if<uint64_t>(&scalar)) out.set_uint_value(*n);
   if (const auto* n = std::get_if<double>(&scalar)) out.set_float_value(*n);
   if (const auto* raw = std::get_if<ops::RawElement>(&scalar)) out.set_raw_value(raw->bytes);
+}
+
+void SetScalars(const std::vector<ops::Scalar>& scalars,
+                google::protobuf::RepeatedPtrField<v1::Scalar>& out) {
+  for (const ops::Scalar& scalar : scalars) SetScalar(scalar, *out.Add());
 }
 
 void Set(const ops::SliceByExpression& op, v1::Operation& out) {
@@ -112,6 +119,7 @@ Operation Get(const v1::PadOp& op) {
     pad.widths.push_back({width.before(), width.after()});
   }
   if (op.mode() != v1::PAD_MODE_UNSPECIFIED) pad.mode = static_cast<ops::PadMode>(op.mode());
+  pad.channel_constants = Scalars(op.channel_constants());
   return pad;
 }
 
@@ -124,6 +132,7 @@ void Set(const ops::Pad& op, v1::Operation& out) {
   }
   pad.set_mode(static_cast<v1::PadMode>(op.mode));
   if (op.constant) SetScalar(*op.constant, *pad.mutable_constant());
+  SetScalars(op.channel_constants, *pad.mutable_channel_constants());
 }
 
 absl::StatusOr<Operation> Get(const v1::ToFormatOp& op) {
@@ -244,6 +253,62 @@ void Set(const ops::CenterCrop& op, v1::Operation& out) {
   *out.mutable_center_crop()->mutable_axes() = Field(op.axes);
 }
 
+Operation Get(const v1::WarpOp& op) {
+  return ops::Warp{List(op.matrix()),  List(op.size()),
+                   List(op.axes()),    static_cast<ops::ResizeMethod>(op.method()),
+                   Scalars(op.fill()), op.truncate()};
+}
+
+void Set(const ops::Warp& op, v1::Operation& out) {
+  v1::WarpOp& warp = *out.mutable_warp();
+  *warp.mutable_matrix() = Field(op.matrix);
+  *warp.mutable_size() = Field(op.size);
+  *warp.mutable_axes() = Field(op.axes);
+  warp.set_method(static_cast<v1::ResizeMethod>(op.method));
+  SetScalars(op.fill, *warp.mutable_fill());
+  warp.set_truncate(op.truncate);
+}
+
+void Set(const ops::Lookup& op, v1::Operation& out) {
+  out.mutable_lookup()->mutable_table()->assign(op.table.begin(), op.table.end());
+}
+
+void Set(const ops::Autocontrast& /*op*/, v1::Operation& out) { out.mutable_autocontrast(); }
+
+void Set(const ops::Equalize& /*op*/, v1::Operation& out) { out.mutable_equalize(); }
+
+void Set(const ops::Grey& op, v1::Operation& out) { out.mutable_grey()->set_channels(op.channels); }
+
+void Set(const ops::Blend& op, v1::Operation& out) {
+  out.mutable_blend()->set_base(static_cast<v1::BlendBase>(op.base));
+  out.mutable_blend()->set_factor(op.factor);
+}
+
+void Set(const ops::ShiftHue& op, v1::Operation& out) {
+  out.mutable_shift_hue()->set_shift(op.shift);
+}
+
+void Set(const ops::Blur& op, v1::Operation& out) {
+  v1::BlurOp& blur = *out.mutable_blur();
+  *blur.mutable_sigma() = Field(op.sigma);
+  *blur.mutable_axes() = Field(op.axes);
+  *blur.mutable_radius() = Field(op.radius);
+}
+
+Operation Get(const v1::EraseOp& op) {
+  return ops::Erase{List(op.begin()), List(op.size()), List(op.axes()), Scalars(op.fill()),
+                    Optional(op.has_noise_seed(), op.noise_seed())};
+}
+
+void Set(const ops::Erase& op, v1::Operation& out) {
+  v1::EraseOp& erase = *out.mutable_erase();
+  *erase.mutable_begin() = Field(op.begin);
+  *erase.mutable_size() = Field(op.size);
+  *erase.mutable_axes() = Field(op.axes);
+  SetScalars(op.fill, *erase.mutable_fill());
+  if (op.noise_seed) erase.set_noise_seed(*op.noise_seed);
+}
+
 // The build turns a missing case into an error.
 absl::StatusOr<Operation> Get(const v1::Operation& op) {
   switch (op.kind_case()) {
@@ -290,6 +355,24 @@ absl::StatusOr<Operation> Get(const v1::Operation& op) {
       return Get(op.resize());
     case v1::Operation::kCenterCrop:
       return ops::CenterCrop{List(op.center_crop().size()), List(op.center_crop().axes())};
+    case v1::Operation::kWarp:
+      return Get(op.warp());
+    case v1::Operation::kLookup:
+      return ops::Lookup{{op.lookup().table().begin(), op.lookup().table().end()}};
+    case v1::Operation::kAutocontrast:
+      return ops::Autocontrast{};
+    case v1::Operation::kEqualize:
+      return ops::Equalize{};
+    case v1::Operation::kGrey:
+      return ops::Grey{op.grey().channels() != 0 ? op.grey().channels() : 1};
+    case v1::Operation::kBlend:
+      return ops::Blend{static_cast<ops::BlendBase>(op.blend().base()), op.blend().factor()};
+    case v1::Operation::kShiftHue:
+      return ops::ShiftHue{op.shift_hue().shift()};
+    case v1::Operation::kBlur:
+      return ops::Blur{List(op.blur().sigma()), List(op.blur().axes()), List(op.blur().radius())};
+    case v1::Operation::kErase:
+      return Get(op.erase());
     case v1::Operation::KIND_NOT_SET:
       break;
   }
@@ -297,6 +380,13 @@ absl::StatusOr<Operation> Get(const v1::Operation& op) {
 }
 
 }  // namespace
+
+ops::Scalar FromWire(const v1::Scalar& scalar) {
+  if (scalar.has_uint_value()) return scalar.uint_value();
+  if (scalar.has_float_value()) return scalar.float_value();
+  if (scalar.has_raw_value()) return ops::RawElement{scalar.raw_value()};
+  return scalar.int_value();
+}
 
 ops::SliceByBounds FromWire(const v1::SliceBounds& bounds) {
   ops::SliceByBounds slice;

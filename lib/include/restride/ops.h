@@ -122,6 +122,8 @@ struct Pad {
   std::vector<PadWidth> widths;  // one for each axis
   PadMode mode = PadMode::kConstant;
   std::optional<Scalar> constant{};  // for kConstant only; absent: zero
+  // In place of `constant`: one for each index of the last axis, which is not padded.
+  std::vector<Scalar> channel_constants{};
 };
 
 struct ToFormat {
@@ -195,7 +197,7 @@ struct Rescale {
 };
 
 // kDefault is nearest for a palette's indices, and otherwise linear.
-enum class ResizeMethod : uint8_t { kDefault, kNearest, kLinear, kCubic };
+enum class ResizeMethod : uint8_t { kDefault, kNearest, kLinear, kCubic, kLanczos };
 
 struct Resize {
   static constexpr std::string_view kName = "resize";
@@ -213,6 +215,72 @@ struct CenterCrop {
   std::vector<int64_t> axes{};  // as for Resize
 };
 
+// An affine warp of two axes, with the centres of elements at half-integers.
+struct Warp {
+  static constexpr std::string_view kName = "warp";
+  std::vector<double> matrix;   // 2 by 3: from (i, j, 1) in the output to a position in the input
+  std::vector<int64_t> size{};  // empty: the input's
+  std::vector<int64_t> axes{};  // as for Resize
+  ResizeMethod method = ResizeMethod::kDefault;
+  // One value, or one for each index of the last axis that `axes` does not name. Empty: zero.
+  std::vector<Scalar> fill{};
+  bool truncate = false;  // integers lose their fraction, as in Pillow, and are not rounded
+};
+
+// For uint8: 256 new values, or so many for each index of the last axis.
+struct Lookup {
+  static constexpr std::string_view kName = "lookup";
+  std::vector<uint8_t> table;
+};
+
+// The next five have Pillow's values, for uint8 of height, width, and 1 or 3 channels.
+
+struct Autocontrast {
+  static constexpr std::string_view kName = "autocontrast";
+};
+
+struct Equalize {
+  static constexpr std::string_view kName = "equalize";
+};
+
+struct Grey {
+  static constexpr std::string_view kName = "grey";
+  int64_t channels = 1;  // of the output: 1 or 3
+};
+
+// For brightness, contrast, saturation and sharpness.
+enum class BlendBase : uint8_t { kBlack = 1, kMean, kGrey, kSmooth };
+
+// base + factor * (x - base), clamped and truncated.
+struct Blend {
+  static constexpr std::string_view kName = "blend";
+  BlendBase base;
+  double factor;
+};
+
+struct ShiftHue {
+  static constexpr std::string_view kName = "shift_hue";
+  double shift;  // in turns, from -0.5 to 0.5
+};
+
+// A Gaussian, with the edges of PadMode::kReflect.
+struct Blur {
+  static constexpr std::string_view kName = "blur";
+  std::vector<double> sigma;      // one for all axes, or one for each
+  std::vector<int64_t> axes{};    // one or two; empty: two, as for Resize
+  std::vector<int64_t> radius{};  // like `sigma`; empty: 4 * sigma, rounded
+};
+
+// Covers a box.
+struct Erase {
+  static constexpr std::string_view kName = "erase";
+  std::vector<int64_t> begin;
+  std::vector<int64_t> size;
+  std::vector<int64_t> axes{};           // empty: the leading ones
+  std::vector<Scalar> fill{};            // as for Warp
+  std::optional<uint64_t> noise_seed{};  // in place of `fill`: Gaussian noise
+};
+
 }  // namespace ops
 
 using Operation =
@@ -220,7 +288,9 @@ using Operation =
                  ops::Reverse, ops::ReverseSequence, ops::Transpose, ops::SwapAxes, ops::Reshape,
                  ops::Squeeze, ops::ExpandDims, ops::Broadcast, ops::Pad, ops::ToFormat,
                  ops::FromFormat, ops::Cast, ops::Normalize, ops::Gather, ops::Windows,
-                 ops::ReverseWhere, ops::Clip, ops::Rescale, ops::Resize, ops::CenterCrop>;
+                 ops::ReverseWhere, ops::Clip, ops::Rescale, ops::Resize, ops::CenterCrop,
+                 ops::Warp, ops::Lookup, ops::Autocontrast, ops::Equalize, ops::Grey, ops::Blend,
+                 ops::ShiftHue, ops::Blur, ops::Erase>;
 
 // The forward slice of a dense tensor of shape `base` that has exactly the elements of `view`,
 // with a range for every axis. Absent if the view is empty, has another rank, or is no such slice.

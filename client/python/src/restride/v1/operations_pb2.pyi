@@ -6,6 +6,11 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
+BLEND_BASE_BLACK: BlendBase
+BLEND_BASE_GREY: BlendBase
+BLEND_BASE_MEAN: BlendBase
+BLEND_BASE_SMOOTH: BlendBase
+BLEND_BASE_UNSPECIFIED: BlendBase
 DESCRIPTOR: _descriptor.FileDescriptor
 PAD_MODE_CONSTANT: PadMode
 PAD_MODE_EDGE: PadMode
@@ -14,9 +19,14 @@ PAD_MODE_SYMMETRIC: PadMode
 PAD_MODE_UNSPECIFIED: PadMode
 PAD_MODE_WRAP: PadMode
 RESIZE_METHOD_CUBIC: ResizeMethod
+RESIZE_METHOD_LANCZOS: ResizeMethod
 RESIZE_METHOD_LINEAR: ResizeMethod
 RESIZE_METHOD_NEAREST: ResizeMethod
 RESIZE_METHOD_UNSPECIFIED: ResizeMethod
+
+class AutocontrastOp(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
 
 class AxisRange(_message.Message):
     __slots__ = ["axis", "begin", "end", "step"]
@@ -29,6 +39,24 @@ class AxisRange(_message.Message):
     end: int
     step: int
     def __init__(self, axis: _Optional[int] = ..., begin: _Optional[int] = ..., end: _Optional[int] = ..., step: _Optional[int] = ...) -> None: ...
+
+class BlendOp(_message.Message):
+    __slots__ = ["base", "factor"]
+    BASE_FIELD_NUMBER: _ClassVar[int]
+    FACTOR_FIELD_NUMBER: _ClassVar[int]
+    base: BlendBase
+    factor: float
+    def __init__(self, base: _Optional[_Union[BlendBase, str]] = ..., factor: _Optional[float] = ...) -> None: ...
+
+class BlurOp(_message.Message):
+    __slots__ = ["axes", "radius", "sigma"]
+    AXES_FIELD_NUMBER: _ClassVar[int]
+    RADIUS_FIELD_NUMBER: _ClassVar[int]
+    SIGMA_FIELD_NUMBER: _ClassVar[int]
+    axes: _containers.RepeatedScalarFieldContainer[int]
+    radius: _containers.RepeatedScalarFieldContainer[int]
+    sigma: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, sigma: _Optional[_Iterable[float]] = ..., axes: _Optional[_Iterable[int]] = ..., radius: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class BroadcastOp(_message.Message):
     __slots__ = ["shape"]
@@ -60,6 +88,24 @@ class ClipOp(_message.Message):
     min: Scalar
     def __init__(self, min: _Optional[_Union[Scalar, _Mapping]] = ..., max: _Optional[_Union[Scalar, _Mapping]] = ...) -> None: ...
 
+class EqualizeOp(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class EraseOp(_message.Message):
+    __slots__ = ["axes", "begin", "fill", "noise_seed", "size"]
+    AXES_FIELD_NUMBER: _ClassVar[int]
+    BEGIN_FIELD_NUMBER: _ClassVar[int]
+    FILL_FIELD_NUMBER: _ClassVar[int]
+    NOISE_SEED_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    axes: _containers.RepeatedScalarFieldContainer[int]
+    begin: _containers.RepeatedScalarFieldContainer[int]
+    fill: _containers.RepeatedCompositeFieldContainer[Scalar]
+    noise_seed: int
+    size: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, begin: _Optional[_Iterable[int]] = ..., size: _Optional[_Iterable[int]] = ..., axes: _Optional[_Iterable[int]] = ..., fill: _Optional[_Iterable[_Union[Scalar, _Mapping]]] = ..., noise_seed: _Optional[int] = ...) -> None: ...
+
 class ExpandDimsOp(_message.Message):
     __slots__ = ["axes"]
     AXES_FIELD_NUMBER: _ClassVar[int]
@@ -82,6 +128,12 @@ class GatherOp(_message.Message):
     arrays: _containers.RepeatedCompositeFieldContainer[IndexArray]
     def __init__(self, arrays: _Optional[_Iterable[_Union[IndexArray, _Mapping]]] = ...) -> None: ...
 
+class GreyOp(_message.Message):
+    __slots__ = ["channels"]
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    channels: int
+    def __init__(self, channels: _Optional[int] = ...) -> None: ...
+
 class IndexArray(_message.Message):
     __slots__ = ["axis", "indices", "mask", "shape"]
     AXIS_FIELD_NUMBER: _ClassVar[int]
@@ -93,6 +145,12 @@ class IndexArray(_message.Message):
     mask: Mask
     shape: _tensor_pb2.Shape
     def __init__(self, axis: _Optional[int] = ..., indices: _Optional[_Iterable[int]] = ..., mask: _Optional[_Union[Mask, _Mapping]] = ..., shape: _Optional[_Union[_tensor_pb2.Shape, _Mapping]] = ...) -> None: ...
+
+class LookupOp(_message.Message):
+    __slots__ = ["table"]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    table: bytes
+    def __init__(self, table: _Optional[bytes] = ...) -> None: ...
 
 class Mask(_message.Message):
     __slots__ = ["flags"]
@@ -111,14 +169,21 @@ class NormalizeOp(_message.Message):
     def __init__(self, mean: _Optional[_Iterable[float]] = ..., stddev: _Optional[_Iterable[float]] = ..., axis: _Optional[int] = ...) -> None: ...
 
 class Operation(_message.Message):
-    __slots__ = ["broadcast", "cast", "center_crop", "clip", "expand_dims", "from_format", "gather", "normalize", "pad", "rescale", "reshape", "resize", "reverse", "reverse_sequence", "reverse_where", "slice", "squeeze", "swap_axes", "to_format", "transpose", "windows"]
+    __slots__ = ["autocontrast", "blend", "blur", "broadcast", "cast", "center_crop", "clip", "equalize", "erase", "expand_dims", "from_format", "gather", "grey", "lookup", "normalize", "pad", "rescale", "reshape", "resize", "reverse", "reverse_sequence", "reverse_where", "shift_hue", "slice", "squeeze", "swap_axes", "to_format", "transpose", "warp", "windows"]
+    AUTOCONTRAST_FIELD_NUMBER: _ClassVar[int]
+    BLEND_FIELD_NUMBER: _ClassVar[int]
+    BLUR_FIELD_NUMBER: _ClassVar[int]
     BROADCAST_FIELD_NUMBER: _ClassVar[int]
     CAST_FIELD_NUMBER: _ClassVar[int]
     CENTER_CROP_FIELD_NUMBER: _ClassVar[int]
     CLIP_FIELD_NUMBER: _ClassVar[int]
+    EQUALIZE_FIELD_NUMBER: _ClassVar[int]
+    ERASE_FIELD_NUMBER: _ClassVar[int]
     EXPAND_DIMS_FIELD_NUMBER: _ClassVar[int]
     FROM_FORMAT_FIELD_NUMBER: _ClassVar[int]
     GATHER_FIELD_NUMBER: _ClassVar[int]
+    GREY_FIELD_NUMBER: _ClassVar[int]
+    LOOKUP_FIELD_NUMBER: _ClassVar[int]
     NORMALIZE_FIELD_NUMBER: _ClassVar[int]
     PAD_FIELD_NUMBER: _ClassVar[int]
     RESCALE_FIELD_NUMBER: _ClassVar[int]
@@ -127,19 +192,28 @@ class Operation(_message.Message):
     REVERSE_FIELD_NUMBER: _ClassVar[int]
     REVERSE_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     REVERSE_WHERE_FIELD_NUMBER: _ClassVar[int]
+    SHIFT_HUE_FIELD_NUMBER: _ClassVar[int]
     SLICE_FIELD_NUMBER: _ClassVar[int]
     SQUEEZE_FIELD_NUMBER: _ClassVar[int]
     SWAP_AXES_FIELD_NUMBER: _ClassVar[int]
     TO_FORMAT_FIELD_NUMBER: _ClassVar[int]
     TRANSPOSE_FIELD_NUMBER: _ClassVar[int]
+    WARP_FIELD_NUMBER: _ClassVar[int]
     WINDOWS_FIELD_NUMBER: _ClassVar[int]
+    autocontrast: AutocontrastOp
+    blend: BlendOp
+    blur: BlurOp
     broadcast: BroadcastOp
     cast: CastOp
     center_crop: CenterCropOp
     clip: ClipOp
+    equalize: EqualizeOp
+    erase: EraseOp
     expand_dims: ExpandDimsOp
     from_format: FromFormatOp
     gather: GatherOp
+    grey: GreyOp
+    lookup: LookupOp
     normalize: NormalizeOp
     pad: PadOp
     rescale: RescaleOp
@@ -148,23 +222,27 @@ class Operation(_message.Message):
     reverse: ReverseOp
     reverse_sequence: ReverseSequenceOp
     reverse_where: ReverseWhereOp
+    shift_hue: ShiftHueOp
     slice: SliceOp
     squeeze: SqueezeOp
     swap_axes: SwapAxesOp
     to_format: ToFormatOp
     transpose: TransposeOp
+    warp: WarpOp
     windows: WindowsOp
-    def __init__(self, slice: _Optional[_Union[SliceOp, _Mapping]] = ..., reverse: _Optional[_Union[ReverseOp, _Mapping]] = ..., reverse_sequence: _Optional[_Union[ReverseSequenceOp, _Mapping]] = ..., transpose: _Optional[_Union[TransposeOp, _Mapping]] = ..., swap_axes: _Optional[_Union[SwapAxesOp, _Mapping]] = ..., reshape: _Optional[_Union[ReshapeOp, _Mapping]] = ..., squeeze: _Optional[_Union[SqueezeOp, _Mapping]] = ..., expand_dims: _Optional[_Union[ExpandDimsOp, _Mapping]] = ..., broadcast: _Optional[_Union[BroadcastOp, _Mapping]] = ..., pad: _Optional[_Union[PadOp, _Mapping]] = ..., to_format: _Optional[_Union[ToFormatOp, _Mapping]] = ..., from_format: _Optional[_Union[FromFormatOp, _Mapping]] = ..., cast: _Optional[_Union[CastOp, _Mapping]] = ..., normalize: _Optional[_Union[NormalizeOp, _Mapping]] = ..., gather: _Optional[_Union[GatherOp, _Mapping]] = ..., windows: _Optional[_Union[WindowsOp, _Mapping]] = ..., reverse_where: _Optional[_Union[ReverseWhereOp, _Mapping]] = ..., clip: _Optional[_Union[ClipOp, _Mapping]] = ..., rescale: _Optional[_Union[RescaleOp, _Mapping]] = ..., resize: _Optional[_Union[ResizeOp, _Mapping]] = ..., center_crop: _Optional[_Union[CenterCropOp, _Mapping]] = ...) -> None: ...
+    def __init__(self, slice: _Optional[_Union[SliceOp, _Mapping]] = ..., reverse: _Optional[_Union[ReverseOp, _Mapping]] = ..., reverse_sequence: _Optional[_Union[ReverseSequenceOp, _Mapping]] = ..., transpose: _Optional[_Union[TransposeOp, _Mapping]] = ..., swap_axes: _Optional[_Union[SwapAxesOp, _Mapping]] = ..., reshape: _Optional[_Union[ReshapeOp, _Mapping]] = ..., squeeze: _Optional[_Union[SqueezeOp, _Mapping]] = ..., expand_dims: _Optional[_Union[ExpandDimsOp, _Mapping]] = ..., broadcast: _Optional[_Union[BroadcastOp, _Mapping]] = ..., pad: _Optional[_Union[PadOp, _Mapping]] = ..., to_format: _Optional[_Union[ToFormatOp, _Mapping]] = ..., from_format: _Optional[_Union[FromFormatOp, _Mapping]] = ..., cast: _Optional[_Union[CastOp, _Mapping]] = ..., normalize: _Optional[_Union[NormalizeOp, _Mapping]] = ..., gather: _Optional[_Union[GatherOp, _Mapping]] = ..., windows: _Optional[_Union[WindowsOp, _Mapping]] = ..., reverse_where: _Optional[_Union[ReverseWhereOp, _Mapping]] = ..., clip: _Optional[_Union[ClipOp, _Mapping]] = ..., rescale: _Optional[_Union[RescaleOp, _Mapping]] = ..., resize: _Optional[_Union[ResizeOp, _Mapping]] = ..., center_crop: _Optional[_Union[CenterCropOp, _Mapping]] = ..., warp: _Optional[_Union[WarpOp, _Mapping]] = ..., lookup: _Optional[_Union[LookupOp, _Mapping]] = ..., autocontrast: _Optional[_Union[AutocontrastOp, _Mapping]] = ..., equalize: _Optional[_Union[EqualizeOp, _Mapping]] = ..., grey: _Optional[_Union[GreyOp, _Mapping]] = ..., blend: _Optional[_Union[BlendOp, _Mapping]] = ..., shift_hue: _Optional[_Union[ShiftHueOp, _Mapping]] = ..., blur: _Optional[_Union[BlurOp, _Mapping]] = ..., erase: _Optional[_Union[EraseOp, _Mapping]] = ...) -> None: ...
 
 class PadOp(_message.Message):
-    __slots__ = ["constant", "mode", "widths"]
+    __slots__ = ["channel_constants", "constant", "mode", "widths"]
+    CHANNEL_CONSTANTS_FIELD_NUMBER: _ClassVar[int]
     CONSTANT_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
     WIDTHS_FIELD_NUMBER: _ClassVar[int]
+    channel_constants: _containers.RepeatedCompositeFieldContainer[Scalar]
     constant: Scalar
     mode: PadMode
     widths: _containers.RepeatedCompositeFieldContainer[PadWidth]
-    def __init__(self, widths: _Optional[_Iterable[_Union[PadWidth, _Mapping]]] = ..., mode: _Optional[_Union[PadMode, str]] = ..., constant: _Optional[_Union[Scalar, _Mapping]] = ...) -> None: ...
+    def __init__(self, widths: _Optional[_Iterable[_Union[PadWidth, _Mapping]]] = ..., mode: _Optional[_Union[PadMode, str]] = ..., constant: _Optional[_Union[Scalar, _Mapping]] = ..., channel_constants: _Optional[_Iterable[_Union[Scalar, _Mapping]]] = ...) -> None: ...
 
 class PadWidth(_message.Message):
     __slots__ = ["after", "before"]
@@ -240,6 +318,12 @@ class Scalar(_message.Message):
     uint_value: int
     def __init__(self, int_value: _Optional[int] = ..., uint_value: _Optional[int] = ..., float_value: _Optional[float] = ..., raw_value: _Optional[bytes] = ...) -> None: ...
 
+class ShiftHueOp(_message.Message):
+    __slots__ = ["shift"]
+    SHIFT_FIELD_NUMBER: _ClassVar[int]
+    shift: float
+    def __init__(self, shift: _Optional[float] = ...) -> None: ...
+
 class SliceBounds(_message.Message):
     __slots__ = ["ranges"]
     RANGES_FIELD_NUMBER: _ClassVar[int]
@@ -306,6 +390,22 @@ class TransposeOp(_message.Message):
     axes: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, axes: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class WarpOp(_message.Message):
+    __slots__ = ["axes", "fill", "matrix", "method", "size", "truncate"]
+    AXES_FIELD_NUMBER: _ClassVar[int]
+    FILL_FIELD_NUMBER: _ClassVar[int]
+    MATRIX_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATE_FIELD_NUMBER: _ClassVar[int]
+    axes: _containers.RepeatedScalarFieldContainer[int]
+    fill: _containers.RepeatedCompositeFieldContainer[Scalar]
+    matrix: _containers.RepeatedScalarFieldContainer[float]
+    method: ResizeMethod
+    size: _containers.RepeatedScalarFieldContainer[int]
+    truncate: bool
+    def __init__(self, matrix: _Optional[_Iterable[float]] = ..., size: _Optional[_Iterable[int]] = ..., axes: _Optional[_Iterable[int]] = ..., method: _Optional[_Union[ResizeMethod, str]] = ..., fill: _Optional[_Iterable[_Union[Scalar, _Mapping]]] = ..., truncate: bool = ...) -> None: ...
+
 class WindowsOp(_message.Message):
     __slots__ = ["axes", "begins", "fill", "size"]
     AXES_FIELD_NUMBER: _ClassVar[int]
@@ -322,4 +422,7 @@ class PadMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
 
 class ResizeMethod(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class BlendBase(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

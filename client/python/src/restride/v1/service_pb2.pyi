@@ -244,12 +244,14 @@ class TransformBatchRequest(_message.Message):
     def __init__(self, batch: _Optional[_Union[_batch_pb2.Batch, _Mapping]] = ..., range: _Optional[_Union[_tensor_pb2.OutputRange, _Mapping]] = ...) -> None: ...
 
 class TransformBatchResponse(_message.Message):
-    __slots__ = ["data", "header"]
+    __slots__ = ["data", "header", "reports"]
     DATA_FIELD_NUMBER: _ClassVar[int]
     HEADER_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
     data: bytes
     header: _batch_pb2.BatchHeader
-    def __init__(self, header: _Optional[_Union[_batch_pb2.BatchHeader, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+    reports: _containers.RepeatedCompositeFieldContainer[_batch_pb2.SampleReport]
+    def __init__(self, header: _Optional[_Union[_batch_pb2.BatchHeader, _Mapping]] = ..., reports: _Optional[_Iterable[_Union[_batch_pb2.SampleReport, _Mapping]]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class TransformBatchUploadRequest(_message.Message):
     __slots__ = ["data", "header"]
@@ -260,12 +262,14 @@ class TransformBatchUploadRequest(_message.Message):
     def __init__(self, header: _Optional[_Union[BatchUploadHeader, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class TransformBatchUploadResponse(_message.Message):
-    __slots__ = ["data", "header"]
+    __slots__ = ["data", "header", "reports"]
     DATA_FIELD_NUMBER: _ClassVar[int]
     HEADER_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
     data: bytes
     header: _batch_pb2.BatchHeader
-    def __init__(self, header: _Optional[_Union[_batch_pb2.BatchHeader, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+    reports: _containers.RepeatedCompositeFieldContainer[_batch_pb2.SampleReport]
+    def __init__(self, header: _Optional[_Union[_batch_pb2.BatchHeader, _Mapping]] = ..., reports: _Optional[_Iterable[_Union[_batch_pb2.SampleReport, _Mapping]]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class TransformRequest(_message.Message):
     __slots__ = ["operations", "range", "source"]

@@ -64,12 +64,14 @@ class Picture(_message.Message):
     def __init__(self, options: _Optional[_Union[PictureOptions, _Mapping]] = ..., upload_bytes: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class PictureOptions(_message.Message):
-    __slots__ = ["mode", "orient"]
+    __slots__ = ["draft", "mode", "orient"]
+    DRAFT_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
     ORIENT_FIELD_NUMBER: _ClassVar[int]
+    draft: bool
     mode: PictureMode
     orient: bool
-    def __init__(self, mode: _Optional[_Union[PictureMode, str]] = ..., orient: bool = ...) -> None: ...
+    def __init__(self, mode: _Optional[_Union[PictureMode, str]] = ..., orient: bool = ..., draft: bool = ...) -> None: ...
 
 class RawLayout(_message.Message):
     __slots__ = ["big_endian", "offset", "shape"]

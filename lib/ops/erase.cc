@@ -1,0 +1,9 @@
+#include "ops/apply.h"
+
+namespace restride::internal {
+
+absl::Status Apply(const ops::Erase& /*op*/, Builder& /*builder*/) {
+  return absl::UnimplementedError("not built yet");
+}
+
+}  // namespace restride::internal
