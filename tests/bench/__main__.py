@@ -6,6 +6,7 @@ import statistics
 from pathlib import Path
 
 from tests.bench import (
+    augmentations,
     batch_scaling,
     chart,
     job_timing,
@@ -54,8 +55,8 @@ def show_means(results):
 
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    names = [*CASES, *resize.RESIZES, *ROUND_TRIPS, *receiving.CASES, *JOB_MODULES]
-    names.append(slow_storage.CASE)
+    names = [*CASES, *resize.RESIZES, *augmentations.CASES, *ROUND_TRIPS, *receiving.CASES]
+    names += [*JOB_MODULES, slow_storage.CASE]
     parser.add_argument("cases", nargs="*", help=f"by default all of: {', '.join(names)}")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the median seconds here")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the kernels here, as SVG")
@@ -84,6 +85,8 @@ def main():
             }
         elif name in resize.RESIZES:
             figures = {"seconds": resize.measure(name, arguments.threads, arguments.seconds)}
+        elif name in augmentations.CASES:
+            figures = {"seconds": augmentations.measure(name, arguments.threads, arguments.seconds)}
         elif name in JOB_MODULES:
             figures = timing.apart(
                 job_timing.measure,
@@ -103,6 +106,7 @@ def main():
             show("  CPU", figures["cpu_seconds"])
         results.append({"case": name, **figures})
     show_means(results)
+    augmentations.show_mean(results)
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=1) + "\n")
     if arguments.chart:
