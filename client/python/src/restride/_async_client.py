@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, TypeVar, overloa
 
 from numpy.typing import DTypeLike
 
-from restride import _collections, _files, _pictures, _queries, _transfer, _workers
+from restride import _collections, _files, _maps, _pictures, _queries, _transfer, _workers
 from restride._arguments import Integers, Shape
 from restride._arrays import Array
 from restride._base_client import BaseClient
@@ -17,6 +17,7 @@ from restride._dtypes import Dtype, DtypeLike
 from restride._files import Entry
 from restride._indexing import Index
 from restride._lazy_tensor import LazyTensor, chain_of
+from restride._mapped import Mapped
 from restride._queries import Explanation, FormatInfo
 from restride._settings import PathLike
 from restride._transfer import Progress
@@ -71,9 +72,11 @@ class AsyncClient(BaseClient):
         """See `Client.tensor`. It makes no call, so there is nothing to await."""
         return AsyncRemoteTensor(self._connection, chain_of(x))
 
-    def decode(self, data: Any, mode: str = "RGB", orient: bool = True) -> AsyncRemoteTensor:
+    def decode(
+        self, data: Any, mode: str = "RGB", orient: bool = True, *, draft: bool = False
+    ) -> AsyncRemoteTensor:
         """See `Client.decode`. It makes no call either."""
-        return AsyncRemoteTensor(self._connection, _pictures.decode(data, mode, orient))
+        return AsyncRemoteTensor(self._connection, _pictures.decode(data, mode, orient, draft))
 
     async def open(
         self,
@@ -86,9 +89,10 @@ class AsyncClient(BaseClient):
         any_version: bool = False,
         mode: str = "RGB",
         orient: bool = True,
+        draft: bool = False,
     ) -> AsyncRemoteTensor:
         """See `Client.open`."""
-        options = _files.Options(tensor, dtype, shape, offset, any_version, mode, orient)
+        options = _files.Options(tensor, dtype, shape, offset, any_version, mode, orient, draft)
         [chain] = await run(self._connection, _files.open_files, [path], options)
         return AsyncRemoteTensor(self._connection, chain)
 
@@ -103,9 +107,10 @@ class AsyncClient(BaseClient):
         any_version: bool = False,
         mode: str = "RGB",
         orient: bool = True,
+        draft: bool = False,
     ) -> list[AsyncRemoteTensor]:
         """See `Client.open_files`."""
-        options = _files.Options(tensor, dtype, shape, offset, any_version, mode, orient)
+        options = _files.Options(tensor, dtype, shape, offset, any_version, mode, orient, draft)
         chains = await run(self._connection, _files.open_files, paths, options)
         return [AsyncRemoteTensor(self._connection, chain) for chain in chains]
 
@@ -141,6 +146,22 @@ class AsyncClient(BaseClient):
             _transfer.fetch_all, names=names, chains=chains, as_torch=as_torch
         )
         return _collections.named(names, await run_reporting(self._connection, fetch, progress))
+
+    async def map(
+        self,
+        recipe: Any,
+        sources: Iterable[Any],
+        seeds: Iterable[SupportsIndex] | None = None,
+        masks: Iterable[Any] | None = None,
+        on_error: str = "raise",
+        trace: bool = False,
+        *,
+        mask_fill: float = 255,
+        **options: Any,
+    ) -> Mapped:
+        """See `Client.map`."""
+        plan = _maps.Plan(recipe, on_error, trace, mask_fill, **options)
+        return await run(self._connection, _maps.run, plan, sources, seeds, masks)
 
     async def slice(
         self, x: Any, index: Index, *, out: Array | None = None, progress: Progress | None = None

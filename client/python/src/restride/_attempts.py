@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from restride._addresses import is_name
 from restride._cancellation import Cancellation
-from restride._channels import CallFailure, status_of
+from restride._channels import CallFailure, Trailers, status_of
 from restride._errors import UnavailableError, from_status
 from restride._metadata import Headers
 from restride._replicas import Replicas, Visit
@@ -28,7 +28,7 @@ class FrozenError(UnavailableError):
 
 def exchange(
     replicas: Replicas, attempt: Attempt, chunks: Iterator[bytes] | None, cancellation: Cancellation
-) -> Generator[bytes, None, None]:
+) -> Generator[bytes, None, Trailers]:
     """Sends the request and then any chunks, while it yields the replies."""
     visit = replicas.begin(attempt.patience)
     admitted = None if chunks is None else threading.Event()
@@ -55,9 +55,10 @@ def exchange(
             call.cancel()
         if admitted:
             admitted.set()
-    code, message, reason, request_id = status_of(call)
+    code, message, trailers = status_of(call)
     if code == "OK":
-        return
+        return trailers
+    reason, request_id, _ = trailers
     if reason is None or code == "UNAVAILABLE":
         replicas.pass_over(visit, unanswered=code == "DEADLINE_EXCEEDED" and not answered)
         if code == "UNAVAILABLE" and not (reason or answered) and is_name(visit.replica.address):

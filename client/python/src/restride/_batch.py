@@ -1,7 +1,8 @@
 """Chains as the flat lists of a `Batch` message."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -29,6 +30,8 @@ _LARGE_OPERATION_BYTES = 512
 
 _Source = Leaf | Join
 _Operations = tuple[bytes, ...]
+_Item = TypeVar("_Item")
+_Batch = TypeVar("_Batch", bound="Batch")
 
 
 class Batch:
@@ -48,7 +51,8 @@ class Batch:
         self._operation_count = 0
         self._users: Counter[tuple[Hashable, _Operations]] = Counter()
         self._count_users(results, set())
-        self._result_places = self._places(results)
+        # The fields that say what to send.
+        self._wanted = batch_pb2.Batch(results=self._places(results)).SerializeToString()
 
     def encode(self, sources: Iterable[bytes]) -> bytes:
         """Takes a `Source` message for each of `self.sources`."""
@@ -56,12 +60,12 @@ class Batch:
             (
                 _wire.repeated(batch_pb2.Batch.SOURCES_FIELD_NUMBER, sources),
                 _wire.repeated(batch_pb2.Batch.PARTS_FIELD_NUMBER, self._parts),
-                batch_pb2.Batch(results=self._result_places).SerializeToString(),
+                self._wanted,
             )
         )
 
     def fits_one_call(self) -> bool:
-        size = sum(map(len, self._parts)) + 8 * (len(self._parts) + len(self.results))
+        size = sum(map(len, self._parts)) + 8 * len(self._parts) + len(self._wanted)
         size += sum(len(source.message) for source in self.sources if type(source) is File)
         size += _SOURCE_OVERHEAD_BYTES * len(self.sources) + MAX_INLINE_BYTES
         return (
@@ -108,23 +112,27 @@ class Batch:
             number = Part.DESCRIPTOR.fields_by_name[source.kind].number
             start = _wire.field(number, join.SerializeToString())
         else:
-            place = self._source_places.setdefault(key, len(self.sources))
-            if place == len(self.sources):
-                self.sources.append(source)
-            start = _wire.integer(Part.SOURCE_FIELD_NUMBER, place)
+            start = _wire.integer(Part.SOURCE_FIELD_NUMBER, self._source_place(source))
         return start + _wire.repeated(Part.OPERATIONS_FIELD_NUMBER, operations)
 
+    def _source_place(self, source: Leaf) -> int:
+        place = self._source_places.setdefault(_key(source), len(self.sources))
+        if place == len(self.sources):
+            self.sources.append(source)
+        return place
 
-def split(results: Sequence[Chain]) -> Iterator[Batch]:
-    """Batches that each fit one call. A single result is left for the server to judge."""
-    if len(results) <= MAX_RESULTS:
-        batch = Batch(results)
-        if len(results) == 1 or batch.fits_one_call():
+
+def split(
+    items: Sequence[_Item], make: Callable[[Sequence[_Item]], _Batch], most: int = MAX_RESULTS
+) -> Iterator[_Batch]:
+    """Batches that each fit one call. A single item is left for the server to judge."""
+    for start in range(0, len(items), most):
+        some = items[start : start + most]
+        batch = make(some)
+        if len(some) == 1 or batch.fits_one_call():
             yield batch
-            return
-    middle = MAX_RESULTS if len(results) > MAX_RESULTS else len(results) // 2
-    yield from split(results[:middle])
-    yield from split(results[middle:])
+        else:
+            yield from split(some, make, (len(some) + 1) // 2)
 
 
 def local_bytes(sources: Iterable[Leaf]) -> int:

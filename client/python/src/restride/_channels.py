@@ -6,7 +6,7 @@ import os
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 import numpy as np
@@ -19,6 +19,7 @@ from restride._settings import Settings, Tls, check_tls
 _SERVICE = "/restride.v1.TensorTransformService/"
 _REASON_KEY = "restride-reason"
 _REQUEST_ID_KEY = "x-request-id"
+_TIMING_KEY = "server-timing"
 _SECONDS_BETWEEN_LOOKS_AT_FILES = 1.0
 FOREVER_SECONDS = 1e9  # gRPC takes a timeout that overflows its clock for one that has passed
 
@@ -27,6 +28,15 @@ _grpc_started = False
 _grpc_inherited = False
 
 CallFailure = grpc.RpcError
+CODE_NAMES: dict[int, str] = {code.value[0]: code.name for code in grpc.StatusCode}
+
+
+class Trailers(NamedTuple):
+    """What the service says at the end of an attempt."""
+
+    reason: str | None
+    request_id: str | None
+    timing: str | None  # as in "queued;dur=0.1, reading;dur=2.5", in milliseconds
 
 
 class Credentials:
@@ -103,14 +113,12 @@ class Channel:
         self._channel.close()
 
 
-def status_of(call: Any) -> tuple[str, str, str | None, str | None]:
-    """Of a call that has ended: the code's name, the message, the reason and the request's id."""
-    code = call.code()
-    if code == grpc.StatusCode.OK:
-        return "OK", "", None, None
+def status_of(call: Any) -> tuple[str, str, Trailers]:
+    """Of a call that has ended: the code's name, the message and the trailers."""
     # A call that was cancelled here may never have read its trailers.
     trailers = dict(() if call.cancelled() else call.trailing_metadata() or ())
-    return code.name, call.details(), trailers.get(_REASON_KEY), trailers.get(_REQUEST_ID_KEY)
+    ours = Trailers(*map(trailers.get, (_REASON_KEY, _REQUEST_ID_KEY, _TIMING_KEY)))
+    return call.code().name, call.details(), ours
 
 
 def may_use_grpc() -> bool:

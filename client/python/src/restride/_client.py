@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
 
 from numpy.typing import DTypeLike
 
-from restride import _collections, _dask, _dlpack, _files, _pictures, _queries, _transfer
+from restride import _collections, _dask, _dlpack, _files, _maps, _pictures, _queries, _transfer
 from restride._arguments import Integers, Shape
 from restride._arrays import Array
 from restride._base_client import BaseClient
@@ -18,6 +18,7 @@ from restride._dtypes import Dtype, DtypeLike
 from restride._files import Entry
 from restride._indexing import Index
 from restride._lazy_tensor import LazyTensor, chain_of
+from restride._mapped import Mapped
 from restride._queries import Explanation, FormatInfo
 from restride._settings import PathLike
 from restride._transfer import Progress
@@ -100,12 +101,14 @@ class Client(BaseClient):
         """Starts a chain on local data, which is neither copied nor read before the fetch."""
         return RemoteTensor(self._connection, chain_of(x))
 
-    def decode(self, data: Any, mode: str = "RGB", orient: bool = True) -> RemoteTensor:
-        """Starts a chain on the bytes of a JPEG or PNG, with `mode` and `orient` as in `open`.
+    def decode(
+        self, data: Any, mode: str = "RGB", orient: bool = True, *, draft: bool = False
+    ) -> RemoteTensor:
+        """Starts a chain on the bytes of a JPEG or PNG, with the options of `open`.
 
         It makes no call and reads only the header, so damaged pixels are an error of the fetch.
         """
-        return RemoteTensor(self._connection, _pictures.decode(data, mode, orient))
+        return RemoteTensor(self._connection, _pictures.decode(data, mode, orient, draft))
 
     def open(
         self,
@@ -118,6 +121,7 @@ class Client(BaseClient):
         any_version: bool = False,
         mode: str = "RGB",
         orient: bool = True,
+        draft: bool = False,
     ) -> RemoteTensor:
         """Starts a chain on a file under the server's data root. Reads fail once it changes.
 
@@ -136,8 +140,11 @@ class Client(BaseClient):
             mode: For a picture, which is height, width and channels. "RGB", "RGBA" and "L" give 3,
                 4 and 1 channels of uint8, and "unchanged" the file's own samples.
             orient: False ignores a picture's orientation, in EXIF or XMP.
+            draft: Lets a JPEG be decoded at a half, a quarter or an eighth of its size, if the
+                chain begins with a resize, or a crop and a resize, that still shrinks it then.
+                Shapes and indices stay those of the full picture.
         """
-        options = _files.Options(tensor, dtype, shape, offset, any_version, mode, orient)
+        options = _files.Options(tensor, dtype, shape, offset, any_version, mode, orient, draft)
         [chain] = _files.open_files(Call(self._connection), [path], options)
         return RemoteTensor(self._connection, chain)
 
@@ -152,9 +159,10 @@ class Client(BaseClient):
         any_version: bool = False,
         mode: str = "RGB",
         orient: bool = True,
+        draft: bool = False,
     ) -> list[RemoteTensor]:
         """`open` for each path, in one call."""
-        options = _files.Options(tensor, dtype, shape, offset, any_version, mode, orient)
+        options = _files.Options(tensor, dtype, shape, offset, any_version, mode, orient, draft)
         chains = _files.open_files(Call(self._connection), paths, options)
         return [RemoteTensor(self._connection, chain) for chain in chains]
 
@@ -192,6 +200,40 @@ class Client(BaseClient):
         names, chains = _collections.names_and_chains(self._connection, tensors)
         results = _transfer.fetch_all(Call(self._connection), names, chains, as_torch, progress)
         return _collections.named(names, results)
+
+    def map(
+        self,
+        recipe: Any,
+        sources: Iterable[Any],
+        seeds: Iterable[SupportsIndex] | None = None,
+        masks: Iterable[Any] | None = None,
+        on_error: str = "raise",
+        trace: bool = False,
+        *,
+        mask_fill: float = 255,
+        **options: Any,
+    ) -> Mapped:
+        """Applies a recipe to each source, and stacks the results.
+
+        More samples than one request can hold take several calls.
+
+        Args:
+            recipe: Anything that `restride.transforms.convert` takes. A list of them gives a list
+                of results, each with its own draws.
+            sources: Paths under the data root, the bytes of JPEGs or PNGs, or lazy tensors of
+                height, width and channels.
+            seeds: For each source, an integer from 0 to 2**64 - 1 that decides its draws. None:
+                new ones.
+            masks: For each source, another that follows its geometry and keeps its own numbers.
+            on_error: For samples that are missing, damaged or unfit for the recipe. "raise" raises
+                an `Error` whose `errors` has them all, and "zero" gives zeros in their places.
+            trace: Also gives the operations that each sample drew, and their matrix.
+            mask_fill: What a mask gets where its picture is filled.
+            options: Those of `open`, for paths and bytes. Masks take only `orient`, without which a
+                picture that has a mask and needs turning is a bad sample.
+        """
+        plan = _maps.Plan(recipe, on_error, trace, mask_fill, **options)
+        return _maps.run(Call(self._connection), plan, sources, seeds, masks)
 
     def slice(
         self, x: Any, index: Index, *, out: Array | None = None, progress: Progress | None = None

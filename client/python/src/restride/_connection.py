@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import random
+import re
 import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 from restride import _attempts, _metadata, _relay
 from restride._attempts import Attempt, FrozenError
 from restride._cancellation import Cancellation
-from restride._channels import grpc_is_inherited, may_use_grpc
+from restride._channels import Trailers, grpc_is_inherited, may_use_grpc
 from restride._errors import Error, from_status
 from restride._replicas import Replicas
 from restride._settings import Settings
@@ -58,7 +59,7 @@ class Connection:
 
     def exchange(
         self, attempt: Attempt, chunks: Iterator[bytes] | None, cancellation: Cancellation
-    ) -> Generator[Reply, None, None]:
+    ) -> Generator[Reply, None, Trailers]:
         if may_use_grpc():
             return _attempts.exchange(self._replicas, attempt, chunks, cancellation)
         return _relay.exchange(self.settings, attempt, chunks, cancellation)
@@ -79,10 +80,25 @@ class Call:
 
     def __init__(self, connection: Connection) -> None:
         self.cancellation = Cancellation()
-        self._connection = connection
+        self._trailers: list[Trailers] = []  # of each request that has ended well
+        self.connection = connection
         self._deadline = time.monotonic() + connection.settings.timeout
         self._headers = _metadata.merged(connection.settings.headers, _metadata.scoped.get())
         connection.settings.refuse_exposed_token(self._headers)
+
+    @property
+    def request_id(self) -> str | None:
+        """Of the last request that has ended well."""
+        return self._trailers[-1].request_id if self._trailers else None
+
+    @property
+    def server_seconds(self) -> dict[str, float]:
+        """By phase, such as "reading": the servers' time in the requests that have ended well."""
+        seconds: dict[str, float] = {}
+        for trailers in self._trailers:
+            for phase, milliseconds in re.findall(r"(\w+);dur=([\d.]+)", trailers.timing or ""):
+                seconds[phase] = seconds.get(phase, 0.0) + float(milliseconds) / 1000
+        return seconds
 
     def run(
         self,
@@ -94,10 +110,10 @@ class Call:
 
         `received` gives the number of bytes of the result so far.
         """
-        policy = _RetryPolicy(self._connection.settings.connect_timeout)
+        policy = _RetryPolicy(self.connection.settings.connect_timeout)
         patience = _FIRST_PATIENCE_SECONDS
         while True:
-            if self._connection.closed:
+            if self.connection.closed:
                 raise ValueError("the client is closed")
             if grpc_is_inherited():
                 # An interpreter's start says nothing about the server, so the clock stops for it.
@@ -127,12 +143,13 @@ class Call:
     ) -> Error | None:
         """The attempt's failure, if any."""
         attempt = Attempt(request.method, request.message, self._deadline, patience, self._headers)
-        replies = self._connection.exchange(attempt, request.chunks, self.cancellation)
+        replies = self.connection.exchange(attempt, request.chunks, self.cancellation)
         with contextlib.closing(replies):
             while True:
                 try:
                     reply = next(replies)
-                except StopIteration:
+                except StopIteration as end:
+                    self._trailers.append(end.value)
                     return None
                 except Error as error:
                     return error

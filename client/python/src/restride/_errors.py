@@ -9,14 +9,18 @@ class Error(Exception):
         reason: The service's stable reason, such as "SOURCE_CHANGED". None if the failure came
             from the transport or a proxy.
         request_id: The id of the last attempt in the server's log. None if no server answered it.
+        path: For the error of a sample of `map`, its file. None if it came from no file.
+        errors: If `map` raised this for bad samples, the error of each by its position.
     """
 
     code = "UNKNOWN"
     request_id: str | None = None
+    path: str | None = None
 
     def __init__(self, message: str, reason: str | None = None) -> None:
         super().__init__(message)
         self.reason = reason
+        self.errors: dict[int, Error] = {}
 
 
 class InvalidArgumentError(Error, ValueError):
@@ -93,6 +97,10 @@ def from_status(
 def invalid(message: str) -> InvalidArgumentError:
     """What the server would have answered."""
     return InvalidArgumentError(message, INVALID_REQUEST)
+
+
+def misfit() -> DataLossError:
+    return DataLossError("the server's header does not fit the request")
 
 
 def past_limit(message: str) -> ResourceExhaustedError:

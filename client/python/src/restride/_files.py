@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from restride import _dtypes, _operations, _pictures, _places, _requests, _stored
+from restride import _dtypes, _operations, _pictures, _places, _requests, _stored, _wire
 from restride._arguments import Integers, Shape, integer, integers
 from restride._batch import MAX_SOURCES
 from restride._chain import Chain, File
 from restride._connection import Call
 from restride._dtypes import Dtype, DtypeLike
-from restride._errors import DataLossError, FailedPreconditionError, invalid
+from restride._errors import FailedPreconditionError, invalid, misfit
 from restride._queries import ask, known_dtype
 from restride._settings import PathLike
 from restride._steps import Spec
@@ -54,20 +54,21 @@ class Entry:
 class Options(NamedTuple):
     """The keywords of `Client.open`."""
 
-    tensor: str | None
-    dtype: DtypeLike | None
-    shape: Integers | None
-    offset: int
-    any_version: bool
-    mode: str
-    orient: bool
+    tensor: str | None = None
+    dtype: DtypeLike | None = None
+    shape: Integers | None = None
+    offset: int = 0
+    any_version: bool = False
+    mode: str = "RGB"
+    orient: bool | None = None  # None: upright, but nobody has said so
+    draft: bool = False
 
 
 def open_files(call: Call, paths: Iterable[PathLike], options: Options) -> list[Chain]:
     if isinstance(paths, str | bytes | os.PathLike):
         raise TypeError(f"paths is the single path {paths!r}; give a list, or use open")
-    common = _common_fields(options)
-    files = [_file(os.fsdecode(path), common) for path in paths]
+    common = common_fields(options._replace(orient=None if options.orient else False))
+    files = [file_at(os.fsdecode(path), common) for path in paths]
     places: dict[File, int] = {}
     for place, file in enumerate(files):
         places.setdefault(file, place)
@@ -90,7 +91,7 @@ def _open_first(call: Call, places: dict[File, int], any_version: bool) -> list[
         reply = ask(call, "Explain", job.explain(), service_pb2.ExplainResponse)
     specs, versions = job.read_header(reply.batch if reply.HasField("batch") else reply.result)
     if (len(specs), len(versions)) != (len(job.results), len(job.sources)):
-        raise DataLossError("the server's header does not fit the request")
+        raise misfit()
     series = _stored.series(reply.stored, specs) if reply.stored else [None] * len(specs)
     return [
         _opened(FileSource.FromString(file.message), spec, version, stored, any_version)
@@ -98,8 +99,9 @@ def _open_first(call: Call, places: dict[File, int], any_version: bool) -> list[
     ]
 
 
-def _common_fields(options: Options) -> bytes:
-    tensor, dtype, shape, offset, _, mode, orient = options
+def common_fields(options: Options) -> bytes:
+    """An encoded `FileSource` without a path."""
+    tensor, dtype, shape, offset, _, mode, orient, draft = options
     if (offset := integer(offset or 0)) and shape is None:
         raise invalid("offset is for a raw file, which also needs its shape and dtype")
     raw = None
@@ -107,16 +109,16 @@ def _common_fields(options: Options) -> bytes:
         is_swapped = dtype is not None and not _dtypes.as_numpy(dtype).isnative
         raw = {"shape": integers(shape), "offset": offset, "big_endian": is_swapped}
     number = None if dtype is None else _dtypes.to_wire(dtype)
-    picture = _pictures.options(mode, orient)
+    picture = _pictures.options(mode, orient, draft)
     return FileSource(tensor=tensor, dtype=number, raw=raw, picture=picture).SerializeToString()
 
 
-def _file(path: str, fields: bytes) -> File:
+def file_at(path: str, fields: bytes) -> File:
     try:
-        path.encode()
+        encoded = path.encode()
     except UnicodeEncodeError:
         raise invalid(f"the path {path!r} is not UTF-8, so no request can name it") from None
-    return File(path, FileSource(path=path).SerializeToString() + fields, has_version=False)
+    return File(path, _wire.field(FileSource.PATH_FIELD_NUMBER, encoded) + fields, False)
 
 
 def _opened(

@@ -247,9 +247,9 @@ class LazyTensor:
             size: The new extent of each of `axes`.
             axes: None: the leading ones, which may leave only an axis of channels over. A picture
                 may have up to four of those.
-            method: "nearest", which takes any dtype and is PyTorch's "nearest-exact", "linear" or
-                "cubic". None: nearest for a palette's indices, and otherwise linear. Such indices
-                take another method only after a cast to a float.
+            method: "nearest", which takes any dtype and is PyTorch's "nearest-exact", "linear",
+                "cubic" or "lanczos". None: nearest for a palette's indices, and otherwise linear.
+                Such indices take another method only after a cast to a float.
             antialias: Widens the filter when shrinking, as Pillow does.
             shorter: In place of `size`: the new extent of the shorter of two axes. The longer
                 keeps the ratio, rounded down.

@@ -18,17 +18,20 @@ _CHANNELS = {
 _FIRST_SIDEWAYS_ORIENTATION = 5
 
 
-def options(mode: str, orient: bool) -> PictureOptions | None:
+def options(mode: str, orient: bool | None, draft: bool) -> PictureOptions | None:
     """None for the defaults, so that opening any other file asks nothing about pictures."""
     name = enum_name(PictureMode, "PICTURE_MODE_", mode, "mode")
-    if name == "PICTURE_MODE_RGB" and orient:
+    if name == "PICTURE_MODE_RGB" and orient is None and not draft:
         return None
-    return PictureOptions(mode=name, orient=bool(orient))
+    chosen = PictureOptions(mode=name, draft=bool(draft))
+    if orient is not None:
+        chosen.orient = bool(orient)
+    return chosen
 
 
-def decode(data: Any, mode: str, orient: bool) -> Chain:
-    chosen = options(mode, orient)
-    encoded = _as_bytes(data)
+def decode(data: Any, mode: str, orient: bool, draft: bool) -> Chain:
+    chosen = options(mode, None if orient else False, draft)
+    encoded = as_bytes(data)
     header = _picture_headers.read(encoded)
     sides = header.height, header.width
     if orient and header.orientation >= _FIRST_SIDEWAYS_ORIENTATION:
@@ -45,7 +48,7 @@ def decode(data: Any, mode: str, orient: bool) -> Chain:
     return Chain(Picture(encoded, header.outline, fields), (), spec)
 
 
-def _as_bytes(data: Any) -> bytes:
+def as_bytes(data: Any) -> bytes:
     """A copy of what could change, since the shape is read now and the pixels later."""
     if type(data) is bytes:
         return data

@@ -8,7 +8,7 @@ The relay sends a byte on its control socket once it is ready. The child then ha
 for one attempt at a time:
 
     to the relay:    (settings or None for the same, attempt, has_chunks), then each chunk and None
-    from the relay:  each reply, then None or an exception
+    from the relay:  each reply, then the trailers or an exception
 """
 
 import contextlib
@@ -25,6 +25,7 @@ from collections.abc import Generator, Iterator
 from restride import _attempts
 from restride._attempts import Attempt
 from restride._cancellation import Cancellation
+from restride._channels import Trailers
 from restride._errors import DeadlineExceededError, UnavailableError
 from restride._relay_link import Link
 from restride._replicas import Replicas
@@ -118,7 +119,7 @@ def start(cancellation: Cancellation) -> float:
 
 def exchange(
     settings: Settings, attempt: Attempt, chunks: Iterator[bytes] | None, cancellation: Cancellation
-) -> Generator[bytes | memoryview, None, None]:
+) -> Generator[bytes | memoryview, None, Trailers]:
     """`_attempts.exchange`, through the relay."""
     link, is_reusable = None, False
     try:
@@ -145,8 +146,9 @@ def exchange(
             _relay.idle.append(link)
         elif link:
             link.interrupt()
-    if item is not None:
+    if not isinstance(item, Trailers):
         raise item
+    return item
 
 
 def _failure(error: Exception) -> UnavailableError:
@@ -201,13 +203,12 @@ def _serve_attempt(link: Link, replicas: Replicas, attempt: Attempt, has_chunks:
             cancellation.cancel()
 
     chunks = receive_chunks() if has_chunks else None
+    replies = _attempts.exchange(replicas, attempt, chunks, cancellation)
     try:
-        with contextlib.closing(
-            _attempts.exchange(replicas, attempt, chunks, cancellation)
-        ) as replies:
-            for reply in replies:
-                link.send(reply)
+        with contextlib.closing(replies):
+            while True:
+                link.send(next(replies))
+    except StopIteration as end:
+        link.send(end.value)
     except Exception as error:
         link.send(error)
-    else:
-        link.send(None)

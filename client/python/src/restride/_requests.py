@@ -14,7 +14,6 @@ from restride._arrays import Array
 from restride._batch import MAX_INLINE_BYTES, Batch
 from restride._chain import Chain, File, Join, Leaf, Picture
 from restride._connection import Request
-from restride._steps import Spec
 from restride._wire import field, repeated
 from restride.v1 import service_pb2 as pb
 from restride.v1 import tensor_pb2
@@ -132,11 +131,7 @@ def jobs(chains: Sequence[Chain]) -> list[Job]:
     """The calls that give these results, in their order."""
     if len(chains) == 1 and not _needs_batch(chains[0].source):
         return [Single(chains[0])]
-    return [Many(batch) for batch in _batch.split(chains)] if chains else []
-
-
-def describes(message: Any, spec: Spec) -> bool:
-    return (tuple(message.shape), _dtypes.from_wire(message.dtype)) == spec and bool(message.dtype)
+    return [Many(batch) for batch in _batch.split(chains, Batch)]
 
 
 def _needs_batch(source: Leaf | Join) -> bool:

@@ -1,6 +1,6 @@
 """Runs chains on a server, and joins the replies of all attempts into arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,10 @@ from restride import _arrays, _dtypes, _overlap, _places, _requests, _torch, _wi
 from restride._arrays import Array
 from restride._chain import Chain, File
 from restride._connection import Call, Reply, Request
-from restride._errors import DataLossError, invalid
+from restride._errors import DataLossError, invalid, misfit
 from restride._requests import Job
+from restride._steps import Spec
+from restride.v1.batch_pb2 import SampleReport
 
 Progress = Callable[[int], object]
 
@@ -22,7 +24,7 @@ def fetch(call: Call, chain: Chain, out: Array | None, progress: Progress | None
     is_direct = out is not None and out.flags.c_contiguous and out.dtype.isnative
     result = out if out is not None and is_direct else np.empty(*chain.result)
     with _places.explained(job):
-        _Transfer(job, [np.asarray(result)], {}, progress).run(call)
+        _fill(call, job, [np.asarray(result)], {}, progress)
     if out is None or is_direct:
         return result
     out[...] = result
@@ -51,7 +53,7 @@ def fetch_all(
     for job in _requests.jobs(chains):
         outputs = [np.empty(*chain.result) for chain in job.results]
         with _places.explained(job, (names or range(len(chains)))[len(results) :]):
-            _Transfer(job, outputs, versions, progress).run(call)
+            _fill(call, job, outputs, versions, progress)
         results += outputs
     return list(map(_torch.from_array, results)) if as_torch else results
 
@@ -72,22 +74,46 @@ def _check_out(out: Array, job: Job) -> None:
         raise invalid("out overlaps the input, which is still being read when the result arrives")
 
 
-class _Transfer:
-    """Fills dense `outputs`, and adds to `versions` those that later requests must demand."""
+def _fill(
+    call: Call,
+    job: Job,
+    outputs: Sequence[Array],
+    versions: dict[File, str],
+    progress: Progress | None,
+) -> None:
+    """Fills dense `outputs` with the results of chains."""
+
+    def destinations(specs: Sequence[Spec]) -> Iterable[Array]:
+        if specs != [chain.result for chain in job.results]:
+            raise misfit()
+        return map(_arrays.bytes_of, outputs)
+
+    Transfer(job, destinations, versions, progress).run(call)
+
+
+class Transfer:
+    """Receives one job's results, and adds to `versions` those that later requests must demand.
+
+    `destinations` is told once what the results are, and gives the arrays of bytes that the data
+    fills one after another.
+    """
 
     def __init__(
         self,
         job: Job,
-        outputs: Sequence[Array],
+        destinations: Callable[[Sequence[Spec]], Iterable[Array]],
         versions: dict[File, str],
-        progress: Progress | None,
+        progress: Progress | None = None,
     ) -> None:
+        self.reports: dict[int, SampleReport] = {}  # by sample, of all attempts
         self._job = job
+        self._destinations = destinations
         self._versions = versions
         self._progress = progress
-        # The next to fill comes last.
-        self._unfilled = [_arrays.bytes_of(output) for output in reversed(outputs) if output.size]
-        self._size = sum(map(len, self._unfilled))
+        self._specs: list[Spec] | None = None  # until the first header
+        self._unfilled: Iterator[Array] = iter(())
+        self._filling: Array = np.empty(0, np.uint8)  # the rest of the current destination
+        self._size = 0
         self._received = 0
         self._expects_header = True
 
@@ -101,34 +127,44 @@ class _Transfer:
         return self._job.transform(self._received, self._versions)
 
     def _on_reply(self, message: Reply) -> None:
-        header, data = _wire.decode_reply(message, self._job.reply_type)
+        fields, data = _wire.decode_reply(message, self._job.reply_type)
         if self._expects_header:
-            self._on_header(header)
+            if fields is None or not fields.HasField("header"):
+                raise DataLossError("the server's reply does not start with a header")
+            self._on_header(fields.header)
             self._expects_header = False
+        for report in getattr(fields, "reports", ()):
+            self.reports[report.sample] = report
         self._received += len(data)
         if self._received > self._size:
             raise DataLossError("the server sent more data than its header announced")
         # NumPy copies without the GIL, which the uploading thread needs.
         rest = np.frombuffer(data, np.uint8)
         while len(rest):
-            output = self._unfilled.pop()
+            output = self._filling if len(self._filling) else next(self._unfilled)
             output[: len(rest)] = rest[: len(output)]
-            if len(rest) < len(output):
-                self._unfilled.append(output[len(rest) :])
-            rest = rest[len(output) :]
+            self._filling, rest = output[len(rest) :], rest[len(output) :]
         if self._progress is not None and data:
             self._progress(len(data))
 
     def _on_header(self, header: Any) -> None:
-        if header is None:
-            raise DataLossError("the server's reply does not start with a header")
-        job = self._job
-        specs, versions = job.read_header(header)
-        counts = len(job.results), len(job.sources), self._size - self._received
-        if (len(specs), len(versions), header.byte_count) != counts or not all(
-            map(_requests.describes, specs, [chain.result for chain in job.results])
-        ):
-            raise DataLossError("the server's header does not fit the request")
-        for source, version in zip(job.sources, versions, strict=True):
+        sources = self._job.sources
+        results, versions = self._job.read_header(header)
+        specs = [_spec_of(result) for result in results]
+        self._size = sum([spec.nbytes for spec in specs])
+        if (len(versions), header.byte_count) != (len(sources), self._size - self._received):
+            raise misfit()
+        if self._specs is None:
+            self._specs, self._unfilled = specs, iter(self._destinations(specs))
+        elif specs != self._specs:
+            raise misfit()
+        for source, version in zip(sources, versions, strict=True):
             if isinstance(source, File) and not source.has_version:
                 self._versions.setdefault(source, version)
+
+
+def _spec_of(result: Any) -> Spec:
+    shape, dtype = tuple(result.shape), _dtypes.from_wire(result.dtype)
+    if dtype is None or min(shape, default=0) < 0:
+        raise misfit()
+    return Spec(shape, dtype)

@@ -54,15 +54,15 @@ def encode_chunks(pieces: Iterable[memoryview], min_bytes: int) -> Iterator[byte
 
 
 def decode_reply(message: bytes | memoryview, reply_type: Any) -> tuple[Any, memoryview]:
-    """The header, or None, and the data, which is not copied if it comes last."""
+    """The other fields, or None if there are none, and the data, which is not copied if it comes
+    last."""
     view, at = memoryview(message), 0
     if view[:1] == _HEADER_TAG:
         at = _content_of(view, 0)[1]
     if view[at : at + 1] == _DATA_TAG and (data := _content_of(view, at))[1] == len(view):
-        header = reply_type.FromString(bytes(view[:at])).header if at else None
-        return header, view[data[0] :]
+        return reply_type.FromString(bytes(view[:at])) if at else None, view[data[0] :]
     reply = reply_type.FromString(bytes(message))
-    return reply.header if reply.HasField("header") else None, memoryview(reply.data)
+    return reply, memoryview(reply.data)
 
 
 def _content_of(message: memoryview, at: int) -> tuple[int, int]:
