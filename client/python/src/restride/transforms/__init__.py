@@ -28,10 +28,19 @@ from restride.transforms._geometry import (
     RandomVerticalFlip,
     Resize,
 )
+from restride.transforms._json import from_json
+from restride.transforms._policies import (
+    AutoAugment,
+    AutoAugmentPolicy,
+    RandAugment,
+    TrivialAugmentWide,
+)
 from restride.transforms._structure import Compose, Identity, RandomApply, RandomChoice, RandomOrder
 from restride.transforms._values import Normalize, PILToTensor, ToDtype, ToImage, ToTensor
 
 __all__ = [
+    "AutoAugment",
+    "AutoAugmentPolicy",
     "CenterCrop",
     "ColorJitter",
     "Compose",
@@ -42,6 +51,7 @@ __all__ = [
     "Normalize",
     "PILToTensor",
     "Pad",
+    "RandAugment",
     "RandomAdjustSharpness",
     "RandomAffine",
     "RandomApply",
@@ -65,5 +75,7 @@ __all__ = [
     "ToImage",
     "ToTensor",
     "Transform",
+    "TrivialAugmentWide",
     "convert",
+    "from_json",
 ]

@@ -1,9 +1,10 @@
 """What all transforms share. A transform only writes steps; the server draws and runs them."""
 
+import contextlib
 import dataclasses
 import enum
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -35,6 +36,15 @@ class Picture:
         return self.dtype is None or np.issubdtype(self.dtype, np.integer)
 
 
+@contextlib.contextmanager
+def named_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name}: {error}") from None
+
+
 class Transform:
     """A recipe, or a part of one. Give it to `Client.map` or to a `Loader`."""
 
@@ -56,12 +66,8 @@ class Transform:
         raise TypeError("it has no steps; build a recipe from those of restride.transforms")
 
     def _write(self, picture: Picture) -> list[Step]:
-        """`_steps`, with the transform's name before any error."""
-        try:
+        with named_errors(type(self).__name__):
             return self._steps(picture)
-        except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"{type(self).__name__}: {error}") from None
 
     def _recipe(self) -> Recipe:
         """A new message each time."""
