@@ -21,7 +21,7 @@ from restride._requests import Many
 from restride._samples import MapBatch, Opener, Sample
 from restride._steps import Spec
 from restride._transfer import Transfer
-from restride.v1.batch_pb2 import Map, SampleError, SampleReport
+from restride.v1.batch_pb2 import Mapping, SampleError, SampleReport
 from restride.v1.operations_pb2 import Scalar
 from restride.v1.recipe_pb2 import Recipe
 
@@ -60,7 +60,7 @@ class Plan:
         self.pictures = Opener("sources", chosen)
         self.masks = Opener("masks", _files.Options(mode="unchanged", orient=chosen.orient))
         # Bad samples never end the call, so that one error can name them all.
-        self.fields: bytes = Map(
+        self.fields: bytes = Mapping(
             recipes=recipes, mask_fill=_fill(mask_fill), zero_bad_samples=True, trace=self.trace
         ).SerializeToString()
 
@@ -89,7 +89,7 @@ def run(
     masks: Iterable[Any] | None = None,
     allocate: Allocate = np.empty,
 ) -> Mapped:
-    """`allocate` is called on this thread, once for each result, when its shape is known."""
+    """`allocate` is called on this thread for each result, when its shape is known."""
     samples = _samples.samples(
         plan.pictures.inputs(call.connection, sources),
         None if masks is None else plan.masks.inputs(call.connection, masks),
@@ -110,7 +110,10 @@ def run(
 
 
 class _Results:
-    """What the calls of one map have given so far."""
+    """What the requests of one map have given so far.
+
+    A request without a good sample can only guess at shapes and dtypes, so the others overrule it.
+    """
 
     def __init__(self, sample_count: int, result_count: int, allocate: Allocate) -> None:
         self.result_count = result_count
@@ -121,10 +124,12 @@ class _Results:
         self._allocate = allocate
         self._versions: dict[File, str] = {}
         self._done = 0  # samples
+        self._specs: list[Spec] = []  # of one sample in each of `arrays`
+        self._latest_specs: list[Spec] = []  # and in the latest request
 
     def receive(self, call: Call, batch: MapBatch) -> None:
         """Takes the batches in the order of their samples."""
-        count = len(batch.samples)
+        count, errors_before = len(batch.samples), len(self.errors)
         destinations = functools.partial(self._destinations, count)
         transfer = Transfer(Many(batch), destinations, self._versions)
         try:
@@ -140,20 +145,28 @@ class _Results:
             if report.HasField("error"):
                 sample = batch.samples[place]
                 self.errors[self._done + place] = _error(report.error, sample, call.request_id)
+        for ours, theirs in zip(self._specs, self._latest_specs, strict=True):
+            if ours != theirs and len(self.errors) - errors_before < count:
+                raise invalid(
+                    f"the samples do not stack: some give {ours.dtype} {ours.shape}, and others "
+                    f"{theirs.dtype} {theirs.shape}; give the recipe a step that sets one size"
+                )
         self._done += count
 
     def _destinations(self, count: int, specs: Sequence[Spec]) -> Iterable[Array]:
         if [spec.shape[:1] for spec in specs] != [(count,)] * self.result_count:
             raise misfit()
-        if not self.arrays:
-            self.arrays = [self._allocate((self._sample_count, *s[1:]), d) for s, d in specs]
+        self._latest_specs = [Spec(shape[1:], dtype) for shape, dtype in specs]
+        if self._latest_specs != self._specs and len(self.errors) == self._done:
+            self._specs = self._latest_specs
+            self.arrays = [self._allocate((self._sample_count, *s), d) for s, d in self._specs]
+            for array in self.arrays:
+                array[: self._done] = 0
         rows = [array[self._done : self._done + count] for array in self.arrays]
-        for (shape, dtype), array in zip(specs, rows, strict=True):
-            if (shape, dtype) != (array.shape, array.dtype):
-                raise invalid(
-                    f"the samples do not stack: some give {array.dtype} {array.shape[1:]}, and "
-                    f"others {dtype} {shape[1:]}; end the recipe with a step that gives one size"
-                )
+        if self._latest_specs != self._specs:
+            for each in rows:
+                each[...] = 0
+            rows = [np.empty(*spec) for spec in specs]
         if len(rows) == 1:
             return [_arrays.bytes_of(rows[0])]
         by_sample = [_arrays.bytes_of(each).reshape(count, -1) for each in rows if each.size]

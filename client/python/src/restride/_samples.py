@@ -97,12 +97,12 @@ class MapBatch(_batch.Batch):
     """
 
     def __init__(self, samples: Sequence[Sample], fields: bytes, result_count: int) -> None:
-        """`fields` is an encoded `Map` without samples."""
+        """`fields` is an encoded `Mapping` without samples."""
         super().__init__([])
         self.samples = samples
         self._view_count = len(samples) * result_count
         self._array_places: dict[int, int] = {}
-        encoded = _wire.repeated(batch_pb2.Map.SAMPLES_FIELD_NUMBER, map(self._sample, samples))
+        encoded = _wire.repeated(batch_pb2.Mapping.SAMPLES_FIELD_NUMBER, map(self._sample, samples))
         self._wanted = _wire.field(batch_pb2.Batch.MAP_FIELD_NUMBER, fields + encoded)
 
     def fits_one_call(self) -> bool:
