@@ -19,6 +19,8 @@ struct Demand {
   double reads = 0;
   double bytes = 0;
 
+  static Demand Whole(int64_t size) { return {{0, size}, 1, static_cast<double>(size)}; }
+
   double cost() const { return bytes + (reads * kMaxGapBytes); }
   Demand& operator+=(const Demand& other) {
     return *this = {Hull(range, other.range), reads + other.reads, bytes + other.bytes};
@@ -46,6 +48,10 @@ class Pass : public std::enable_shared_from_this<Pass> {
 
   // Whether the output has the very bytes of the input.
   virtual bool is_identity() const { return false; }
+
+  // One pass that does the work of this one and then of `next`, which reads its bytes, perhaps in
+  // another shape. Null if there is none.
+  virtual std::shared_ptr<const Pass> FoldedWith(const Pass& /*next*/) const { return nullptr; }
 
   // What it takes to meet a demand on the output, roughly and before there are any nodes.
   virtual Estimate Meet(const Demand& demand, Input input) const = 0;

@@ -273,7 +273,12 @@ absl::Status Builder::Append(std::shared_ptr<const Pass> pass) {
   }
   EndStage();
   StartStage(output);
-  program_.passes.push_back(std::move(pass));
+  auto& passes = program_.passes;
+  if (auto folded = passes.empty() ? nullptr : passes.back()->FoldedWith(*pass)) {
+    passes.back() = std::move(folded);
+  } else {
+    passes.push_back(std::move(pass));
+  }
   return absl::OkStatus();
 }
 

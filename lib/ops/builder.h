@@ -62,7 +62,8 @@ class Builder {
 
   void ReverseSequences(int batch_axis, int seq_axis, const std::vector<int64_t>& lengths);
 
-  // Goes on with a pass of another kind, which is made for the tensor as it is now.
+  // Goes on with a pass of another kind, which is made for the tensor as it is now. The pass
+  // before it may take over its work.
   absl::Status Append(std::shared_ptr<const Pass> pass);
 
   // A step that is per channel needs the axis that holds the channels.
