@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from restride.transforms._base import Picture
 from restride.v1 import operations_pb2
-from restride.v1.recipe_pb2 import Interval, Number, Size
+from restride.v1.recipe_pb2 import Amount, Interval, Size
 
 
 class InterpolationMode(enum.Enum):
@@ -95,8 +95,8 @@ def positive_interval(name: str, value: Any) -> Interval:
     return bounds
 
 
-def uniform(bounds: Interval) -> Number:
-    return Number(constant=bounds.low) if bounds.low == bounds.high else Number(uniform=bounds)
+def uniform(bounds: Interval) -> Amount:
+    return Amount(constant=bounds.low) if bounds.low == bounds.high else Amount(uniform=bounds)
 
 
 def size(value: Any, name: str = "size") -> Size:
@@ -162,7 +162,8 @@ def fill(value: Fill, picture: Picture, name: str = "fill") -> list[float]:
     if value is None:
         return []
     values = [number(name, item) for item in one_or_more(name, value)]
-    if picture.has_integers:
+    if picture.has_integers and not all(item.is_integer() for item in values):
+        picture.assumes_bytes = picture.dtype is None
         values = [float(int(item)) for item in values]
     return [] if values == [0] else values
 

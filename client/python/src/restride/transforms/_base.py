@@ -12,6 +12,7 @@ from google.protobuf import json_format
 
 from restride import _dtypes
 from restride.v1.recipe_pb2 import GroupStep, Recipe, Step
+from restride.v1.tensor_pb2 import DTYPE_UINT8
 
 Holder = Literal["pillow", "tensor", "image"]
 
@@ -26,6 +27,8 @@ class Picture:
     dtype: _dtypes.Dtype | None = None
     # True while a constructor checks its arguments, before the transform has a place.
     trial: bool = False
+    # Set while a transform writes steps that are right only if the source is uint8.
+    assumes_bytes: bool = False
 
     @property
     def is_pillow(self) -> bool:
@@ -67,7 +70,11 @@ class Transform:
 
     def _write(self, picture: Picture) -> list[Step]:
         with named_errors(type(self).__name__):
-            return self._steps(picture)
+            steps = self._steps(picture)
+        if picture.assumes_bytes:
+            picture.assumes_bytes = False
+            steps.insert(0, Step(expect_dtype=DTYPE_UINT8))
+        return steps
 
     def _recipe(self) -> Recipe:
         """A new message each time."""
@@ -92,7 +99,8 @@ class Transform:
 
     def __repr__(self) -> str:
         shown = []
-        for field in dataclasses.fields(self) if dataclasses.is_dataclass(self) else ():
+        fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        for field in fields:
             text = _show(getattr(self, field.name))
             if field.default is dataclasses.MISSING:
                 shown.append(text)

@@ -112,7 +112,7 @@ class RandomPosterize(Transform):
 
     def _steps(self, picture: Picture) -> list[pb.Step]:
         bits = arguments.integer("bits", self.bits, 0, 8)
-        return _sometimes(self.p, posterize=pb.Number(constant=bits))
+        return _sometimes(self.p, posterize=pb.Amount(constant=bits))
 
 
 @dataclass(eq=False, repr=False)
@@ -124,7 +124,7 @@ class RandomSolarize(Transform):
 
     def _steps(self, picture: Picture) -> list[pb.Step]:
         threshold = arguments.number("threshold", self.threshold)
-        return _sometimes(self.p, solarize=pb.Number(constant=threshold))
+        return _sometimes(self.p, solarize=pb.Amount(constant=threshold))
 
 
 @dataclass(eq=False, repr=False)
@@ -136,7 +136,7 @@ class RandomAdjustSharpness(Transform):
 
     def _steps(self, picture: Picture) -> list[pb.Step]:
         factor = arguments.number("sharpness_factor", self.sharpness_factor, 0)
-        return _sometimes(self.p, sharpness=pb.Number(constant=factor))
+        return _sometimes(self.p, sharpness=pb.Amount(constant=factor))
 
 
 @dataclass(eq=False, repr=False)

@@ -63,7 +63,7 @@ def _erasing(x: Any) -> Transform:
     step = pb.EraseStep(
         area=arguments.interval("the area", sorted((x.min_area, x.max_area)), 0),
         ratio=pb.Interval(low=low, high=high),
-        count=pb.Number(one_of=pb.Values(values=range(x.min_count, x.max_count + 1))),
+        count=pb.Amount(one_of=pb.Values(values=range(x.min_count, x.max_count + 1))),
     )
     if x.per_pixel or x.rand_color:
         step.noise = pb.ERASE_NOISE_ELEMENT if x.per_pixel else pb.ERASE_NOISE_CHANNEL
@@ -71,7 +71,7 @@ def _erasing(x: Any) -> Transform:
     return Steps([sometimes(chance, pb.Step(erase=step))], "timm's RandomErasing")
 
 
-def _amount(op: Any, full: float, most: float = math.inf, **others: Any) -> pb.Number:
+def _amount(op: Any, full: float, most: float = math.inf, **others: Any) -> pb.Amount:
     """A number in proportion to the operation's level, which is `full` at level 10.
 
     It is limited to `most` before its sign.
@@ -85,9 +85,9 @@ def _amount(op: Any, full: float, most: float = math.inf, **others: Any) -> pb.N
         return math.copysign(min(abs(scaled(max(0, min(level, highest)))), most), full)
 
     if op.magnitude_std <= 0:
-        return pb.Number(constant=limited(op.magnitude), **others)
+        return pb.Amount(constant=limited(op.magnitude), **others)
     low, high = sorted((0, limited(math.inf)))
-    amount = pb.Number(min=low, max=high, **others)
+    amount = pb.Amount(min=low, max=high, **others)
     if op.magnitude_std == math.inf:
         amount.uniform.low, amount.uniform.high = sorted((0, scaled(op.magnitude)))
     else:

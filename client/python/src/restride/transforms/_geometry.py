@@ -57,7 +57,7 @@ class RandomResize(Transform):
     def _steps(self, picture: Picture) -> list[pb.Step]:
         low = arguments.integer("min_size", self.min_size, 1)
         high = arguments.integer("max_size", self.max_size, low + 1)
-        shorter = pb.Number(uniform=pb.Interval(low=low, high=high), max=high - 1, whole=True)
+        shorter = pb.Amount(uniform=pb.Interval(low=low, high=high), max=high - 1, whole=True)
         resampling = arguments.resampling(self.interpolation, self.antialias, picture)
         return [pb.Step(resize=pb.ResizeStep(shorter=shorter, **resampling))]
 

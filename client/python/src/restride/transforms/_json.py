@@ -28,9 +28,10 @@ def from_json(text: str | bytes) -> Transform:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = {}
-    for name, value in pairs:
-        if name in fields:
+    seen = set()
+    for name, _ in pairs:
+        spelling = name.replace("_", "").lower()  # proto3 has both center_crop and centerCrop
+        if spelling in seen:
             raise ValueError(f"an object has {name!r} twice")
-        fields[name] = value
-    return fields
+        seen.add(spelling)
+    return dict(pairs)

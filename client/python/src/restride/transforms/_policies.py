@@ -43,10 +43,11 @@ def step_of(kind: str, value: Any) -> pb.Step:
     return pb.Step(**{kind: value})
 
 
-def warp_of(field: str, amount: pb.Number, **others: Any) -> pb.Step:
+def warp_of(field: str, amount: pb.Amount, **others: Any) -> pb.Step:
     """A warp with one argument. The policies shear about the top left corner."""
     center = pb.Point() if field.startswith("shear") else None
-    return pb.Step(affine=pb.AffineStep(center=center, **(others | {field: amount})))
+    others[field] = amount
+    return pb.Step(affine=pb.AffineStep(center=center, **others))
 
 
 @dataclass(frozen=True)
@@ -109,9 +110,9 @@ class _Policy(Transform):
             return step_of(PLAIN[name], pb.PlainStep())
         magnitudes = self._magnitudes(name, bins)
         if level is None:
-            amount = pb.Number(one_of=pb.Values(values=magnitudes))
+            amount = pb.Amount(one_of=pb.Values(values=magnitudes))
         else:
-            amount = pb.Number(constant=magnitudes[level])
+            amount = pb.Amount(constant=magnitudes[level])
         if name in ("Posterize", "Solarize"):
             return step_of(name.lower(), amount)
         amount.either_sign = True

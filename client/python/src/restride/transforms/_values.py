@@ -38,6 +38,7 @@ def _scaled(dtype: Dtype, picture: Picture, divide: bool) -> list[Step]:
 
     torchvision divides in some places and multiplies in others, which differ in the last bit.
     """
+    picture.assumes_bytes = picture.dtype is None
     source = _UINT8 if picture.dtype is None else picture.dtype
     if source == dtype:
         return []
