@@ -23,7 +23,7 @@ restride_add_protos(restride_server ${CMAKE_CURRENT_SOURCE_DIR}/proto
   grpc/health/v1/health.proto restride/internal/reflection.proto)
 target_compile_definitions(restride_server PUBLIC RESTRIDE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(restride_server
-  PUBLIC restride_server_core restride_wire
+  PUBLIC restride_recipes restride_server_core restride_wire
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::microhttpd prometheus-cpp::core)
 
 add_executable(restride-server telemetry/library_logs.cc main.cc transport/socket_hooks.cc)

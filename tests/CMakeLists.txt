@@ -50,7 +50,7 @@ target_compile_definitions(service_test PRIVATE SEEDS="${CMAKE_CURRENT_SOURCE_DI
 # It links only with Clang; see ./dev fuzz.
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/main.cc fuzz/picture.cc fuzz/targets.cc fuzz/volumes.cc)
 target_include_directories(fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(fuzzer PRIVATE restride_codecs_headers restride_wire ZLIB::ZLIB)
+target_link_libraries(fuzzer PRIVATE restride_codecs_headers restride_recipes ZLIB::ZLIB)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 
 # tests/deploy builds these against an installed restride. This target is for clang-tidy.

@@ -10,6 +10,7 @@ namespace {
 
 constexpr char kReasonPayload[] = "restride.v1/reason";
 constexpr char kRequestIdPayload[] = "restride.v1/request-id";
+constexpr char kStoragePayload[] = "restride.v1/storage";
 
 absl::Status WithPayload(absl::Status status, const char* key, std::string_view text) {
   // From a view: Clang 18 and later cannot link to Cord(std::string&&) in an Abseil built by GCC.
@@ -89,12 +90,27 @@ absl::Status WithRequestId(absl::Status status, std::string_view id) {
 
 bool IsInterruption(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsCancelled(status) ||
-         absl::IsDeadlineExceeded(status) || absl::IsResourceExhausted(status);
+         absl::IsDeadlineExceeded(status) || absl::IsResourceExhausted(status) ||
+         status.GetPayload(kStoragePayload).has_value();
+}
+
+absl::Status AsFaultOfStorage(absl::Status status) {
+  return WithPayload(std::move(status), kStoragePayload, "yes");
+}
+
+bool IsFaultOfData(const absl::Status& status) {
+  const std::string reason = ErrorReason(status);
+  const auto is = [&reason](Reason one) { return reason == CodeAndName(one).second; };
+  return is(Reason::kLimitExceeded) || (!reason.empty() && !IsInterruption(status) &&
+                                        !is(Reason::kSourceChanged) && !is(Reason::kNoDataRoot));
 }
 
 absl::Status Reworded(const absl::Status& status, const std::string& message) {
-  return WithRequestId(WithReason(absl::Status(status.code(), message), ErrorReason(status)),
-                       ErrorRequestId(status));
+  absl::Status reworded(status.code(), message);
+  status.ForEachPayload([&reworded](absl::string_view key, const absl::Cord& value) {
+    reworded.SetPayload(key, value);
+  });
+  return reworded;
 }
 
 absl::Status Annotate(const absl::Status& status, std::string_view context) {

@@ -44,6 +44,12 @@ absl::Status WithRequestId(absl::Status status, std::string_view id);
 // it. It must never pass for a file that is absent or damaged.
 bool IsInterruption(const absl::Status& status);
 
+// Marks an error that storage gave for a reason of its own, which may pass.
+absl::Status AsFaultOfStorage(absl::Status status);
+
+// Whether an error is that of what a source holds or lacks, and so would come again.
+bool IsFaultOfData(const absl::Status& status);
+
 // The same error with another message.
 absl::Status Reworded(const absl::Status& status, const std::string& message);
 

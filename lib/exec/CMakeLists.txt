@@ -12,6 +12,7 @@ restride_add_layer(exec USES plan storage SOURCES
   resample_pass.cc
   round.cc
   run_box.cc
+  sample_node.cc
   scheduler.cc
   stage_input.cc
   strided_pass.cc

@@ -16,7 +16,7 @@ constexpr int kMostJoinsAsked = 4;
 class JoinNode final : public Node {
  public:
   // No part is empty.
-  explicit JoinNode(std::vector<NodePtr> parts) : Node(TraitsOf(parts)), parts_(std::move(parts)) {
+  explicit JoinNode(std::vector<NodePtr> parts) : Node(Beside(parts)), parts_(std::move(parts)) {
     starts_.reserve(parts_.size() + 1);
     for (const NodePtr& part : parts_) starts_.push_back(starts_.back() + part->size());
     if (!traits().streamed) return;
@@ -121,21 +121,6 @@ class JoinNode final : public Node {
     const int64_t half = coarsest->extent / 2;
     RETURN_IF_ERROR(CutNest(Narrowed(nest, loop, 0, half), width, length, visit));
     return CutNest(Narrowed(nest, loop, half, coarsest->extent - half), width, length, visit);
-  }
-
-  static Traits TraitsOf(const std::vector<NodePtr>& parts) {
-    Traits all;
-    for (const NodePtr& part : parts) {
-      const Traits& one = part->traits();
-      all.size += one.size;
-      all.grain = std::max(all.grain, one.grain);
-      all.scratch_bytes = std::max(all.scratch_bytes, one.scratch_bytes);
-      all.depth = std::max(all.depth, one.depth + 1);
-      all.joins = std::max(all.joins, one.joins + 1);
-      all.streamed = all.streamed || one.streamed;
-      all.backing = std::max(all.backing, one.backing);
-    }
-    return all;
   }
 
   int64_t PartAt(int64_t offset) const {

@@ -10,8 +10,6 @@
 namespace restride::internal {
 namespace {
 
-// A longer read of one step has tasks enough for all the threads.
-constexpr int64_t kMostBytesForOneThread = 2 << 20;
 // So that the first of the results come soon, a batch keeps storage busy for this many turns at
 // most.
 constexpr int kMostTurnsInBatch = 16;
@@ -128,7 +126,8 @@ absl::Status Loader::LoadUpTo(int end, const Run& run) {
     const auto bookmarks = bookmarks_.find(block.source);
     slot.error = Load(block, std::exchange(slot.fetched, std::nullopt),
                       bookmarks != bookmarks_.end() ? bookmarks->second.data() : nullptr, run);
-    return IsInterruption(slot.error) ? slot.error : run.CheckStop();
+    // Any other error belongs to the step that reads the block.
+    return IsInterruption(slot.error) && !IsFaultOfData(slot.error) ? slot.error : run.CheckStop();
   };
   const int left = end - loaded_end_;
   if (left <= 0) return absl::OkStatus();

@@ -92,6 +92,21 @@ Node::Traits Node::Above(const Node& input, int64_t size) {
   return traits;
 }
 
+Node::Traits Node::Beside(absl::Span<const NodePtr> parts) {
+  Traits all;
+  for (const NodePtr& part : parts) {
+    const Traits& one = part->traits();
+    all.size += one.size;
+    all.grain = std::max(all.grain, one.grain);
+    all.scratch_bytes = std::max(all.scratch_bytes, one.scratch_bytes);
+    all.depth = std::max(all.depth, one.depth + 1);
+    all.joins = std::max(all.joins, one.joins + 1);
+    all.streamed = all.streamed || one.streamed;
+    all.backing = std::max(all.backing, one.backing);
+  }
+  return all;
+}
+
 int64_t Node::CutAtGrain(ByteRange wanted) const {
   if (wanted.end == size()) return size();
   const int64_t grain = traits_.grain;

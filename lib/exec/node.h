@@ -51,6 +51,9 @@ inline constexpr int64_t kMaxGapBytes = 4096;
 // Enough work to be worth handing to another thread, and little enough to stay in its cache.
 inline constexpr int64_t kTaskBytes = 256 << 10;
 
+// A longer read has tasks enough for all the threads.
+inline constexpr int64_t kMostBytesForOneThread = 2 << 20;
+
 // Bytes of a node that lie in memory.
 struct Resident {
   const std::byte* data = nullptr;
@@ -119,6 +122,9 @@ class Node {
 
   // The traits of a node of `size` bytes that passes reads on to `input`.
   static Traits Above(const Node& input, int64_t size);
+
+  // Those of one that passes each read on to some of `parts`, which lie end to end.
+  static Traits Beside(absl::Span<const NodePtr> parts);
 
   // A Cut at multiples of the grain.
   int64_t CutAtGrain(ByteRange wanted) const;

@@ -47,8 +47,9 @@ absl::StatusOr<OpenTensor> FileSet::Open(const std::string& path, const TensorCh
       return Invalid("dtype is %s, but the file holds %s; leave it out, and cast if need be",
                      DtypeName(*choice.dtype), DtypeName(dtype));
     }
-    if ((choice.picture.mode != PictureMode::kRgb || !choice.picture.orient) &&
-        !opened.is_picture) {
+    const PictureMode mode = choice.picture.mode;
+    const bool converts = mode != PictureMode::kRgb && mode != PictureMode::kUnchanged;
+    if ((converts || !choice.picture.orient) && !opened.is_picture) {
       return Invalid("mode and orient are for a JPEG or PNG, and this is not read as one");
     }
     RETURN_IF_ERROR(CheckVersion(opened.version, required_version));

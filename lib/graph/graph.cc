@@ -14,26 +14,24 @@ namespace {
 // What a join holds for each part, here and in its node.
 constexpr int64_t kBytesPerJoinedPart = 64;
 
-std::string NameOf(int64_t part, const Graph::Chain& chain, absl::Span<const Graph::Input> inputs) {
-  const bool named = chain.named_after >= 0 && !inputs[chain.named_after].name.empty();
-  return named ? absl::StrFormat("parts[%d] (%s)", part, inputs[chain.named_after].name)
-               : absl::StrFormat("parts[%d]", part);
-}
-
-absl::Status CheckCount(std::string_view list, int64_t count, int64_t limit) {
-  if (count <= limit) return absl::OkStatus();
-  return Error(Reason::kLimitExceeded, "the batch has %d %s; the limit is %d", count, list, limit);
-}
-
-absl::Status CheckPlace(std::string_view what, int64_t place, std::string_view list, size_t size) {
-  if (place >= 0 && place < static_cast<int64_t>(size)) return absl::OkStatus();
-  return Invalid("%s is %d, but there are %d %s, counted from 0", what, place, size, list);
+std::string Label(int64_t part, const std::string& name) {
+  return absl::StrFormat("parts[%d]%s", part, name.empty() ? "" : " (" + name + ")");
 }
 
 }  // namespace
 
+absl::Status Graph::CheckCount(std::string_view list, int64_t count, int64_t limit) {
+  if (count <= limit) return absl::OkStatus();
+  return Error(Reason::kLimitExceeded, "the batch has %d %s; the limit is %d", count, list, limit);
+}
+
+absl::Status Graph::CheckPlace(std::string_view what, int64_t place, std::string_view list,
+                               size_t size) {
+  if (place >= 0 && place < static_cast<int64_t>(size)) return absl::OkStatus();
+  return Invalid("%s is %d, but there are %d %s, counted from 0", what, place, size, list);
+}
+
 absl::Status Graph::CheckCounts(int64_t sources, int64_t parts, int64_t results) {
-  if (parts == 0) return Invalid("parts is empty; a batch needs at least one");
   RETURN_IF_ERROR(CheckCount("sources", sources, kMaxSources));
   RETURN_IF_ERROR(CheckCount("parts", parts, kMaxParts));
   return CheckCount("results", results, kMaxResults);
@@ -42,50 +40,85 @@ absl::Status Graph::CheckCounts(int64_t sources, int64_t parts, int64_t results)
 absl::StatusOr<Graph> Graph::Compile(absl::Span<const Input> inputs, std::vector<Part> parts,
                                      absl::Span<const int64_t> results, Meter meter) {
   RETURN_IF_ERROR(CheckCounts(std::ssize(inputs), std::ssize(parts), std::ssize(results)));
-  Graph graph;
-  for (const Input& input : inputs) graph.sources_.push_back(input.tensor.spec);
-  graph.chains_.reserve(parts.size());
-  for (Part& part : parts) {
-    Chain chain;
-    chain.operations = std::move(part.operations);
-    absl::Status status = [&] {
-      RETURN_IF_ERROR(std::visit(
-          [&](const auto& from) { return graph.Connect(from, inputs, chain); }, part.input));
-      RETURN_IF_ERROR(
-          meter(int64_t{sizeof chain} + (kBytesPerJoinedPart * std::ssize(chain.parts))));
-      ASSIGN_OR_RETURN(chain.gives_palette_indices,
-                       ProtectPaletteIndices(chain.input, absl::MakeSpan(chain.operations)));
-      ASSIGN_OR_RETURN(Program program, internal::Compile(chain.input, chain.operations, meter));
-      chain.program = std::make_shared<const Program>(std::move(program));
-      return absl::OkStatus();
-    }();
-    if (!status.ok()) {
-      if (parts.size() == 1 && inputs.size() == 1 && inputs[0].name.empty()) return status;
-      return Annotate(status, NameOf(std::ssize(graph.chains_), chain, inputs));
-    }
-    graph.chains_.push_back(std::move(chain));
-  }
-  RETURN_IF_ERROR(graph.SetResults(results));
-  return graph;
+  Builder builder(inputs, meter);
+  RETURN_IF_ERROR(builder.AddAll(std::move(parts)));
+  return std::move(builder).Finish(results);
 }
 
-absl::Status Graph::Connect(const from::Source& from, absl::Span<const Input> inputs,
-                            Chain& chain) const {
-  RETURN_IF_ERROR(CheckPlace("source", from.index, "sources", inputs.size()));
-  chain.source = chain.named_after = from.index;
-  chain.input = inputs[from.index].tensor;
+Graph::Builder::Builder(absl::Span<const Input> inputs, Meter meter)
+    : inputs_(inputs), meter_(meter) {
+  for (const Input& input : inputs) graph_.sources_.push_back(input.tensor.spec);
+}
+
+absl::Status Graph::Builder::AddAll(std::vector<Part> parts) {
+  graph_.chains_.reserve(parts.size());
+  for (Part& part : parts) {
+    const absl::Status status = Add({part.input, std::move(part.operations)});
+    if (status.ok()) continue;
+    const bool is_lone_chain = parts.size() == 1 && inputs_.size() == 1 && inputs_[0].name.empty();
+    return is_lone_chain ? status : Annotate(status, Label(last_part() + 1, NameOf(part)));
+  }
   return absl::OkStatus();
 }
 
-absl::Status Graph::Connect(const from::Part& from, absl::Span<const Input> /*inputs*/,
-                            Chain& chain) const {
+absl::Status Graph::Builder::Add(Part part, int most_halvings) {
+  Chain chain;
+  chain.operations = std::move(part.operations);
+  RETURN_IF_ERROR(Connect(part, chain));
+  RETURN_IF_ERROR(meter_(int64_t{sizeof chain} + (kBytesPerJoinedPart * std::ssize(chain.parts))));
+  ASSIGN_OR_RETURN(chain.gives_palette_indices,
+                   ProtectPaletteIndices(chain.input, absl::MakeSpan(chain.operations)));
+  // Also of a draft, so that an error is about the chain as it was given.
+  ASSIGN_OR_RETURN(Program program, internal::Compile(chain.input, chain.operations, meter_));
+  const int64_t first_draft = chain.source >= 0 ? inputs_[chain.source].first_draft : -1;
+  if (const int halvings =
+          first_draft >= 0 ? std::min(DraftHalvings(chain.input, chain.operations), most_halvings)
+                           : 0;
+      halvings > 0) {
+    Draft(halvings, chain.input, chain.operations);
+    chain.source = first_draft + halvings - 1;
+    ASSIGN_OR_RETURN(program, internal::Compile(chain.input, chain.operations, meter_));
+  }
+  chain.program = std::make_shared<const Program>(std::move(program));
+  graph_.chains_.push_back(std::move(chain));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<StoredTensor> Graph::Builder::InputOf(const Part& part) const {
+  Chain chain;
+  RETURN_IF_ERROR(Connect(part, chain));
+  return std::move(chain.input);
+}
+
+std::string Graph::Builder::NameOf(const Part& part) const {
+  Chain chain;
+  Connect(part, chain).IgnoreError();
+  return NameOf(chain);
+}
+
+std::string Graph::Builder::NameOf(const Chain& chain) const {
+  return chain.named_after >= 0 ? inputs_[chain.named_after].name : "";
+}
+
+absl::Status Graph::Builder::Connect(const Part& part, Chain& chain) const {
+  return std::visit([&](const auto& from) { return Connect(from, chain); }, part.input);
+}
+
+absl::Status Graph::Builder::Connect(const from::Source& from, Chain& chain) const {
+  RETURN_IF_ERROR(CheckPlace("source", from.index, "sources", inputs_.size()));
+  RETURN_IF_ERROR(inputs_[from.index].error);
+  chain.source = chain.named_after = from.index;
+  chain.input = inputs_[from.index].tensor;
+  return absl::OkStatus();
+}
+
+absl::Status Graph::Builder::Connect(const from::Part& from, Chain& chain) const {
   return ReadParts({from.index}, chain);
 }
 
-absl::Status Graph::Connect(const from::Stack& from, absl::Span<const Input> inputs,
-                            Chain& chain) const {
+absl::Status Graph::Builder::Connect(const from::Stack& from, Chain& chain) const {
   RETURN_IF_ERROR(Annotate(ReadParts(from.parts, chain), "stack"));
-  RETURN_IF_ERROR(Annotate(CheckJoinable(from.parts, -1, inputs), "stack"));
+  RETURN_IF_ERROR(Annotate(CheckJoinable(from.parts, -1), "stack"));
   Shape& shape = chain.input.spec.shape;
   ASSIGN_OR_ANNOTATE(const int axis, CanonicalAxis(from.axis, static_cast<int>(shape.size()) + 1),
                      "stack");
@@ -95,13 +128,12 @@ absl::Status Graph::Connect(const from::Stack& from, absl::Span<const Input> inp
   return absl::OkStatus();
 }
 
-absl::Status Graph::Connect(const from::Concatenate& from, absl::Span<const Input> inputs,
-                            Chain& chain) const {
+absl::Status Graph::Builder::Connect(const from::Concatenate& from, Chain& chain) const {
   RETURN_IF_ERROR(Annotate(ReadParts(from.parts, chain), "concatenate"));
   Shape& shape = chain.input.spec.shape;
   ASSIGN_OR_ANNOTATE(const int axis, CanonicalAxis(from.axis, static_cast<int>(shape.size())),
                      "concatenate");
-  RETURN_IF_ERROR(Annotate(CheckJoinable(from.parts, axis, inputs), "concatenate"));
+  RETURN_IF_ERROR(Annotate(CheckJoinable(from.parts, axis), "concatenate"));
   chain.input.cut_axis = axis;
   shape[axis] = 0;
   for (const int64_t part : from.parts) {
@@ -111,11 +143,11 @@ absl::Status Graph::Connect(const from::Concatenate& from, absl::Span<const Inpu
   return absl::OkStatus();
 }
 
-absl::Status Graph::ReadParts(absl::Span<const int64_t> parts, Chain& chain) const {
+absl::Status Graph::Builder::ReadParts(absl::Span<const int64_t> parts, Chain& chain) const {
   if (parts.empty()) return Invalid("parts is empty; a join needs at least one");
   for (const int64_t part : parts) {
-    RETURN_IF_ERROR(CheckPlace("a part", part, "earlier ones", chains_.size()));
-    chain.depth = std::max(chain.depth, chains_[part].depth + 1);
+    RETURN_IF_ERROR(CheckPlace("a part", part, "earlier ones", graph_.chains_.size()));
+    chain.depth = std::max(chain.depth, graph_.chains_[part].depth + 1);
   }
   if (chain.depth > kMaxPartDepth) {
     return Error(Reason::kLimitExceeded, "parts build on each other more than %d deep",
@@ -123,21 +155,20 @@ absl::Status Graph::ReadParts(absl::Span<const int64_t> parts, Chain& chain) con
   }
   chain.parts.assign(parts.begin(), parts.end());
   chain.input = {OutputOf(parts[0])};
-  chain.input.palette_indices =
-      std::ranges::any_of(parts, [&](int64_t part) { return chains_[part].gives_palette_indices; });
-  if (parts.size() == 1) chain.named_after = chains_[parts[0]].named_after;
+  chain.input.palette_indices = std::ranges::any_of(
+      parts, [&](int64_t part) { return graph_.chains_[part].gives_palette_indices; });
+  if (parts.size() == 1) chain.named_after = graph_.chains_[parts[0]].named_after;
   return absl::OkStatus();
 }
 
-absl::Status Graph::CheckJoinable(absl::Span<const int64_t> parts, int axis,
-                                  absl::Span<const Input> inputs) const {
+absl::Status Graph::Builder::CheckJoinable(absl::Span<const int64_t> parts, int axis) const {
   TensorSpec expected = OutputOf(parts[0]);
   for (const int64_t part : parts) {
     const TensorSpec& spec = OutputOf(part);
     if (axis >= 0 && axis < std::ssize(spec.shape)) expected.shape[axis] = spec.shape[axis];
     if (spec == expected) continue;
-    return Invalid("%s is %s, but %s is %s; %s", NameOf(part, chains_[part], inputs),
-                   ToString(spec), NameOf(parts[0], chains_[parts[0]], inputs),
+    return Invalid("%s is %s, but %s is %s; %s", Label(part, NameOf(graph_.chains_[part])),
+                   ToString(spec), Label(parts[0], NameOf(graph_.chains_[parts[0]])),
                    ToString(OutputOf(parts[0])),
                    spec.dtype != expected.dtype ? "cast them to one dtype"
                    : axis < 0                   ? "the shapes must be equal"
@@ -146,16 +177,35 @@ absl::Status Graph::CheckJoinable(absl::Span<const int64_t> parts, int axis,
   return absl::OkStatus();
 }
 
-absl::Status Graph::SetResults(absl::Span<const int64_t> results) {
-  results_.assign(results.begin(), results.end());
-  if (results_.empty()) results_ = {std::ssize(chains_) - 1};
-  for (const int64_t part : results_) {
-    RETURN_IF_ERROR(CheckPlace("a result", part, "parts", chains_.size()));
-    outputs_.push_back(OutputOf(part));
-    output_bytes_ += chains_[part].program->output_bytes();
-    if (output_bytes_ > kMaxTensorBytes) return Invalid("the results add up to over 2^60 bytes");
-  }
+absl::Status Graph::Builder::AddOutput(TensorSpec spec) {
+  ASSIGN_OR_RETURN(const int64_t bytes, ByteCount(spec));
+  graph_.outputs_.push_back(std::move(spec));
+  graph_.output_bytes_ += bytes;
+  if (graph_.output_bytes_ > kMaxTensorBytes)
+    return Invalid("the results add up to over 2^60 bytes");
   return absl::OkStatus();
+}
+
+absl::StatusOr<Graph> Graph::Builder::Finish(absl::Span<const int64_t> results) && {
+  if (graph_.chains_.empty()) return Invalid("parts is empty; a batch needs at least one");
+  graph_.results_.assign(results.begin(), results.end());
+  if (results.empty()) graph_.results_ = {last_part()};
+  for (const int64_t part : graph_.results_) {
+    RETURN_IF_ERROR(CheckPlace("a result", part, "parts", graph_.chains_.size()));
+    RETURN_IF_ERROR(AddOutput(OutputOf(part)));
+  }
+  return std::move(graph_);
+}
+
+absl::StatusOr<Graph> Graph::Builder::Finish(absl::Span<const TensorSpec> items,
+                                             std::vector<Sample> samples, bool forgives) && {
+  for (TensorSpec stack : items) {
+    stack.shape.insert(stack.shape.begin(), std::ssize(samples));
+    RETURN_IF_ERROR(AddOutput(std::move(stack)));
+  }
+  graph_.samples_ = std::move(samples);
+  graph_.forgives_samples_ = forgives;
+  return std::move(graph_);
 }
 
 }  // namespace restride::internal

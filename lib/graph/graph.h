@@ -8,7 +8,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "exec/sample_node.h"
 #include "ops/builder.h"
+#include "ops/draft.h"
 #include "restride/batch.h"
 #include "tensor/stored_tensor.h"
 
@@ -18,13 +20,17 @@ namespace restride::internal {
 // one part. It holds no data, so it can serve many calls. Immutable, so thread-safe.
 class Graph {
  public:
+  class Builder;
+
   struct Input {
     StoredTensor tensor;
-    std::string name{};  // for errors, such as a quoted path
+    std::string name{};        // for errors, such as a quoted path
+    absl::Status error{};      // of a source that did not open, for whatever reads it
+    int64_t first_draft = -1;  // if it has any: their nodes are there, after those of all inputs
   };
 
   struct Chain {
-    int64_t source = -1;         // the input that it reads, or if negative,
+    int64_t source = -1;         // the node that it reads, or if negative,
     std::vector<int64_t> parts;  // the earlier chains that it reads, end to end
     StoredTensor input;          // what those bytes are
     std::vector<Operation> operations;
@@ -34,40 +40,83 @@ class Graph {
     int64_t named_after = -1;  // the one input that it comes from, if there is just one
   };
 
+  // Of a map.
+  struct Sample {
+    std::vector<int64_t> parts;  // one for each result, or none if it has a fault
+    SampleFault fault;
+  };
+
   // Empty `results` mean the last part.
   static absl::StatusOr<Graph> Compile(absl::Span<const Input> inputs, std::vector<Part> parts,
                                        absl::Span<const int64_t> results, Meter meter = Unmetered);
 
-  // Refuses lists that are too long, before anything is spent on their items.
+  // These refuse lists that are too long, before anything is spent on their items.
   static absl::Status CheckCounts(int64_t sources, int64_t parts, int64_t results);
+  static absl::Status CheckCount(std::string_view list, int64_t count, int64_t limit);
+
+  static absl::Status CheckPlace(std::string_view what, int64_t place, std::string_view list,
+                                 size_t size);
 
   const std::vector<TensorSpec>& sources() const { return sources_; }
   const std::vector<Chain>& chains() const { return chains_; }
-  const std::vector<int64_t>& results() const { return results_; }
   const std::vector<TensorSpec>& outputs() const { return outputs_; }
   int64_t output_bytes() const { return output_bytes_; }
+
+  // The output is the one or the other, end to end.
+  const std::vector<int64_t>& results() const { return results_; }
+  const std::vector<Sample>& samples() const { return samples_; }
+  int64_t sample_bytes() const { return output_bytes_ / std::ssize(samples_); }
+  bool forgives_samples() const { return forgives_samples_; }
 
  private:
   Graph() = default;
 
-  absl::Status Connect(const from::Source& from, absl::Span<const Input> inputs,
-                       Chain& chain) const;
-  absl::Status Connect(const from::Part& from, absl::Span<const Input> inputs, Chain& chain) const;
-  absl::Status Connect(const from::Stack& from, absl::Span<const Input> inputs, Chain& chain) const;
-  absl::Status Connect(const from::Concatenate& from, absl::Span<const Input> inputs,
-                       Chain& chain) const;
-  absl::Status ReadParts(absl::Span<const int64_t> parts, Chain& chain) const;
-  // With `axis` negative, the shapes must be equal.
-  absl::Status CheckJoinable(absl::Span<const int64_t> parts, int axis,
-                             absl::Span<const Input> inputs) const;
-  absl::Status SetResults(absl::Span<const int64_t> results);
-  const TensorSpec& OutputOf(int64_t part) const { return chains_[part].program->output; }
-
   std::vector<TensorSpec> sources_;
   std::vector<Chain> chains_;
   std::vector<int64_t> results_;
+  std::vector<Sample> samples_;
+  bool forgives_samples_ = false;
   std::vector<TensorSpec> outputs_;
   int64_t output_bytes_ = 0;
+};
+
+// Checks and compiles parts one by one. The inputs and the meter must outlive it.
+class Graph::Builder {
+ public:
+  Builder(absl::Span<const Input> inputs, Meter meter);
+
+  // An error names the part.
+  absl::Status AddAll(std::vector<Part> parts);
+  // After an error the graph is as before. A draft is halved no more than `most_halvings` times.
+  absl::Status Add(Part part, int most_halvings = kMostHalvings);
+
+  absl::Status Charge(int64_t bytes) const { return meter_(bytes); }
+  int64_t last_part() const { return std::ssize(graph_.chains_) - 1; }
+  const TensorSpec& OutputOf(int64_t part) const { return graph_.chains_[part].program->output; }
+  // What the operations of a part would start from, and the name of its source if it has one.
+  absl::StatusOr<StoredTensor> InputOf(const Part& part) const;
+  std::string NameOf(const Part& part) const;
+
+  absl::StatusOr<Graph> Finish(absl::Span<const int64_t> results) &&;
+  // `items` are what the parts of each sample give. There is a sample.
+  absl::StatusOr<Graph> Finish(absl::Span<const TensorSpec> items, std::vector<Sample> samples,
+                               bool forgives) &&;
+
+ private:
+  absl::Status Connect(const Part& part, Chain& chain) const;
+  absl::Status Connect(const from::Source& from, Chain& chain) const;
+  absl::Status Connect(const from::Part& from, Chain& chain) const;
+  absl::Status Connect(const from::Stack& from, Chain& chain) const;
+  absl::Status Connect(const from::Concatenate& from, Chain& chain) const;
+  absl::Status ReadParts(absl::Span<const int64_t> parts, Chain& chain) const;
+  // With `axis` negative, the shapes must be equal.
+  absl::Status CheckJoinable(absl::Span<const int64_t> parts, int axis) const;
+  std::string NameOf(const Chain& chain) const;
+  absl::Status AddOutput(TensorSpec spec);
+
+  absl::Span<const Input> inputs_;
+  Meter meter_;
+  Graph graph_;
 };
 
 }  // namespace restride::internal

@@ -94,6 +94,11 @@ absl::Status Pipeline::ChooseRoutes(absl::Span<const NodePtr> sources,
   Spread({range_, static_cast<double>(CeilDiv(range_.size(), slab)),
           static_cast<double>(range_.size())},
          graph_->results(), *graph_, demands);
+  for (auto [sample, end] = SamplesIn(range_); sample < end; ++sample) {
+    for (const int64_t part : graph_->samples()[sample].parts) {
+      demands[part] += Demand::Whole(chains[part].program->output_bytes());
+    }
+  }
 
   KeepAllowance allowance;
   if (const Budget budget(options.memory_budget); options.may_keep) {
@@ -162,11 +167,45 @@ absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const Pipeli
   }
   root_ = join(graph_->results(), stage_count_);
   if (range_.empty()) return absl::OkStatus();
+  if (!graph_->samples().empty()) {
+    for (const int count : stages) stage_count_ = std::max(stage_count_, count);
+    root_ = JoinSamples(nodes, options);
+  }
   // Blocks get what is left if the slabs are as large as the cost of decoding could make them.
   SizeSlabs(*root_, INT64_MAX, options);
   ASSIGN_OR_RETURN(root_, Schedule(root_, range_, options, slab_bytes(), meter));
   SizeSlabs(*root_, work_bytes_ / range_.size(), options);
   return absl::OkStatus();
+}
+
+NodePtr Pipeline::JoinSamples(absl::Span<const NodePtr> nodes, const PipelineOptions& options) {
+  const int64_t size = graph_->sample_bytes();
+  const auto [first, end] = SamplesIn(range_);
+  const bool one_thread = size <= kMostBytesForOneThread && end - first >= options.threads;
+  std::vector<NodePtr> joined = {std::make_shared<UnreadNode>(first * size)};
+  samples_.resize(end);
+  for (int64_t i = first; i < end; ++i) {
+    std::vector<NodePtr> items;
+    for (const int64_t part : graph_->samples()[i].parts) items.push_back(nodes[part]);
+    joined.push_back(
+        samples_[i] = std::make_shared<const SampleNode>(
+            std::move(items), SampleNode::Terms{i, size, Overlap(range_ - (i * size), {0, size}),
+                                                graph_->forgives_samples(), one_thread}));
+  }
+  // One that is read in parts may end in a slab, and the next begin there.
+  sample_bytes_ = std::min<int64_t>(end - first, 2) * Buffer::Footprint(size);
+  return MakeJoinNode(std::move(joined));
+}
+
+std::pair<int64_t, int64_t> Pipeline::SamplesIn(ByteRange range) const {
+  if (graph_->output_bytes() == 0) return {0, graph_->samples().size()};
+  if (graph_->samples().empty() || range.empty()) return {0, 0};
+  return {range.begin / graph_->sample_bytes(), CeilDiv(range.end, graph_->sample_bytes())};
+}
+
+SampleFault Pipeline::FaultOf(int64_t sample) const {
+  const Graph::Sample& planned = graph_->samples()[sample];
+  return planned.parts.empty() ? planned.fault : samples_[sample]->fault();
 }
 
 absl::StatusOr<NodePtr> Pipeline::Schedule(NodePtr node, ByteRange range,

@@ -2,7 +2,9 @@
 #define RESTRIDE_GRAPH_PIPELINE_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -46,7 +48,9 @@ class Pipeline {
   int64_t slab_bytes() const;
 
   // The most memory that the nodes hold at once, and how much of that is kept tensors.
-  int64_t working_bytes() const { return scratch_bytes_ + block_bytes_ + kept_bytes_; }
+  int64_t working_bytes() const {
+    return scratch_bytes_ + block_bytes_ + kept_bytes_ + sample_bytes_;
+  }
   int64_t kept_bytes() const { return kept_bytes_; }
 
   // An estimate of the bytes that reading the range moves, inside the nodes too.
@@ -54,6 +58,11 @@ class Pipeline {
 
   // Along the longest way from a source to a result.
   int stage_count() const { return stage_count_; }
+
+  // Of a map: the places of the samples that a range touches, and what is known of one of them once
+  // its first wanted byte has been read.
+  std::pair<int64_t, int64_t> SamplesIn(ByteRange range) const;
+  SampleFault FaultOf(int64_t sample) const;
 
   // For people to read. Under 200 KiB.
   std::string Describe() const;
@@ -65,6 +74,7 @@ class Pipeline {
                             Meter meter);
   absl::Status MakeNodes(absl::Span<const NodePtr> sources, const PipelineOptions& options,
                          Meter meter);
+  NodePtr JoinSamples(absl::Span<const NodePtr> nodes, const PipelineOptions& options);
   // `other_bytes` are what the call needs beside those counted so far.
   absl::StatusOr<NodePtr> Schedule(NodePtr node, ByteRange range, const PipelineOptions& options,
                                    int64_t other_bytes, Meter meter);
@@ -74,13 +84,15 @@ class Pipeline {
   ByteRange range_;
   std::vector<Route> routes_;  // for each chain; one that nothing reads has no legs
   NodePtr root_;
-  std::string decoding_;  // for people to read
+  std::vector<std::shared_ptr<const SampleNode>> samples_;  // null where the range is not
+  std::string decoding_;                                    // for people to read
   int threads_ = 1;
   int64_t usual_slab_ = 0;
   int64_t largest_slab_ = 0;
   int64_t scratch_bytes_ = 0;
   int64_t block_bytes_ = 0;
   int64_t kept_bytes_ = 0;
+  int64_t sample_bytes_ = 0;  // for samples that are read in parts
   int64_t work_bytes_ = 0;
   int stage_count_ = 1;
 };

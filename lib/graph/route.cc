@@ -16,6 +16,8 @@ namespace {
 constexpr double kLeastPassesSaved = 32;
 // Below this, nothing that could be saved is worth the search.
 constexpr double kTrivialCost = 1 << 20;
+// For each byte: it is written and read, in rows that may each count as a page more.
+constexpr double kMostCostOfOneMove = 4;
 
 // A stretch of a chain.
 struct Stretch {
@@ -37,8 +39,6 @@ Route Straight(const Stretch& stretch, Demand demand) {
   route.input = demand;
   return route;
 }
-
-Demand Whole(int64_t bytes) { return {{0, bytes}, 1, static_cast<double>(bytes)}; }
 
 absl::StatusOr<Stretch> MakeStretch(const StoredTensor& input, Pass::Input kind,
                                     absl::Span<const Operation> operations, Meter meter) {
@@ -83,7 +83,7 @@ absl::StatusOr<std::optional<size_t>> BestCut(const Stretch& stretch, const Dema
     ASSIGN_OR_RETURN(
         const double cost,
         WithHalves(stretch, cut, trial_meter, [&](const Stretch& before, const Stretch& after) {
-          return absl::StatusOr<double>(size + Straight(before, Whole(bytes)).cost +
+          return absl::StatusOr<double>(size + Straight(before, Demand::Whole(bytes)).cost +
                                         Straight(after, demand).cost);
         }));
     if (cost >= limit) continue;
@@ -93,10 +93,20 @@ absl::StatusOr<std::optional<size_t>> BestCut(const Stretch& stretch, const Dema
   return best;
 }
 
+// Whether one read of all of the output costs about as much as moving each tensor on the way once.
+bool RepeatsLittle(const Stretch& stretch, const Demand& demand, double cost) {
+  const Program& program = *stretch.program;
+  if (demand.reads > 1 || demand.range.size() < program.output_bytes()) return false;
+  auto bytes = static_cast<double>(BytesAt(stretch, 0));
+  for (const auto& pass : program.passes) bytes += static_cast<double>(*ByteCount(pass->output()));
+  return cost <= kMostCostOfOneMove * bytes;
+}
+
 absl::StatusOr<Route> Choose(const Stretch& stretch, const Demand& demand, KeepAllowance& allowance,
                              Meter meter) {
   Route straight = Straight(stretch, demand);
-  if (straight.cost < kTrivialCost) return straight;
+  if (straight.cost < kTrivialCost || RepeatsLittle(stretch, demand, straight.cost))
+    return straight;
   ASSIGN_OR_RETURN(const std::optional<size_t> cut,
                    BestCut(stretch, demand, straight.cost, allowance, meter));
   if (!cut) return straight;
@@ -105,7 +115,8 @@ absl::StatusOr<Route> Choose(const Stretch& stretch, const Demand& demand, KeepA
   allowance.all_bytes -= Buffer::Footprint(bytes);
   return WithHalves(stretch, *cut, meter,
                     [&](const Stretch& before, const Stretch& after) -> absl::StatusOr<Route> {
-                      ASSIGN_OR_RETURN(Route route, Choose(before, Whole(bytes), allowance, meter));
+                      ASSIGN_OR_RETURN(Route route,
+                                       Choose(before, Demand::Whole(bytes), allowance, meter));
                       ASSIGN_OR_RETURN(const Route rest, Choose(after, demand, allowance, meter));
                       route.legs.back().kept = true;
                       route.legs.insert(route.legs.end(), rest.legs.begin(), rest.legs.end());

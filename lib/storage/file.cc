@@ -42,7 +42,12 @@ absl::Status ReadError(int error_number) {
   Reason reason = Reason::kFileUnreadable;
   if (error_number == ENOENT || error_number == ENOTDIR) reason = Reason::kFileNotFound;
   if (error_number == EMFILE || error_number == ENFILE) reason = Reason::kBusy;
-  return MakeError(reason, std::generic_category().message(error_number));
+  absl::Status status = MakeError(reason, std::generic_category().message(error_number));
+  for (const int of_path :
+       {ENOENT, ENOTDIR, EACCES, EPERM, ELOOP, ENAMETOOLONG, EISDIR, EINVAL, ENXIO, EXDEV}) {
+    if (error_number == of_path) return status;
+  }
+  return AsFaultOfStorage(std::move(status));
 }
 
 absl::StatusOr<FileState> StateOf(const Descriptor& descriptor) {

@@ -50,6 +50,7 @@ absl::StatusOr<std::vector<Part>> PartsFromWire(const v1::Batch& batch);
 v1::Part ToWire(const Part& part);
 
 ops::Scalar FromWire(const v1::Scalar& scalar);
+ops::Rescale FromWire(const v1::RescaleOp& op);
 ops::SliceByBounds FromWire(const v1::SliceBounds& bounds);
 v1::SliceBounds ToWire(const ops::SliceByBounds& bounds);
 

@@ -349,8 +349,7 @@ absl::StatusOr<Operation> Get(const v1::Operation& op) {
     case v1::Operation::kClip:
       return Get(op.clip());
     case v1::Operation::kRescale:
-      return ops::Rescale{op.rescale().has_scale() ? op.rescale().scale() : 1,
-                          op.rescale().offset()};
+      return FromWire(op.rescale());
     case v1::Operation::kResize:
       return Get(op.resize());
     case v1::Operation::kCenterCrop:
@@ -386,6 +385,10 @@ ops::Scalar FromWire(const v1::Scalar& scalar) {
   if (scalar.has_float_value()) return scalar.float_value();
   if (scalar.has_raw_value()) return ops::RawElement{scalar.raw_value()};
   return scalar.int_value();
+}
+
+ops::Rescale FromWire(const v1::RescaleOp& op) {
+  return {op.has_scale() ? op.scale() : 1, op.offset()};
 }
 
 ops::SliceByBounds FromWire(const v1::SliceBounds& bounds) {

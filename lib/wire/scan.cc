@@ -20,7 +20,9 @@ constexpr int64_t kBytesPerNumber = 24;
 constexpr int64_t kBytesPerFlag = 3;
 constexpr int64_t kBytesPerMessage = 256;
 
-// The contract has no recursive messages, so the recursion here is shallow.
+// Only the groups of a recipe nest, and this leaves room for more than they may.
+constexpr int kMaxDepth = 40;
+
 class Scanner {
  public:
   explicit Scanner(CodedInputStream& input) : input_(input) {}
@@ -88,7 +90,12 @@ class Scanner {
     }
     const CodedInputStream::Limit outer = input_.PushLimit(size);
     if (field.message_type() != nullptr) {
+      if (++depth_ > kMaxDepth) {
+        return Error(Reason::kLimitExceeded, "%s lies deeper than the limit of %d messages",
+                     field.full_name(), kMaxDepth);
+      }
       RETURN_IF_ERROR(ScanFields(*field.message_type()));
+      --depth_;
     } else if (WireTypeOf(field) == kFixed64) {
       number_bytes_ += size / 8 * kBytesPerNumber;
       if (size % 8 != 0 || !input_.Skip(size)) return Malformed(*field.containing_type());
@@ -102,6 +109,7 @@ class Scanner {
   }
 
   CodedInputStream& input_;
+  int depth_ = 0;
   int64_t messages_ = 0;
   int64_t number_bytes_ = 0;
 };

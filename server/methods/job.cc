@@ -5,6 +5,8 @@
 #include <variant>
 
 #include "base/errors.h"
+#include "recipes/map.h"
+#include "restride/v1/service.pb.h"
 
 namespace restride::server {
 namespace {
@@ -15,6 +17,8 @@ using internal::Invalid;
 
 // A larger header goes by itself, so that no message nears the 4 MiB that stock clients take.
 constexpr size_t kMaxHeaderBytesBesideData = 64 << 10;
+// Reports are gathered into messages of about this size.
+constexpr size_t kAmpleReportBytes = 64 << 10;
 
 absl::StatusOr<ByteRange> RangeFromWire(const v1::OutputRange& range, int64_t total) {
   if (range.offset() < 0 || range.offset() > total) {
@@ -38,6 +42,14 @@ void NoteOperations(const std::vector<Part>& parts, Account& account) {
   }
 }
 
+absl::StatusOr<internal::Graph> GraphOf(Job::Request& request, const Sources& sources,
+                                        internal::Meter meter) {
+  internal::Graph::Builder builder(sources.inputs(), meter);
+  RETURN_IF_ERROR(builder.AddAll(std::move(request.parts)));
+  if (request.mapped != nullptr) return recipes::AddMap(*request.mapped, std::move(builder));
+  return std::move(builder).Finish(request.results);
+}
+
 }  // namespace
 
 Job::Job(Call& call, Sources& sources, std::shared_ptr<const internal::Graph> graph,
@@ -50,19 +62,18 @@ Job::Job(Call& call, Sources& sources, std::shared_ptr<const internal::Graph> gr
 
 absl::StatusOr<Job> Job::Plan(Call& call, Sources& sources, Request request) {
   NoteOperations(request.parts, call.account());
-  ASSIGN_OR_RETURN(
-      internal::Graph compiled,
-      internal::Graph::Compile(sources.inputs(), std::move(request.parts), request.results,
-                               [&call](int64_t bytes) { return call.Hold(bytes); }));
+  if (request.mapped != nullptr) call.account().NoteOperation("map");
+  const auto hold = [&call](int64_t bytes) { return call.Hold(bytes); };
+  ASSIGN_OR_RETURN(internal::Graph compiled, GraphOf(request, sources, hold));
   ASSIGN_OR_RETURN(const ByteRange range, RangeFromWire(request.range, compiled.output_bytes()));
   const auto graph = std::make_shared<const internal::Graph>(std::move(compiled));
   const Options& options = call.runtime().options;
-  const auto hold = [&call](int64_t bytes) { return call.Hold(bytes); };
   internal::TrialMeter meter(hold);
   // What does not fit is planned again: without keeping tensors, and then as small as can be.
   for (internal::PipelineOptions terms{options.threads, options.memory_budget};;
        meter.BeginTrial()) {
     ASSIGN_OR_RETURN(Job job, Build(call, sources, graph, range, request.overlap, terms, meter));
+    job.mapped_ = request.mapped;
     const int64_t bytes = call.memory().bytes() + job.memory_bytes();
     if (bytes <= call.runtime().admission.most_for_one_call() || terms.thin_slabs) return job;
     if (job.pipeline_.kept_bytes() == 0)
@@ -124,16 +135,21 @@ absl::Status Job::Send(const google::protobuf::Message* header, Upload* upload) 
     return sources_->CheckUnchanged();
   };
   const ByteRange range = pipeline_.range();
-  if (range.empty()) RETURN_IF_ERROR(conclude());
-  if (range.empty() || header->ByteSizeLong() > kMaxHeaderBytesBesideData) {
+  if (range.empty()) {
+    RETURN_IF_ERROR(conclude());
+    RETURN_IF_ERROR(Report(pipeline_.SamplesIn(range), header));
+  }
+  if (header != nullptr && (range.empty() || header->ByteSizeLong() > kMaxHeaderBytesBesideData)) {
     RETURN_IF_ERROR(call_->Write(wire::EncodeChunk(std::exchange(header, nullptr), {}, nullptr),
                                  range.empty()));
   }
-  for (int64_t at = range.begin; at < range.end;) {
+  for (int64_t at = range.begin, reported = pipeline_.SamplesIn(range).first; at < range.end;) {
     const ByteRange slab = pipeline_.SlabAt(at);
     ASSIGN_OR_RETURN(const auto output,
                      wire::SharedBuffer::Allocate(slab.size(), call_->runtime().buffers));
     RETURN_IF_ERROR(Produce(slab, output->buffer.span(), upload));
+    const int64_t begun = pipeline_.SamplesIn(slab).second;
+    RETURN_IF_ERROR(Report({std::exchange(reported, begun), begun}, header));
     while (at < slab.end) {
       const auto data = output->buffer.span().subspan(at - slab.begin, wire::kMaxChunkBytes);
       at += std::ssize(data);
@@ -141,6 +157,26 @@ absl::Status Job::Send(const google::protobuf::Message* header, Upload* upload) 
       RETURN_IF_ERROR(call_->Write(wire::EncodeChunk(std::exchange(header, nullptr), data, output),
                                    at == range.end));
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Job::Report(std::pair<int64_t, int64_t> samples,
+                         const google::protobuf::Message*& header) const {
+  v1::TransformBatchResponse message;  // which has the fields of the upload's too
+  size_t bytes = 0;
+  for (auto [sample, end] = samples; sample < end; ++sample) {
+    if (auto report = recipes::Report(*mapped_, *graph_, sample, pipeline_.FaultOf(sample))) {
+      bytes += report->ByteSizeLong();
+      *message.add_reports() = *std::move(report);
+    }
+    if (message.reports().empty() || (bytes < kAmpleReportBytes && sample + 1 < end)) continue;
+    if (header != nullptr) {
+      RETURN_IF_ERROR(
+          call_->Write(wire::EncodeChunk(std::exchange(header, nullptr), {}, nullptr), false));
+    }
+    RETURN_IF_ERROR(call_->Write(wire::Encode(std::exchange(message, {})), false));
+    bytes = 0;
   }
   return absl::OkStatus();
 }

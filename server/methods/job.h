@@ -5,11 +5,12 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "graph/pipeline.h"
-#include "restride/v1/tensor.pb.h"
+#include "restride/v1/batch.pb.h"
 #include "server/methods/sources.h"
 #include "server/methods/upload.h"
 #include "server/rpc/call.h"
@@ -24,7 +25,8 @@ class Job {
     std::vector<Part> parts;
     std::vector<int64_t> results{};
     v1::OutputRange range{};
-    bool overlap = false;  // for an upload
+    bool overlap = false;               // for an upload
+    const v1::Batch* mapped = nullptr;  // a batch whose map has been checked; it outlives the job
   };
 
   static absl::StatusOr<Job> Plan(Call& call, Sources& sources, Request request);
@@ -50,12 +52,16 @@ class Job {
   int64_t window_bytes() const;
   // `upload` may be null.
   absl::Status Send(const google::protobuf::Message* header, Upload* upload) const;
+  // Sends the reports of some samples, after the header if that is still to go.
+  absl::Status Report(std::pair<int64_t, int64_t> samples,
+                      const google::protobuf::Message*& header) const;
   absl::Status Produce(internal::ByteRange slab, absl::Span<std::byte> out, Upload* upload) const;
 
   Call* call_;
   Sources* sources_;
   std::shared_ptr<const internal::Graph> graph_;
   internal::Pipeline pipeline_;
+  const v1::Batch* mapped_ = nullptr;
   std::function<bool(int64_t)> grow_;
   std::optional<int64_t> window_span_;  // absent unless an upload slides through its window
 };

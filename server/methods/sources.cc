@@ -22,6 +22,9 @@ constexpr int64_t kBytesPerSource = 1280;
 // that no more are received than can then be decoded.
 constexpr int64_t kDecodedPerEncodedByte = 10;
 
+// The version of a file that did not open. A resumed call fails if it does by then.
+constexpr std::string_view kUnopened = "unopened";
+
 absl::Span<const std::byte> BytesOf(const std::string& data) {
   return {reinterpret_cast<const std::byte*>(data.data()), data.size()};
 }
@@ -37,11 +40,12 @@ int64_t UploadBytesOf(const v1::Source& source) {
 absl::Status Sources::Add(const v1::Source& source) {
   ASSIGN_OR_RETURN(std::vector<OpenedFile> files, OpenFiles({&source}));
   RETURN_IF_ERROR(Open(source, std::move(files[0])));
-  if (files_) files_->DropHeaders();
+  Finish();
   return absl::OkStatus();
 }
 
 absl::Status Sources::AddAll(const v1::Batch& batch) {
+  forgives_ = batch.map().zero_bad_samples();
   RETURN_IF_ERROR(ReceiveIfPictures(batch));
   const absl::Span<const v1::Source* const> sources(batch.sources().data(), batch.sources_size());
   for (const v1::Source* source : sources) {
@@ -55,7 +59,7 @@ absl::Status Sources::AddAll(const v1::Batch& batch) {
     }
     if (source->has_file()) inputs_.back().name = internal::Quoted(source->file().path());
   }
-  if (files_) files_->DropHeaders();
+  Finish();
   return absl::OkStatus();
 }
 
@@ -103,7 +107,7 @@ absl::Status Sources::Open(const v1::Source& source, OpenedFile file) {
     case v1::Source::kTensor:
       return Annotate(OpenInline(source.tensor()), "source.tensor");
     case v1::Source::kFile:
-      return AddFile(source.file().path(), std::move(file));
+      return AddFile(source.file(), std::move(file));
     case v1::Source::kUpload:
       if (takes_uploads_) return Annotate(AddUpload(source.upload()), "upload");
       return Invalid("source.upload is only for a batch of TransformBatchUpload");
@@ -122,8 +126,7 @@ absl::Status Sources::OpenInline(const v1::Tensor& tensor) {
     return Error(Reason::kSizeMismatch, "data has %d bytes; %s needs %d", data.size(),
                  ToString(spec), needed);
   }
-  Push({std::move(spec)}, internal::MakeMemoryNode(BytesOf(data)));
-  return absl::OkStatus();
+  return Push(internal::OpenTensor{{std::move(spec)}, "", internal::MakeMemoryNode(BytesOf(data))});
 }
 
 absl::StatusOr<std::vector<Sources::OpenedFile>> Sources::OpenFiles(
@@ -138,7 +141,9 @@ absl::StatusOr<std::vector<Sources::OpenedFile>> Sources::OpenFiles(
   const auto open = [&](int64_t i) {
     if (!sources[i]->has_file()) return absl::OkStatus();
     files[i] = internal::Waiter::OutOfMemory();  // if it throws
-    return (files[i] = OpenFile(sources[i]->file())).status();
+    files[i] = OpenFile(sources[i]->file());
+    return Forgives(files[i].status(), sources[i]->file().version()) ? absl::OkStatus()
+                                                                     : files[i].status();
   };
   // Each error is kept with its file, so that they are reported in the order of the sources.
   storage->ForEach(std::ssize(sources), open).IgnoreError();
@@ -174,22 +179,22 @@ Sources::OpenedFile Sources::OpenFile(const v1::FileSource& file) {
   return files_->Open(file.path(), choice, file.version());
 }
 
-absl::Status Sources::AddFile(const std::string& path, OpenedFile file) {
-  call_.account().NoteSource(path);
-  ASSIGN_OR_RETURN(internal::OpenTensor opened, std::move(file));
-  if (keeps_stored_ && (opened.chunks || opened.attributes)) {
+absl::Status Sources::AddFile(const v1::FileSource& source, OpenedFile file) {
+  call_.account().NoteSource(source.path());
+  if (keeps_stored_ && file.ok() && (file->chunks || file->attributes)) {
     stored_.resize(inputs_.size());
-    stored_.push_back({std::move(opened.chunks), std::move(opened.attributes)});
+    stored_.push_back({std::move(file->chunks), std::move(file->attributes)});
   }
-  Push(std::move(opened.tensor), std::move(opened.node), std::move(opened.version));
+  RETURN_IF_ERROR(Push(std::move(file), source.version()));
+  if (!inputs_.back().error.ok()) versions_.back() = kUnopened;
   return absl::OkStatus();
 }
 
 absl::Status Sources::AddUpload(const v1::TensorSpec& message) {
   ASSIGN_OR_RETURN(const TensorSpec spec, wire::SpecFromWire(message.dtype(), message.shape()));
   ASSIGN_OR_RETURN(const internal::ByteRange range, NextUpload(*ByteCount(spec)));
-  Push({spec}, internal::MakeUploadNode(window_, range, spec.dtype));
-  return absl::OkStatus();
+  return Push(
+      internal::OpenTensor{{spec}, "", internal::MakeUploadNode(window_, range, spec.dtype)});
 }
 
 absl::StatusOr<internal::ByteRange> Sources::NextUpload(int64_t bytes) {
@@ -208,24 +213,45 @@ absl::Status Sources::OpenPicture(const v1::Picture& picture) {
     ASSIGN_OR_RETURN(const internal::ByteRange range, NextUpload(picture.upload_bytes()));
     encoded = absl::MakeSpan(window_.data + range.begin, range.size());
   }
-  ASSIGN_OR_RETURN(
-      internal::OpenTensor opened,
-      internal::OpenPicture(internal::FileInMemory(encoded), ChoiceOf(picture.options()),
-                            absl::StrFormat("the picture in sources[%d]", inputs_.size())));
-  Push(std::move(opened.tensor), std::move(opened.node));
-  return absl::OkStatus();
+  return Push(internal::OpenPicture(internal::FileInMemory(encoded), ChoiceOf(picture.options()),
+                                    absl::StrFormat("the picture in sources[%d]", inputs_.size())));
 }
 
 internal::PictureChoice Sources::ChoiceOf(const v1::PictureOptions& options) const {
   // The two enums are in the same order, after the unspecified value.
   return {static_cast<internal::PictureMode>(std::max(options.mode() - 1, 0)),
-          !options.has_orient() || options.orient(), call_.runtime().options.max_image_pixels};
+          !options.has_orient() || options.orient(), call_.runtime().options.max_image_pixels,
+          options.draft()};
 }
 
-void Sources::Push(internal::StoredTensor tensor, internal::NodePtr node, std::string version) {
-  inputs_.push_back({std::move(tensor)});
-  nodes_.push_back(std::move(node));
-  versions_.push_back(std::move(version));
+// A file of which a version was asked for has opened before, and some of it may have been sent.
+bool Sources::Forgives(const absl::Status& status, const std::string& required) const {
+  return forgives_ && internal::IsFaultOfData(status) &&
+         (required.empty() || required == kUnopened);
+}
+
+absl::Status Sources::Push(OpenedFile opened, const std::string& required) {
+  if (!opened.ok() && !Forgives(opened.status(), required)) return opened.status();
+  internal::Graph::Input& input = inputs_.emplace_back();
+  if (!opened.ok()) {
+    input.error = opened.status();
+    opened = internal::OpenTensor{{{Dtype::kUint8, {0}}}, "", internal::MakeMemoryNode({})};
+  }
+  input.tensor = std::move(opened->tensor);
+  if (!opened->drafts.empty()) input.first_draft = std::ssize(drafts_);
+  drafts_.insert(drafts_.end(), opened->drafts.begin(), opened->drafts.end());
+  nodes_.push_back(std::move(opened->node));
+  versions_.push_back(std::move(opened->version));
+  return call_.Hold(kBytesPerSource * std::ssize(opened->drafts));
+}
+
+void Sources::Finish() {
+  if (files_) files_->DropHeaders();
+  for (internal::Graph::Input& input : inputs_) {
+    if (input.first_draft >= 0) input.first_draft += std::ssize(inputs_);
+  }
+  nodes_.insert(nodes_.end(), drafts_.begin(), drafts_.end());
+  drafts_.clear();
 }
 
 }  // namespace restride::server

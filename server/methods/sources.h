@@ -36,7 +36,7 @@ class Sources {
   absl::Status AddAll(const v1::Batch& batch);
   absl::Status AddUpload(const v1::TensorSpec& message);
 
-  // One of each for every source.
+  // One of each for every source. The nodes go on with those of drafts.
   const std::vector<internal::Graph::Input>& inputs() const { return inputs_; }
   const std::vector<internal::NodePtr>& nodes() const { return nodes_; }
   const std::vector<std::string>& versions() const { return versions_; }
@@ -63,18 +63,22 @@ class Sources {
  private:
   using OpenedFile = absl::StatusOr<internal::OpenTensor>;
 
-  // For each source that is a file, as far as the first that fails. They are opened all at once.
+  // For each source that is a file, as far as the first that fails the call. They are opened all at
+  // once.
   absl::StatusOr<std::vector<OpenedFile>> OpenFiles(absl::Span<const v1::Source* const> sources);
   OpenedFile OpenFile(const v1::FileSource& file);
   absl::Status Open(const v1::Source& source, OpenedFile file);
   absl::Status OpenInline(const v1::Tensor& tensor);
-  absl::Status AddFile(const std::string& path, OpenedFile file);
+  absl::Status AddFile(const v1::FileSource& source, OpenedFile file);
   bool Spare(int64_t bytes);
   absl::Status OpenPicture(const v1::Picture& picture);
   absl::Status ReceiveIfPictures(const v1::Batch& batch);
   absl::StatusOr<internal::ByteRange> NextUpload(int64_t bytes);
+  bool Forgives(const absl::Status& status, const std::string& required) const;
   internal::PictureChoice ChoiceOf(const v1::PictureOptions& options) const;
-  void Push(internal::StoredTensor tensor, internal::NodePtr node, std::string version = "");
+  // For a source that may be a bad sample's. `required` is the version that was asked for.
+  absl::Status Push(OpenedFile opened, const std::string& required = "");
+  void Finish();
 
   Call& call_;
   const bool takes_uploads_;
@@ -90,7 +94,9 @@ class Sources {
   std::optional<Upload> upload_;
   std::vector<internal::Graph::Input> inputs_;
   std::vector<internal::NodePtr> nodes_;
+  std::vector<internal::NodePtr> drafts_;  // until all sources are in
   std::vector<std::string> versions_;
+  bool forgives_ = false;  // a source that does not open is kept, with its error
   bool keeps_stored_ = false;
   std::vector<StoredInfo> stored_;
 };

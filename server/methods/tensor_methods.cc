@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "ops/compile.h"
+#include "recipes/map.h"
 #include "restride/v1/service.pb.h"
 #include "server/methods/job.h"
 #include "server/methods/methods.h"
@@ -40,9 +41,11 @@ v1::BatchHeader BatchHeader(const Job& job, const Sources& sources) {
 absl::StatusOr<Job> PlanBatch(Call& call, Sources& sources, const v1::Batch& batch,
                               const v1::OutputRange& range, bool overlap) {
   ASSIGN_OR_RETURN(std::vector<Part> parts, wire::PartsFromWire(batch));
+  if (batch.has_map()) RETURN_IF_ERROR(recipes::CheckMap(batch));
   RETURN_IF_ERROR(sources.AddAll(batch));
   return Job::Plan(call, sources,
-                   {std::move(parts), wire::FromWire(batch.results()), range, overlap});
+                   {std::move(parts), wire::FromWire(batch.results()), range, overlap,
+                    batch.has_map() ? &batch : nullptr});
 }
 
 absl::Status ServeChain(Call& call, const v1::Source& source, std::vector<Operation> operations,

@@ -9,9 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "base/errors.h"
 #include "formats/file_set.h"
 #include "graph/pipeline.h"
 #include "ops/compile.h"
+#include "recipes/map.h"
 #include "restride/v1/service.pb.h"
 #include "storage/data_root.h"
 #include "tests/support/blocks.h"
@@ -73,10 +75,12 @@ Bytes Exercise(const internal::Graph& graph, absl::Span<const internal::NodePtr>
   return ends;
 }
 
+using MakeGraph = absl::FunctionRef<absl::StatusOr<internal::Graph>(
+    absl::Span<const internal::Graph::Input> inputs, internal::Meter meter)>;
+
 // From files, and if the sources are small from memory and from blocks too, which must give the
 // same bytes.
-bool RunBatch(absl::Span<const TensorSpec> specs, std::vector<Part> parts,
-              absl::Span<const int64_t> results) {
+bool RunBatch(absl::Span<const TensorSpec> specs, MakeGraph make_graph) {
   std::vector<internal::Graph::Input> inputs;
   std::vector<internal::NodePtr> files;
   std::vector<internal::NodePtr> in_memory;
@@ -96,10 +100,9 @@ bool RunBatch(absl::Span<const TensorSpec> specs, std::vector<Part> parts,
                                       : internal::MakeBlocksInMemory(spec, block, bytes));
   }
   int64_t held = 0;
-  const auto graph =
-      internal::Graph::Compile(inputs, std::move(parts), results, [&](int64_t bytes) {
-        return (held += bytes) <= 64 * kMostBytes ? absl::OkStatus() : absl::CancelledError();
-      });
+  const auto graph = make_graph(inputs, [&](int64_t bytes) {
+    return (held += bytes) <= 64 * kMostBytes ? absl::OkStatus() : absl::CancelledError();
+  });
   if (!graph.ok()) return false;
   const Bytes read = Exercise(*graph, files);
   if (in_memory.size() < files.size()) return true;
@@ -111,7 +114,10 @@ bool RunBatch(absl::Span<const TensorSpec> specs, std::vector<Part> parts,
 }
 
 bool RunChain(const TensorSpec& spec, const std::vector<Operation>& operations) {
-  if (!RunBatch({spec}, {{from::Source{0}, operations}}, {})) return false;
+  const auto make_graph = [&](auto inputs, internal::Meter meter) {
+    return internal::Graph::Compile(inputs, {{from::Source{0}, operations}}, {}, meter);
+  };
+  if (!RunBatch({spec}, make_graph)) return false;
   Require(internal::LastViewAsSlice(spec, operations, internal::Unmetered).ok());
   return true;
 }
@@ -132,7 +138,17 @@ bool Batch(std::string_view input) {
     specs.push_back(*spec);
   }
   const auto parts = wire::PartsFromWire(batch);
-  return parts.ok() && RunBatch(specs, *parts, wire::FromWire(batch.results()));
+  if (!parts.ok() || (batch.has_map() && !recipes::CheckMap(batch).ok())) return false;
+  return RunBatch(
+      specs, [&](auto inputs, internal::Meter meter) -> absl::StatusOr<internal::Graph> {
+        internal::Graph::Builder builder(inputs, meter);
+        RETURN_IF_ERROR(builder.AddAll(*parts));
+        if (!batch.has_map()) return std::move(builder).Finish(wire::FromWire(batch.results()));
+        ASSIGN_OR_RETURN(internal::Graph graph, recipes::AddMap(batch, std::move(builder)));
+        const auto report = recipes::Report(batch, graph, 0, graph.samples()[0].fault);
+        Require(!report || report->has_error() == report->traces().empty());
+        return graph;
+      });
 }
 
 // The first message of an upload, which can hold every operation.

@@ -34,6 +34,7 @@ struct Counts {
   std::atomic<int64_t> turns;
   std::atomic<int64_t> stalled;
   // If not 0: in a file with "stuck" in its path, a read past this many bytes, less one, blocks.
+  // With "failing", it fails.
   std::atomic<int64_t> stall_from;
 };
 
@@ -83,15 +84,19 @@ long SlowCall(long number, long a, const char* path, const open_how* how, long d
 
 ssize_t SlowRead(int file, void* out, size_t size, off_t offset) {
   Counts& counts = TheCounts();
-  const auto stalls = [&] {
+  const auto reaches = [&](std::string_view word) {
     const int64_t from = counts.stall_from;
     if (from == 0 || offset + static_cast<int64_t>(size) < from) return false;
     const std::string path = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file));
-    return path.find("stuck") != std::string::npos;
+    return path.find(word) != std::string::npos;
   };
-  if (stalls()) {
+  if (reaches("failing")) {
+    errno = EIO;
+    return -1;
+  }
+  if (reaches("stuck")) {
     ++counts.stalled;
-    while (stalls()) usleep(5 * kDelayMicroseconds);
+    while (reaches("stuck")) usleep(5 * kDelayMicroseconds);
     --counts.stalled;
   }
   ++counts.reads;

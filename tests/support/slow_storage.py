@@ -30,7 +30,7 @@ class SlowStorage:
         self._counts[: COUNTS.index("stalled")] = 0
 
     def stall(self, from_offset):
-        """Blocks reads past that offset, in files with "stuck" in their paths."""
+        """Blocks reads past that offset, in files with "stuck" in their paths. "failing" fails."""
         self._counts[-1] = from_offset + 1
 
     def recover(self):

@@ -16,7 +16,7 @@ from restride.v1 import recipe_pb2 as restride_dot_v1_dot_recipe__pb2
 from restride.v1 import tensor_pb2 as restride_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17restride/v1/batch.proto\x12\x0brestride.v1\x1a\x1crestride/v1/operations.proto\x1a\x18restride/v1/recipe.proto\x1a\x18restride/v1/tensor.proto\"\x7f\n\x05\x42\x61tch\x12$\n\x07sources\x18\x01 \x03(\x0b\x32\x13.restride.v1.Source\x12 \n\x05parts\x18\x02 \x03(\x0b\x32\x11.restride.v1.Part\x12\x0f\n\x07results\x18\x03 \x03(\x03\x12\x1d\n\x03map\x18\x04 \x01(\x0b\x32\x10.restride.v1.Map\"\xa2\x01\n\x03Map\x12$\n\x07recipes\x18\x01 \x03(\x0b\x32\x13.restride.v1.Recipe\x12$\n\x07samples\x18\x02 \x03(\x0b\x32\x13.restride.v1.Sample\x12&\n\tmask_fill\x18\x03 \x01(\x0b\x32\x13.restride.v1.Scalar\x12\x18\n\x10zero_bad_samples\x18\x04 \x01(\x08\x12\r\n\x05trace\x18\x05 \x01(\x08\"i\n\x06Sample\x12)\n\x07picture\x18\x01 \x01(\x0b\x32\x18.restride.v1.SampleInput\x12&\n\x04mask\x18\x02 \x01(\x0b\x32\x18.restride.v1.SampleInput\x12\x0c\n\x04seed\x18\x03 \x01(\x04\"8\n\x0bSampleInput\x12\x10\n\x06source\x18\x01 \x01(\x03H\x00\x12\x0e\n\x04part\x18\x02 \x01(\x03H\x00\x42\x07\n\x05input\"k\n\x0cSampleReport\x12\x0e\n\x06sample\x18\x01 \x01(\x03\x12\'\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x18.restride.v1.SampleError\x12\"\n\x06traces\x18\x03 \x03(\x0b\x32\x12.restride.v1.Trace\"M\n\x0bSampleError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0f\n\x07of_mask\x18\x04 \x01(\x08\"C\n\x05Trace\x12*\n\noperations\x18\x01 \x03(\x0b\x32\x16.restride.v1.Operation\x12\x0e\n\x06matrix\x18\x02 \x03(\x01\"\xab\x01\n\x04Part\x12\x10\n\x06source\x18\x01 \x01(\x03H\x00\x12\x0e\n\x04part\x18\x02 \x01(\x03H\x00\x12\"\n\x05stack\x18\x03 \x01(\x0b\x32\x11.restride.v1.JoinH\x00\x12(\n\x0b\x63oncatenate\x18\x04 \x01(\x0b\x32\x11.restride.v1.JoinH\x00\x12*\n\noperations\x18\x05 \x03(\x0b\x32\x16.restride.v1.OperationB\x07\n\x05input\"#\n\x04Join\x12\r\n\x05parts\x18\x01 \x03(\x03\x12\x0c\n\x04\x61xis\x18\x02 \x01(\x03\"d\n\x0b\x42\x61tchHeader\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.restride.v1.TensorSpec\x12\x12\n\nbyte_count\x18\x02 \x01(\x03\x12\x17\n\x0fsource_versions\x18\x03 \x03(\tB?\n\x0eio.restride.v1B\nBatchProtoP\x01Z\x1f\x65xample.com/restride/restridepbb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17restride/v1/batch.proto\x12\x0brestride.v1\x1a\x1crestride/v1/operations.proto\x1a\x18restride/v1/recipe.proto\x1a\x18restride/v1/tensor.proto\"\x83\x01\n\x05\x42\x61tch\x12$\n\x07sources\x18\x01 \x03(\x0b\x32\x13.restride.v1.Source\x12 \n\x05parts\x18\x02 \x03(\x0b\x32\x11.restride.v1.Part\x12\x0f\n\x07results\x18\x03 \x03(\x03\x12!\n\x03map\x18\x04 \x01(\x0b\x32\x14.restride.v1.Mapping\"\xa6\x01\n\x07Mapping\x12$\n\x07recipes\x18\x01 \x03(\x0b\x32\x13.restride.v1.Recipe\x12$\n\x07samples\x18\x02 \x03(\x0b\x32\x13.restride.v1.Sample\x12&\n\tmask_fill\x18\x03 \x01(\x0b\x32\x13.restride.v1.Scalar\x12\x18\n\x10zero_bad_samples\x18\x04 \x01(\x08\x12\r\n\x05trace\x18\x05 \x01(\x08\"i\n\x06Sample\x12)\n\x07picture\x18\x01 \x01(\x0b\x32\x18.restride.v1.SampleInput\x12&\n\x04mask\x18\x02 \x01(\x0b\x32\x18.restride.v1.SampleInput\x12\x0c\n\x04seed\x18\x03 \x01(\x04\"8\n\x0bSampleInput\x12\x10\n\x06source\x18\x01 \x01(\x03H\x00\x12\x0e\n\x04part\x18\x02 \x01(\x03H\x00\x42\x07\n\x05input\"k\n\x0cSampleReport\x12\x0e\n\x06sample\x18\x01 \x01(\x03\x12\'\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x18.restride.v1.SampleError\x12\"\n\x06traces\x18\x03 \x03(\x0b\x32\x12.restride.v1.Trace\"M\n\x0bSampleError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0f\n\x07of_mask\x18\x04 \x01(\x08\"C\n\x05Trace\x12*\n\noperations\x18\x01 \x03(\x0b\x32\x16.restride.v1.Operation\x12\x0e\n\x06matrix\x18\x02 \x03(\x01\"\xab\x01\n\x04Part\x12\x10\n\x06source\x18\x01 \x01(\x03H\x00\x12\x0e\n\x04part\x18\x02 \x01(\x03H\x00\x12\"\n\x05stack\x18\x03 \x01(\x0b\x32\x11.restride.v1.JoinH\x00\x12(\n\x0b\x63oncatenate\x18\x04 \x01(\x0b\x32\x11.restride.v1.JoinH\x00\x12*\n\noperations\x18\x05 \x03(\x0b\x32\x16.restride.v1.OperationB\x07\n\x05input\"#\n\x04Join\x12\r\n\x05parts\x18\x01 \x03(\x03\x12\x0c\n\x04\x61xis\x18\x02 \x01(\x03\"d\n\x0b\x42\x61tchHeader\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.restride.v1.TensorSpec\x12\x12\n\nbyte_count\x18\x02 \x01(\x03\x12\x17\n\x0fsource_versions\x18\x03 \x03(\tB?\n\x0eio.restride.v1B\nBatchProtoP\x01Z\x1f\x65xample.com/restride/restridepbb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'restride.v1.batch_pb2', globals())
@@ -24,24 +24,24 @@ if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
   DESCRIPTOR._serialized_options = b'\n\016io.restride.v1B\nBatchProtoP\001Z\037example.com/restride/restridepb'
-  _BATCH._serialized_start=122
-  _BATCH._serialized_end=249
-  _MAP._serialized_start=252
-  _MAP._serialized_end=414
-  _SAMPLE._serialized_start=416
-  _SAMPLE._serialized_end=521
-  _SAMPLEINPUT._serialized_start=523
-  _SAMPLEINPUT._serialized_end=579
-  _SAMPLEREPORT._serialized_start=581
-  _SAMPLEREPORT._serialized_end=688
-  _SAMPLEERROR._serialized_start=690
-  _SAMPLEERROR._serialized_end=767
-  _TRACE._serialized_start=769
-  _TRACE._serialized_end=836
-  _PART._serialized_start=839
-  _PART._serialized_end=1010
-  _JOIN._serialized_start=1012
-  _JOIN._serialized_end=1047
-  _BATCHHEADER._serialized_start=1049
-  _BATCHHEADER._serialized_end=1149
+  _BATCH._serialized_start=123
+  _BATCH._serialized_end=254
+  _MAPPING._serialized_start=257
+  _MAPPING._serialized_end=423
+  _SAMPLE._serialized_start=425
+  _SAMPLE._serialized_end=530
+  _SAMPLEINPUT._serialized_start=532
+  _SAMPLEINPUT._serialized_end=588
+  _SAMPLEREPORT._serialized_start=590
+  _SAMPLEREPORT._serialized_end=697
+  _SAMPLEERROR._serialized_start=699
+  _SAMPLEERROR._serialized_end=776
+  _TRACE._serialized_start=778
+  _TRACE._serialized_end=845
+  _PART._serialized_start=848
+  _PART._serialized_end=1019
+  _JOIN._serialized_start=1021
+  _JOIN._serialized_end=1056
+  _BATCHHEADER._serialized_start=1058
+  _BATCHHEADER._serialized_end=1158
 # @@protoc_insertion_point(module_scope)

@@ -14,11 +14,11 @@ class Batch(_message.Message):
     PARTS_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
-    map: Map
+    map: Mapping
     parts: _containers.RepeatedCompositeFieldContainer[Part]
     results: _containers.RepeatedScalarFieldContainer[int]
     sources: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Source]
-    def __init__(self, sources: _Optional[_Iterable[_Union[_tensor_pb2.Source, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., results: _Optional[_Iterable[int]] = ..., map: _Optional[_Union[Map, _Mapping]] = ...) -> None: ...
+    def __init__(self, sources: _Optional[_Iterable[_Union[_tensor_pb2.Source, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., results: _Optional[_Iterable[int]] = ..., map: _Optional[_Union[Mapping, _Mapping]] = ...) -> None: ...
 
 class BatchHeader(_message.Message):
     __slots__ = ["byte_count", "results", "source_versions"]
@@ -38,7 +38,7 @@ class Join(_message.Message):
     parts: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, parts: _Optional[_Iterable[int]] = ..., axis: _Optional[int] = ...) -> None: ...
 
-class Map(_message.Message):
+class Mapping(_message.Message):
     __slots__ = ["mask_fill", "recipes", "samples", "trace", "zero_bad_samples"]
     MASK_FILL_FIELD_NUMBER: _ClassVar[int]
     RECIPES_FIELD_NUMBER: _ClassVar[int]

@@ -1,4 +1,5 @@
 from restride.v1 import operations_pb2 as _operations_pb2
+from restride.v1 import tensor_pb2 as _tensor_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -29,26 +30,48 @@ class AffineStep(_message.Message):
     SHIFT_X_FIELD_NUMBER: _ClassVar[int]
     SHIFT_Y_FIELD_NUMBER: _ClassVar[int]
     center: Point
-    degrees: Number
+    degrees: Amount
     expand: bool
     fill: _containers.RepeatedScalarFieldContainer[float]
     method: _operations_pb2.ResizeMethod
-    scale: Number
+    scale: Amount
     shear_in_degrees: bool
-    shear_x: Number
-    shear_y: Number
+    shear_x: Amount
+    shear_y: Amount
     shift_unit: ShiftUnit
-    shift_x: Number
-    shift_y: Number
-    def __init__(self, degrees: _Optional[_Union[Number, _Mapping]] = ..., shift_x: _Optional[_Union[Number, _Mapping]] = ..., shift_y: _Optional[_Union[Number, _Mapping]] = ..., shift_unit: _Optional[_Union[ShiftUnit, str]] = ..., scale: _Optional[_Union[Number, _Mapping]] = ..., shear_x: _Optional[_Union[Number, _Mapping]] = ..., shear_y: _Optional[_Union[Number, _Mapping]] = ..., shear_in_degrees: bool = ..., center: _Optional[_Union[Point, _Mapping]] = ..., expand: bool = ..., method: _Optional[_Union[_operations_pb2.ResizeMethod, str]] = ..., fill: _Optional[_Iterable[float]] = ...) -> None: ...
+    shift_x: Amount
+    shift_y: Amount
+    def __init__(self, degrees: _Optional[_Union[Amount, _Mapping]] = ..., shift_x: _Optional[_Union[Amount, _Mapping]] = ..., shift_y: _Optional[_Union[Amount, _Mapping]] = ..., shift_unit: _Optional[_Union[ShiftUnit, str]] = ..., scale: _Optional[_Union[Amount, _Mapping]] = ..., shear_x: _Optional[_Union[Amount, _Mapping]] = ..., shear_y: _Optional[_Union[Amount, _Mapping]] = ..., shear_in_degrees: bool = ..., center: _Optional[_Union[Point, _Mapping]] = ..., expand: bool = ..., method: _Optional[_Union[_operations_pb2.ResizeMethod, str]] = ..., fill: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Amount(_message.Message):
+    __slots__ = ["constant", "either_sign", "max", "min", "normal", "offset", "one_of", "uniform", "whole"]
+    CONSTANT_FIELD_NUMBER: _ClassVar[int]
+    EITHER_SIGN_FIELD_NUMBER: _ClassVar[int]
+    MAX_FIELD_NUMBER: _ClassVar[int]
+    MIN_FIELD_NUMBER: _ClassVar[int]
+    NORMAL_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    ONE_OF_FIELD_NUMBER: _ClassVar[int]
+    UNIFORM_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_FIELD_NUMBER: _ClassVar[int]
+    constant: float
+    either_sign: bool
+    max: float
+    min: float
+    normal: Normal
+    offset: float
+    one_of: Values
+    uniform: Interval
+    whole: bool
+    def __init__(self, constant: _Optional[float] = ..., uniform: _Optional[_Union[Interval, _Mapping]] = ..., normal: _Optional[_Union[Normal, _Mapping]] = ..., one_of: _Optional[_Union[Values, _Mapping]] = ..., min: _Optional[float] = ..., max: _Optional[float] = ..., whole: bool = ..., either_sign: bool = ..., offset: _Optional[float] = ...) -> None: ...
 
 class BlurStep(_message.Message):
     __slots__ = ["sigma", "size"]
     SIGMA_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
-    sigma: Number
+    sigma: Amount
     size: Size
-    def __init__(self, size: _Optional[_Union[Size, _Mapping]] = ..., sigma: _Optional[_Union[Number, _Mapping]] = ...) -> None: ...
+    def __init__(self, size: _Optional[_Union[Size, _Mapping]] = ..., sigma: _Optional[_Union[Amount, _Mapping]] = ...) -> None: ...
 
 class CenterCropStep(_message.Message):
     __slots__ = ["round_down", "size"]
@@ -66,11 +89,11 @@ class EraseStep(_message.Message):
     NOISE_FIELD_NUMBER: _ClassVar[int]
     RATIO_FIELD_NUMBER: _ClassVar[int]
     area: Interval
-    count: Number
+    count: Amount
     fill: _containers.RepeatedScalarFieldContainer[float]
     noise: EraseNoise
     ratio: Interval
-    def __init__(self, area: _Optional[_Union[Interval, _Mapping]] = ..., ratio: _Optional[_Union[Interval, _Mapping]] = ..., count: _Optional[_Union[Number, _Mapping]] = ..., fill: _Optional[_Iterable[float]] = ..., noise: _Optional[_Union[EraseNoise, str]] = ...) -> None: ...
+    def __init__(self, area: _Optional[_Union[Interval, _Mapping]] = ..., ratio: _Optional[_Union[Interval, _Mapping]] = ..., count: _Optional[_Union[Amount, _Mapping]] = ..., fill: _Optional[_Iterable[float]] = ..., noise: _Optional[_Union[EraseNoise, str]] = ...) -> None: ...
 
 class FlipStep(_message.Message):
     __slots__ = ["vertical"]
@@ -119,28 +142,6 @@ class NormalizeStep(_message.Message):
     mean: _containers.RepeatedScalarFieldContainer[float]
     stddev: _containers.RepeatedScalarFieldContainer[float]
     def __init__(self, mean: _Optional[_Iterable[float]] = ..., stddev: _Optional[_Iterable[float]] = ...) -> None: ...
-
-class Number(_message.Message):
-    __slots__ = ["constant", "either_sign", "max", "min", "normal", "offset", "one_of", "uniform", "whole"]
-    CONSTANT_FIELD_NUMBER: _ClassVar[int]
-    EITHER_SIGN_FIELD_NUMBER: _ClassVar[int]
-    MAX_FIELD_NUMBER: _ClassVar[int]
-    MIN_FIELD_NUMBER: _ClassVar[int]
-    NORMAL_FIELD_NUMBER: _ClassVar[int]
-    OFFSET_FIELD_NUMBER: _ClassVar[int]
-    ONE_OF_FIELD_NUMBER: _ClassVar[int]
-    UNIFORM_FIELD_NUMBER: _ClassVar[int]
-    WHOLE_FIELD_NUMBER: _ClassVar[int]
-    constant: float
-    either_sign: bool
-    max: float
-    min: float
-    normal: Normal
-    offset: float
-    one_of: Values
-    uniform: Interval
-    whole: bool
-    def __init__(self, constant: _Optional[float] = ..., uniform: _Optional[_Union[Interval, _Mapping]] = ..., normal: _Optional[_Union[Normal, _Mapping]] = ..., one_of: _Optional[_Union[Values, _Mapping]] = ..., min: _Optional[float] = ..., max: _Optional[float] = ..., whole: bool = ..., either_sign: bool = ..., offset: _Optional[float] = ...) -> None: ...
 
 class PadStep(_message.Message):
     __slots__ = ["bottom", "fill", "left", "mode", "right", "top"]
@@ -210,9 +211,9 @@ class ResizeStep(_message.Message):
     antialias: bool
     longer: int
     method: _operations_pb2.ResizeMethod
-    shorter: Number
+    shorter: Amount
     size: Size
-    def __init__(self, size: _Optional[_Union[Size, _Mapping]] = ..., shorter: _Optional[_Union[Number, _Mapping]] = ..., longer: _Optional[int] = ..., method: _Optional[_Union[_operations_pb2.ResizeMethod, str]] = ..., antialias: bool = ...) -> None: ...
+    def __init__(self, size: _Optional[_Union[Size, _Mapping]] = ..., shorter: _Optional[_Union[Amount, _Mapping]] = ..., longer: _Optional[int] = ..., method: _Optional[_Union[_operations_pb2.ResizeMethod, str]] = ..., antialias: bool = ...) -> None: ...
 
 class Size(_message.Message):
     __slots__ = ["height", "width"]
@@ -223,7 +224,7 @@ class Size(_message.Message):
     def __init__(self, height: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ["affine", "autocontrast", "blur", "brightness", "cast", "center_crop", "chance", "channels_first", "contrast", "equalize", "erase", "flip", "grey", "group", "hue", "invert", "normalize", "pad", "posterize", "random_crop", "random_resized_crop", "rescale", "resize", "rgb", "saturation", "sharpness", "solarize", "solarize_add"]
+    __slots__ = ["affine", "autocontrast", "blur", "brightness", "cast", "center_crop", "chance", "channels_first", "contrast", "equalize", "erase", "expect_dtype", "flip", "grey", "group", "hue", "invert", "normalize", "pad", "posterize", "random_crop", "random_resized_crop", "rescale", "resize", "rgb", "saturation", "sharpness", "solarize", "solarize_add"]
     AFFINE_FIELD_NUMBER: _ClassVar[int]
     AUTOCONTRAST_FIELD_NUMBER: _ClassVar[int]
     BLUR_FIELD_NUMBER: _ClassVar[int]
@@ -235,6 +236,7 @@ class Step(_message.Message):
     CONTRAST_FIELD_NUMBER: _ClassVar[int]
     EQUALIZE_FIELD_NUMBER: _ClassVar[int]
     ERASE_FIELD_NUMBER: _ClassVar[int]
+    EXPECT_DTYPE_FIELD_NUMBER: _ClassVar[int]
     FLIP_FIELD_NUMBER: _ClassVar[int]
     GREY_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
@@ -255,32 +257,33 @@ class Step(_message.Message):
     affine: AffineStep
     autocontrast: PlainStep
     blur: BlurStep
-    brightness: Number
+    brightness: Amount
     cast: _operations_pb2.CastOp
     center_crop: CenterCropStep
     chance: float
     channels_first: PlainStep
-    contrast: Number
+    contrast: Amount
     equalize: PlainStep
     erase: EraseStep
+    expect_dtype: _tensor_pb2.Dtype
     flip: FlipStep
     grey: GreyStep
     group: GroupStep
-    hue: Number
+    hue: Amount
     invert: PlainStep
     normalize: NormalizeStep
     pad: PadStep
-    posterize: Number
+    posterize: Amount
     random_crop: RandomCropStep
     random_resized_crop: RandomResizedCropStep
     rescale: _operations_pb2.RescaleOp
     resize: ResizeStep
     rgb: PlainStep
-    saturation: Number
-    sharpness: Number
-    solarize: Number
-    solarize_add: Number
-    def __init__(self, chance: _Optional[float] = ..., group: _Optional[_Union[GroupStep, _Mapping]] = ..., resize: _Optional[_Union[ResizeStep, _Mapping]] = ..., center_crop: _Optional[_Union[CenterCropStep, _Mapping]] = ..., pad: _Optional[_Union[PadStep, _Mapping]] = ..., random_crop: _Optional[_Union[RandomCropStep, _Mapping]] = ..., random_resized_crop: _Optional[_Union[RandomResizedCropStep, _Mapping]] = ..., flip: _Optional[_Union[FlipStep, _Mapping]] = ..., affine: _Optional[_Union[AffineStep, _Mapping]] = ..., brightness: _Optional[_Union[Number, _Mapping]] = ..., contrast: _Optional[_Union[Number, _Mapping]] = ..., saturation: _Optional[_Union[Number, _Mapping]] = ..., sharpness: _Optional[_Union[Number, _Mapping]] = ..., hue: _Optional[_Union[Number, _Mapping]] = ..., grey: _Optional[_Union[GreyStep, _Mapping]] = ..., invert: _Optional[_Union[PlainStep, _Mapping]] = ..., posterize: _Optional[_Union[Number, _Mapping]] = ..., solarize: _Optional[_Union[Number, _Mapping]] = ..., solarize_add: _Optional[_Union[Number, _Mapping]] = ..., autocontrast: _Optional[_Union[PlainStep, _Mapping]] = ..., equalize: _Optional[_Union[PlainStep, _Mapping]] = ..., blur: _Optional[_Union[BlurStep, _Mapping]] = ..., erase: _Optional[_Union[EraseStep, _Mapping]] = ..., rgb: _Optional[_Union[PlainStep, _Mapping]] = ..., channels_first: _Optional[_Union[PlainStep, _Mapping]] = ..., cast: _Optional[_Union[_operations_pb2.CastOp, _Mapping]] = ..., rescale: _Optional[_Union[_operations_pb2.RescaleOp, _Mapping]] = ..., normalize: _Optional[_Union[NormalizeStep, _Mapping]] = ...) -> None: ...
+    saturation: Amount
+    sharpness: Amount
+    solarize: Amount
+    solarize_add: Amount
+    def __init__(self, chance: _Optional[float] = ..., group: _Optional[_Union[GroupStep, _Mapping]] = ..., resize: _Optional[_Union[ResizeStep, _Mapping]] = ..., center_crop: _Optional[_Union[CenterCropStep, _Mapping]] = ..., pad: _Optional[_Union[PadStep, _Mapping]] = ..., random_crop: _Optional[_Union[RandomCropStep, _Mapping]] = ..., random_resized_crop: _Optional[_Union[RandomResizedCropStep, _Mapping]] = ..., flip: _Optional[_Union[FlipStep, _Mapping]] = ..., affine: _Optional[_Union[AffineStep, _Mapping]] = ..., brightness: _Optional[_Union[Amount, _Mapping]] = ..., contrast: _Optional[_Union[Amount, _Mapping]] = ..., saturation: _Optional[_Union[Amount, _Mapping]] = ..., sharpness: _Optional[_Union[Amount, _Mapping]] = ..., hue: _Optional[_Union[Amount, _Mapping]] = ..., grey: _Optional[_Union[GreyStep, _Mapping]] = ..., invert: _Optional[_Union[PlainStep, _Mapping]] = ..., posterize: _Optional[_Union[Amount, _Mapping]] = ..., solarize: _Optional[_Union[Amount, _Mapping]] = ..., solarize_add: _Optional[_Union[Amount, _Mapping]] = ..., autocontrast: _Optional[_Union[PlainStep, _Mapping]] = ..., equalize: _Optional[_Union[PlainStep, _Mapping]] = ..., blur: _Optional[_Union[BlurStep, _Mapping]] = ..., erase: _Optional[_Union[EraseStep, _Mapping]] = ..., rgb: _Optional[_Union[PlainStep, _Mapping]] = ..., channels_first: _Optional[_Union[PlainStep, _Mapping]] = ..., cast: _Optional[_Union[_operations_pb2.CastOp, _Mapping]] = ..., rescale: _Optional[_Union[_operations_pb2.RescaleOp, _Mapping]] = ..., normalize: _Optional[_Union[NormalizeStep, _Mapping]] = ..., expect_dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ...) -> None: ...
 
 class Values(_message.Message):
     __slots__ = ["values"]

@@ -1,0 +1,313 @@
+#include "recipes/map.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/errors.h"
+#include "ops/compile.h"
+#include "ops/draft.h"
+#include "recipes/check.h"
+#include "recipes/draw.h"
+#include "restride/status.h"
+#include "wire/convert.h"
+
+namespace restride::recipes {
+namespace {
+
+using internal::Annotate;
+using internal::Graph;
+using internal::SampleFault;
+using internal::StoredTensor;
+
+constexpr int kMaxRecipes = 32;
+// About what a drawn operation holds, with its lists.
+constexpr int64_t kBytesPerOperation = sizeof(Operation) + 128;
+constexpr int64_t kDefaultMaskFill = 255;
+
+std::string NameOfRecipe(const v1::Mapping& map, int view) {
+  return map.recipes_size() == 1 ? "recipe" : absl::StrFormat("recipes[%d]", view);
+}
+
+absl::Status CheckInput(const v1::SampleInput& input, const v1::Batch& batch) {
+  if (input.has_part()) return Graph::CheckPlace("part", input.part(), "parts", batch.parts_size());
+  if (!input.has_source()) return internal::Invalid("it is empty; set its source or its part");
+  return Graph::CheckPlace("source", input.source(), "sources", batch.sources_size());
+}
+
+absl::Status CheckSample(const v1::Sample& sample, const v1::Batch& batch) {
+  RETURN_IF_ERROR(Annotate(CheckInput(sample.picture(), batch), "picture"));
+  if (sample.has_mask() != batch.map().samples(0).has_mask()) {
+    return internal::Invalid("only one of it and samples[0] has a mask; all must, or none");
+  }
+  return sample.has_mask() ? Annotate(CheckInput(sample.mask(), batch), "mask") : absl::OkStatus();
+}
+
+const v1::PictureOptions& OptionsOf(const v1::SampleInput& input, const v1::Batch& batch) {
+  if (!input.has_source()) return v1::PictureOptions::default_instance();
+  const v1::Source& source = batch.sources(static_cast<int>(input.source()));
+  return source.has_file() ? source.file().picture() : source.picture().options();
+}
+
+absl::StatusOr<Drawing> DrawView(const v1::Mapping& map, int view, const Subject& subject,
+                                 uint64_t seed) {
+  absl::StatusOr<Drawing> drawing = Draw(map.recipes(view), subject, Dice(seed).For(view));
+  if (drawing.ok()) return drawing;
+  return Annotate(drawing.status(), NameOfRecipe(map, view));
+}
+
+// Puts the name of the step before the error of the first operation that does not compile.
+absl::Status Blame(const absl::Status& error, const StoredTensor& input, const DrawnChain& chain,
+                   const v1::Recipe& recipe) {
+  const auto at_fault = std::ranges::partition_point(chain.steps, [&](const v1::Step* const& step) {
+    const size_t count = &step - chain.steps.data() + 1;
+    return internal::Compile(input, absl::MakeSpan(chain.operations).first(count)).ok();
+  });
+  if (at_fault == chain.steps.end() || *at_fault == nullptr) return error;
+  return Annotate(error, NameOf(**at_fault, recipe));
+}
+
+// Turns samples into chains, and sees that what they give can be stacked.
+class Mapper {
+ public:
+  Mapper(const v1::Batch& batch, Graph::Builder& builder)
+      : batch_(batch),
+        map_(batch.map()),
+        builder_(builder),
+        views_(map_.recipes_size()),
+        results_(map_.samples(0).has_mask() ? 2 * views_ : views_) {}
+
+  absl::StatusOr<Graph> Run() && {
+    std::vector<Graph::Sample> samples(map_.samples_size());
+    for (int i = 0; i < map_.samples_size(); ++i) {
+      RETURN_IF_ERROR(builder_.Charge(sizeof(Graph::Sample)));
+      Graph::Sample& sample = samples[i];
+      std::vector<Drawing> drawings;
+      sample.fault = Add(map_.samples(i), drawings, sample.parts);
+      const absl::Status& status = sample.fault.status;
+      if (status.ok()) {
+        RETURN_IF_ERROR(CheckStacks(i, sample, drawings));
+        continue;
+      }
+      if (!map_.zero_bad_samples() || !internal::IsFaultOfData(status))
+        return AboutSample(status, i);
+      RETURN_IF_ERROR(builder_.Charge(std::ssize(status.message())));
+      sample.parts.clear();
+    }
+    // If no picture at all would do, the recipe is to blame.
+    if (items_.empty() && !GuessItems()) return AboutSample(samples[0].fault.status, 0);
+    return std::move(builder_).Finish(items_, std::move(samples), map_.zero_bad_samples());
+  }
+
+ private:
+  static absl::Status AboutSample(const absl::Status& status, int sample) {
+    return Annotate(status, absl::StrFormat("samples[%d]", sample));
+  }
+
+  static Part PartOn(const v1::SampleInput& input) {
+    if (input.has_source()) return {from::Source{input.source()}};
+    return {from::Part{input.part()}};
+  }
+
+  // With the path of its file, if it has one.
+  SampleFault FaultOf(const absl::Status& status, const v1::SampleInput& input,
+                      int64_t result) const {
+    const std::string name = builder_.NameOf(PartOn(input));
+    return {name.empty() ? status : Annotate(status, name), result};
+  }
+
+  Subject SubjectOf(TensorSpec picture, std::optional<Shape> mask) const {
+    return {std::move(picture), std::move(mask),
+            map_.has_mask_fill() ? wire::FromWire(map_.mask_fill()) : kDefaultMaskFill};
+  }
+
+  absl::Status CheckMaskOf(const v1::Sample& sample, const StoredTensor& picture,
+                           const Shape& mask) const {
+    const bool turned = picture.swapped || !picture.reversed_axes.empty();
+    if (turned && !OptionsOf(sample.picture(), batch_).has_orient()) {
+      return internal::Invalid(
+          "the mask's picture says to turn it, and the mask may have been drawn before or after "
+          "that; set orient to true if it fits the upright picture, and to false if the stored "
+          "one");
+    }
+    return CheckMask(mask, picture.spec.shape);
+  }
+
+  SampleFault Add(const v1::Sample& sample, std::vector<Drawing>& drawings,
+                  std::vector<int64_t>& parts) {
+    const absl::StatusOr<StoredTensor> picture = builder_.InputOf(PartOn(sample.picture()));
+    if (!picture.ok()) return {picture.status()};
+    if (const absl::Status status = CheckPicture(picture->spec.shape); !status.ok()) {
+      return FaultOf(status, sample.picture(), 0);
+    }
+    absl::StatusOr<StoredTensor> mask;
+    if (sample.has_mask()) {
+      mask = builder_.InputOf(PartOn(sample.mask()));
+      if (!mask.ok()) return {mask.status(), views_};
+      const absl::Status status = CheckMaskOf(sample, *picture, mask->spec.shape);
+      if (!status.ok()) return FaultOf(status, sample.mask(), views_);
+    }
+    const Subject subject =
+        SubjectOf(picture->spec, mask.ok() ? std::optional(mask->spec.shape) : std::nullopt);
+    // All views share one decoding.
+    int halvings = OptionsOf(sample.picture(), batch_).draft() ? internal::kMostHalvings : 0;
+    for (int view = 0; view < views_; ++view) {
+      absl::StatusOr<Drawing> drawing = DrawView(map_, view, subject, sample.seed());
+      if (!drawing.ok()) return FaultOf(drawing.status(), sample.picture(), view);
+      if (halvings > 0) {
+        halvings = std::min(halvings, DraftHalvings(*picture, drawing->picture.operations));
+      }
+      drawings.push_back(*std::move(drawing));
+    }
+    for (int result = 0; result < results_; ++result) {
+      const int view = result % views_;
+      const bool of_mask = result >= views_;
+      const v1::SampleInput& input = of_mask ? sample.mask() : sample.picture();
+      const DrawnChain& chain = of_mask ? drawings[view].mask : drawings[view].picture;
+      Part part = PartOn(input);
+      part.operations = chain.operations;
+      absl::Status status = builder_.Charge(kBytesPerOperation * std::ssize(chain.operations));
+      if (status.ok()) status = builder_.Add(std::move(part), of_mask ? 0 : halvings);
+      if (!status.ok()) {
+        if (!internal::IsFaultOfData(status)) return {status};
+        status = Blame(status, of_mask ? *mask : *picture, chain, map_.recipes(view));
+        return FaultOf(Annotate(status, NameOfRecipe(map_, view)), input, result);
+      }
+      parts.push_back(builder_.last_part());
+    }
+    return {};
+  }
+
+  absl::Status CheckStacks(int place, const Graph::Sample& sample,
+                           const std::vector<Drawing>& drawings) {
+    if (items_.empty()) {
+      first_good_ = place;
+      for (const int64_t part : sample.parts) items_.push_back(builder_.OutputOf(part));
+    }
+    for (int result = 0; result < results_; ++result) {
+      const TensorSpec& spec = builder_.OutputOf(sample.parts[result]);
+      if (spec == items_[result]) continue;
+      const auto name = [&](int i) {
+        const v1::Sample& one = map_.samples(i);
+        const std::string path =
+            builder_.NameOf(PartOn(result < views_ ? one.picture() : one.mask()));
+        return absl::StrFormat("samples[%d]%s", i, path.empty() ? "" : " (" + path + ")");
+      };
+      const int view = result % views_;
+      const v1::Step* const sized_by = drawings[view].sized_by;
+      return internal::Invalid(
+          "%s: %s gives %s, but %s gives %s, and they must stack; %s", NameOfRecipe(map_, view),
+          name(place), ToString(spec), name(first_good_), ToString(items_[result]),
+          spec.shape == items_[result].shape ? "give them one dtype"
+          : sized_by == nullptr
+              ? "no step sets the size, so add a resize or a crop"
+              : "the last step to set the size is " + NameOf(*sized_by, map_.recipes(view)));
+    }
+    return absl::OkStatus();
+  }
+
+  // What a picture of this size would give. Empty if it would be a bad sample too.
+  std::vector<TensorSpec> ItemsOf(Size size) const {
+    const v1::PictureMode mode = OptionsOf(map_.samples(0).picture(), batch_).mode();
+    Shape picture = {size.height, size.width, mode == v1::PICTURE_MODE_L ? 1 : 3};
+    if (mode == v1::PICTURE_MODE_RGBA) picture[2] = 4;
+    const Shape mask = {size.height, size.width};
+    std::vector<TensorSpec> items;
+    for (int result = 0; result < results_; ++result) {
+      const auto drawing =
+          DrawView(map_, result % views_, SubjectOf({Dtype::kUint8, picture}, mask), 0);
+      if (!drawing.ok()) return {};
+      const auto program =
+          result < views_
+              ? internal::Compile({{Dtype::kUint8, picture}}, drawing->picture.operations)
+              : internal::Compile({{Dtype::kUint8, mask}}, drawing->mask.operations);
+      if (!program.ok()) return {};
+      items.push_back(program->output);
+    }
+    return items;
+  }
+
+  // Without a good sample, the zeros have the extents that the recipe sets, and 0 for the others.
+  bool GuessItems() {
+    constexpr int64_t kAmpleSide = 1 << 14;
+    items_ = ItemsOf({kAmpleSide, 2 * kAmpleSide});
+    const std::vector<TensorSpec> others = ItemsOf({3 * kAmpleSide, kAmpleSide + 1});
+    if (items_.empty() || others.empty()) return false;
+    for (int result = 0; result < results_; ++result) {
+      Shape& shape = items_[result].shape;
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (shape[axis] != others[result].shape[axis]) shape[axis] = 0;
+      }
+    }
+    return true;
+  }
+
+  const v1::Batch& batch_;
+  const v1::Mapping& map_;
+  Graph::Builder& builder_;
+  const int views_;
+  const int results_;
+  std::vector<TensorSpec> items_;  // what each sample gives in each result
+  int first_good_ = 0;
+};
+
+}  // namespace
+
+absl::Status CheckMap(const v1::Batch& batch) {
+  const v1::Mapping& map = batch.map();
+  if (!batch.results().empty()) return internal::Invalid("results is set beside a map");
+  if (map.recipes().empty() || map.samples().empty()) {
+    return internal::Invalid("map.%s is empty; it needs at least one",
+                             map.recipes().empty() ? "recipes" : "samples");
+  }
+  RETURN_IF_ERROR(Graph::CheckCount("recipes", map.recipes_size(), kMaxRecipes));
+  RETURN_IF_ERROR(Graph::CheckCount("samples", map.samples_size(), kMaxSources));
+  const int64_t views =
+      int64_t{map.samples_size()} * map.recipes_size() * (map.samples(0).has_mask() ? 2 : 1);
+  RETURN_IF_ERROR(
+      Graph::CheckCount("parts and views of samples", batch.parts_size() + views, kMaxParts));
+  for (int view = 0; view < map.recipes_size(); ++view) {
+    RETURN_IF_ERROR(Annotate(CheckRecipe(map.recipes(view)), NameOfRecipe(map, view)));
+  }
+  for (int i = 0; i < map.samples_size(); ++i) {
+    if (const absl::Status status = CheckSample(map.samples(i), batch); !status.ok()) {
+      return Annotate(status, absl::StrFormat("samples[%d]", i));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Graph> AddMap(const v1::Batch& batch, Graph::Builder builder) {
+  return Mapper(batch, builder).Run();
+}
+
+std::optional<v1::SampleReport> Report(const v1::Batch& batch, const Graph& graph, int64_t sample,
+                                       const SampleFault& fault) {
+  const v1::Mapping& map = batch.map();
+  if (fault.status.ok() && !map.trace()) return std::nullopt;
+  v1::SampleReport report;
+  report.set_sample(sample);
+  if (!fault.status.ok()) {
+    v1::SampleError& error = *report.mutable_error();
+    error.set_code(static_cast<int>(fault.status.code()));
+    error.set_reason(ErrorReason(fault.status));
+    error.set_message(std::string(fault.status.message()));
+    error.set_of_mask(fault.result >= map.recipes_size());
+    return report;
+  }
+  // Drawing again costs less than keeping what was drawn.
+  const v1::Sample& drawn = map.samples(static_cast<int>(sample));
+  const v1::SampleInput& input = drawn.picture();
+  const Subject subject{input.has_source() ? graph.sources()[input.source()]
+                                           : graph.chains()[input.part()].program->output};
+  for (int view = 0; view < map.recipes_size(); ++view) {
+    const Drawing drawing = *DrawView(map, view, subject, drawn.seed());
+    v1::Trace& trace = *report.add_traces();
+    *trace.mutable_operations() = wire::ToWire(drawing.picture.operations);
+    trace.mutable_matrix()->Add(drawing.matrix.m.begin(), drawing.matrix.m.end());
+  }
+  return report;
+}
+
+}  // namespace restride::recipes

@@ -1,0 +1,26 @@
+#ifndef RESTRIDE_RECIPES_MAP_H_
+#define RESTRIDE_RECIPES_MAP_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "graph/graph.h"
+#include "restride/v1/batch.pb.h"
+
+namespace restride::recipes {
+
+// Finds what is wrong with a batch's map before any source has been opened.
+absl::Status CheckMap(const v1::Batch& batch);
+
+// Draws for each sample of a map that has been checked, and finishes the graph with their chains.
+// The builder has the batch's parts.
+absl::StatusOr<internal::Graph> AddMap(const v1::Batch& batch, internal::Graph::Builder builder);
+
+// `fault` is what reading the sample has found, if anything. Absent if there is nothing to tell.
+std::optional<v1::SampleReport> Report(const v1::Batch& batch, const internal::Graph& graph,
+                                       int64_t sample, const internal::SampleFault& fault);
+
+}  // namespace restride::recipes
+
+#endif  // RESTRIDE_RECIPES_MAP_H_
