@@ -209,9 +209,10 @@ class TiledNode final : public Node {
   // `buffer` comes to hold it, unless the input is in memory.
   absl::StatusOr<InputPatch> Load(const Region& region, Buffer& buffer, const Run& run) const {
     const int64_t width = ItemSize(terms_.input.dtype);
-    if (region.elements() > 0 && input_->traits().resident) {
+    const ByteRange hull = HullOf(region, terms_.input);
+    if (!hull.empty() && hull.size() <= TiledPass::kMostSpanBytes && input_->traits().resident) {
       ASSIGN_OR_RETURN(const Resident resident, input_->Pin(run));
-      const int64_t offset = HullOf(region, terms_.input).begin - resident.offset;
+      const int64_t offset = hull.begin - resident.offset;
       return InputPatch{region, resident.data + offset, StridesOf(terms_.input.shape)};
     }
     const Cuboid packed = CuboidOf(region);

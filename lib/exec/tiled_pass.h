@@ -52,6 +52,8 @@ class TiledPass : public Pass {
 
   // A picture for training fits, and so stays in one piece and in a core's own cache.
   static constexpr int64_t kTileBytes = 1 << 20;
+  // From an input patch's first element to its last, so that a kernel's offsets fit in 32 bits.
+  static constexpr int64_t kMostSpanBytes = 1 << 30;
 
   struct Task {
     InputPatch input;  // what InputOf asked for

@@ -1,0 +1,260 @@
+// Highway compiles this file once for each instruction set. A lane is one output element, whose
+// terms are added in order and never fused, so the width of a vector cannot change a result.
+#include "kernels/blur.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+#include <memory>
+#include <type_traits>
+
+#include "base/arithmetic.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/blur.cc"
+#include "hwy/foreach_target.h"  // must come before highway.h
+#include "hwy/highway.h"
+
+#ifndef RESTRIDE_KERNELS_BLUR_ONCE_
+#define RESTRIDE_KERNELS_BLUR_ONCE_
+namespace restride::internal {
+namespace {
+
+// The output is made in strips, whose rows stay in the nearest cache.
+constexpr int64_t kStripElements = 768;
+constexpr int64_t kStripChannels = 16;
+constexpr int64_t kWidestVectorBytes = 64;
+
+// The scratch memory has a row of the input, and then a ring of rows that have been blurred.
+int64_t PaddedRowElements(const BlurRule& rule) {
+  return kStripElements + (2 * rule.columns.radius() * kStripChannels);
+}
+
+int64_t RingRows(const BlurRule& rule) {
+  return std::min((2 * rule.rows.radius()) + 1, rule.rows.extent);
+}
+
+int64_t Reflect(int64_t index, int64_t extent) {
+  index = std::abs(index);
+  if (index < extent) return index;
+  if (extent == 1) return 0;
+  const int64_t period = 2 * (extent - 1);
+  if (index > period) index %= period;
+  return std::min(index, period - index);
+}
+
+}  // namespace
+}  // namespace restride::internal
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace restride::internal::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::CappedTag<float, kWidestVectorBytes / sizeof(float)>;
+using Ints = hn::Rebind<int32_t, Floats>;
+using Bytes = hn::Rebind<uint8_t, Floats>;
+
+constexpr int64_t kLanes = hn::MaxLanes(Floats());
+constexpr int64_t kVectors = 6;  // which share a weight, and hide the time of an addition
+constexpr int64_t kBlock = kVectors * kLanes;
+static_assert(kStripElements % kBlock == 0);
+
+template <typename T>
+HWY_INLINE void Widen(const std::byte* from, int64_t count, float* to) {
+  if constexpr (std::is_same_v<T, float>) {
+    std::memcpy(to, from, count * sizeof(float));
+  } else {
+    const auto* const bytes = reinterpret_cast<const uint8_t*>(from);
+    int64_t i = 0;
+    for (; i + kLanes <= count; i += kLanes) {
+      const auto ints = hn::PromoteTo(Ints(), hn::LoadU(Bytes(), bytes + i));
+      hn::StoreU(hn::ConvertTo(Floats(), ints), Floats(), to + i);
+    }
+    for (; i < count; ++i) to[i] = bytes[i];
+  }
+}
+
+struct KeepSum {
+  static HWY_INLINE void Store(hn::Vec<Floats> sum, float* to) { hn::Store(sum, Floats(), to); }
+};
+
+struct FinishSum {
+  static HWY_INLINE void Store(hn::Vec<Floats> sum, float* to) {
+    const auto nan = hn::Set(Floats(), std::numeric_limits<float>::quiet_NaN());
+    hn::Store(hn::IfThenElse(hn::IsNaN(sum), nan, sum), Floats(), to);
+  }
+
+  // Adding 2^23 rounds the sum, and leaves it in the low bits. Highway 1.0.3 gets TruncateTo wrong
+  // for AVX-512.
+  static HWY_INLINE void Store(hn::Vec<Floats> sum, uint8_t* to) {
+    const auto bits = hn::BitCast(Ints(), hn::Add(sum, hn::Set(Floats(), 0x1p23F)));
+    hn::StoreU(hn::DemoteTo(Bytes(), hn::And(bits, hn::Set(Ints(), 0xFF))), Bytes(), to);
+  }
+};
+
+// Adds up lines[-radius] to lines[radius], in whole blocks.
+template <typename T, typename Ending, typename Out>
+HWY_NOINLINE void Convolve(const BlurAxis& axis, const float* const* lines, int64_t count,
+                           Out* to) {
+  const float* const weights = axis.weights.data();
+  const int64_t radius = axis.radius();
+  for (int64_t at = 0; at < count; at += kBlock) {
+    hn::Vec<Floats> sums[kVectors];
+    for (int64_t v = 0; v < kVectors; ++v) {
+      sums[v] =
+          hn::Mul(hn::Set(Floats(), weights[0]), hn::LoadU(Floats(), lines[0] + at + (v * kLanes)));
+    }
+    for (int64_t k = 1; k <= radius; ++k) {
+      const auto weight = hn::Set(Floats(), weights[k]);
+      for (int64_t v = 0; v < kVectors; ++v) {
+        const auto a = hn::LoadU(Floats(), lines[-k] + at + (v * kLanes));
+        const auto b = hn::LoadU(Floats(), lines[k] + at + (v * kLanes));
+        // The sum of two floats of the input could overflow.
+        sums[v] = hn::Add(sums[v], std::is_same_v<T, float>
+                                       ? hn::Add(hn::Mul(weight, a), hn::Mul(weight, b))
+                                       : hn::Mul(weight, hn::Add(a, b)));
+      }
+    }
+    for (int64_t v = 0; v < kVectors; ++v) Ending::Store(sums[v], to + at + (v * kLanes));
+  }
+}
+
+// Blurs an output of at most kStripElements in a row, and kStripChannels.
+template <typename T>
+class StripBlur {
+ public:
+  StripBlur(const BlurRule& rule, const InputPlane& input, const OutputPlane& output,
+            float* scratch)
+      : rule_(rule),
+        input_(input),
+        output_(output),
+        count_(output.columns.count * output.channels),
+        pitch_(RoundUp(count_, kBlock)),
+        padded_(scratch),
+        ring_(scratch + PaddedRowElements(rule)),
+        ring_rows_(RingRows(rule)),
+        next_row_(std::max<int64_t>(output.rows.first - rule.rows.radius(), 0)) {
+    const int64_t margins = 2 * rule.columns.radius();
+    for (int64_t k = 0; k <= margins; ++k) shifted_[k] = padded_ + (k * output.channels);
+    // What was left there could be subnormal, and so slow.
+    std::fill_n(padded_ + (margins * output.channels) + count_, pitch_ - count_, 0);
+  }
+
+  void Run() {
+    const int64_t radius = rule_.rows.radius();
+    const float* window[(2 * kMostBlurRadius) + 1];
+    for (int64_t k = 1; k <= 2 * radius; ++k) window[k] = Row(output_.rows.first - radius + k - 1);
+    HWY_ALIGN T line[kStripElements];
+    for (int64_t row = 0; row < output_.rows.count; ++row) {
+      std::copy_n(window + 1, 2 * radius, window);
+      window[2 * radius] = Row(output_.rows.first + row + radius);
+      Convolve<T, FinishSum>(rule_.rows, window + radius, count_, line);
+      Deliver(line, output_.data + (row * output_.rows.stride_bytes));
+    }
+  }
+
+ private:
+  // A row that has been blurred along its length. It stays for as long as it is within the radius.
+  const float* Row(int64_t index) {
+    index = Reflect(index, rule_.rows.extent);
+    for (; next_row_ <= index; ++next_row_) {
+      Load(input_.data + ((next_row_ - input_.rows.first) * input_.rows.stride_bytes));
+      Convolve<T, KeepSum>(rule_.columns, shifted_ + rule_.columns.radius(), count_,
+                           ring_ + (next_row_ % ring_rows_ * pitch_));
+    }
+    return ring_ + (index % ring_rows_ * pitch_);
+  }
+
+  void Load(const std::byte* row) {
+    const int64_t channels = output_.channels;
+    const int64_t stride = input_.columns.stride_bytes;
+    const int64_t extent = rule_.columns.extent;
+    const int64_t end = output_.columns.last() + 1 + rule_.columns.radius();
+    const bool dense = stride == channels * int64_t{sizeof(T)};
+    float* to = padded_;
+    for (int64_t column = output_.columns.first - rule_.columns.radius(); column < end;) {
+      const bool inside = column >= 0 && column < extent;
+      const int64_t pixels = dense && inside ? std::min(end, extent) - column : 1;
+      Widen<T>(row + ((Reflect(column, extent) - input_.columns.first) * stride), pixels * channels,
+               to);
+      column += pixels;
+      to += pixels * channels;
+    }
+  }
+
+  void Deliver(const T* line, std::byte* to) const {
+    const int64_t stride = output_.columns.stride_bytes;
+    const int64_t pixel_bytes = output_.channels * int64_t{sizeof(T)};
+    if (stride == pixel_bytes) {
+      std::memcpy(to, line, count_ * sizeof(T));
+      return;
+    }
+    for (int64_t i = 0; i < output_.columns.count; ++i) {
+      std::memcpy(to + (i * stride), line + (i * output_.channels), pixel_bytes);
+    }
+  }
+
+  const BlurRule& rule_;
+  const InputPlane input_;
+  const OutputPlane output_;
+  const int64_t count_;  // elements in a row
+  const int64_t pitch_;
+  float* const padded_;
+  float* const ring_;
+  const int64_t ring_rows_;
+  int64_t next_row_;
+  const float* shifted_[(2 * kMostBlurRadius) + 1];  // `padded_`, from each of its first pixels on
+};
+
+template <typename T>
+void BlurStripsOf(const BlurRule& rule, const InputPlane& input, const OutputPlane& output,
+                  float* scratch) {
+  for (int64_t channel = 0; channel < output.channels; channel += kStripChannels) {
+    InputPlane from = input;
+    OutputPlane strip = output;
+    from.data += channel * sizeof(T);
+    from.channels = strip.channels = std::min(kStripChannels, output.channels - channel);
+    const int64_t width = kStripElements / strip.channels;
+    for (int64_t column = 0; column < output.columns.count; column += width) {
+      strip.data = output.data + (column * output.columns.stride_bytes) + (channel * sizeof(T));
+      strip.columns.first = output.columns.first + column;
+      strip.columns.count = std::min(width, output.columns.count - column);
+      StripBlur<T>(rule, from, strip, scratch).Run();
+    }
+  }
+}
+
+}  // namespace
+
+void BlurStrips(const BlurRule& rule, const InputPlane& input, const OutputPlane& output,
+                float* scratch) {
+  (rule.floats ? BlurStripsOf<float> : BlurStripsOf<uint8_t>)(rule, input, output, scratch);
+}
+
+}  // namespace restride::internal::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace restride::internal {
+
+HWY_EXPORT(BlurStrips);
+
+int64_t BlurScratchBytes(const BlurRule& rule) {
+  const int64_t elements = PaddedRowElements(rule) + (RingRows(rule) * kStripElements);
+  return (elements * int64_t{sizeof(float)}) + kWidestVectorBytes;
+}
+
+void BlurPlane(const BlurRule& rule, const InputPlane& input, const OutputPlane& output,
+               std::byte* scratch) {
+  void* aligned = scratch;
+  size_t space = kWidestVectorBytes;
+  std::align(kWidestVectorBytes, 1, aligned, space);
+  HWY_DYNAMIC_DISPATCH(BlurStrips)(rule, input, output, static_cast<float*>(aligned));
+}
+
+}  // namespace restride::internal
+#endif

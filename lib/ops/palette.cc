@@ -7,6 +7,41 @@
 #include "tensor/dtype_traits.h"
 
 namespace restride::internal {
+namespace {
+
+template <typename... Kinds>
+bool IsAnyOf(const Operation& operation) {
+  return (std::holds_alternative<Kinds>(operation) || ...);
+}
+
+// Null unless the operation has one.
+ops::ResizeMethod* MethodOf(Operation& operation) {
+  if (auto* const resize = std::get_if<ops::Resize>(&operation)) return &resize->method;
+  if (auto* const warp = std::get_if<ops::Warp>(&operation)) return &warp->method;
+  return nullptr;
+}
+
+// Whether the result is plainly meant as other numbers. A table only renames the classes.
+bool EndsIndices(const Operation& operation) {
+  const auto* const erase = std::get_if<ops::Erase>(&operation);
+  return IsAnyOf<ops::Normalize, ops::Rescale>(operation) ||
+         (erase != nullptr && erase->noise_seed.has_value());
+}
+
+absl::Status WouldMakeUpIndices(const ops::ResizeMethod* method) {
+  constexpr std::string_view kForColours = "decode the picture in mode RGB for its colours";
+  if (method == nullptr) {
+    return Invalid("the input holds a palette's indices, which are no levels of light; %s",
+                   kForColours);
+  }
+  using enum ops::ResizeMethod;
+  return Invalid(
+      "the input holds a palette's indices, between which method %s would make up others; use "
+      "nearest, or %s",
+      *method == kLanczos ? "lanczos" : (*method == kCubic ? "cubic" : "linear"), kForColours);
+}
+
+}  // namespace
 
 absl::StatusOr<bool> ProtectPaletteIndices(const StoredTensor& input,
                                            absl::Span<Operation> operations) {
@@ -14,20 +49,17 @@ absl::StatusOr<bool> ProtectPaletteIndices(const StoredTensor& input,
   Dtype dtype = input.spec.dtype;
   for (size_t i = 0; i < operations.size(); ++i) {
     if (const auto* cast = std::get_if<ops::Cast>(&operations[i])) dtype = cast->dtype;
-    if (dtype == Dtype::kBool || std::holds_alternative<ops::Normalize>(operations[i]) ||
-        std::holds_alternative<ops::Rescale>(operations[i])) {
-      return false;
+    if (dtype == Dtype::kBool || EndsIndices(operations[i])) return false;
+    ops::ResizeMethod* const method = MethodOf(operations[i]);
+    if (method != nullptr) {
+      if (*method == ops::ResizeMethod::kDefault) *method = ops::ResizeMethod::kNearest;
+      if (*method == ops::ResizeMethod::kNearest) continue;
+    } else if (!IsAnyOf<ops::Blur, ops::Autocontrast, ops::Equalize, ops::Grey, ops::Blend,
+                        ops::ShiftHue>(operations[i])) {
+      continue;
     }
-    auto* const resize = std::get_if<ops::Resize>(&operations[i]);
-    if (resize == nullptr) continue;
-    if (resize->method == ops::ResizeMethod::kDefault) resize->method = ops::ResizeMethod::kNearest;
-    if (resize->method == ops::ResizeMethod::kNearest) continue;
     if (IsKnown(dtype) && KindOf(dtype) == Kind::kFloat) return false;
-    return AboutOperation(
-        Invalid("the input holds a palette's indices, between which method %s would make up "
-                "others; use nearest, or decode the picture in mode RGB for its colours",
-                resize->method == ops::ResizeMethod::kCubic ? "cubic" : "linear"),
-        operations, i);
+    return AboutOperation(WouldMakeUpIndices(method), operations, i);
   }
   return true;
 }

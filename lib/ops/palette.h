@@ -9,8 +9,9 @@
 
 namespace restride::internal {
 
-// Makes nearest the method of each resize of indices that names none, and refuses another unless
-// they have been cast to a float. Returns whether the result still holds indices.
+// Makes nearest the method of each resize or warp of indices that names none. Refuses another
+// method, a blur and the operations on colours, unless the indices have been cast to a float.
+// Returns whether the result still holds indices.
 //
 // The choice is written into `operations`, so any stretch of them can then be compiled by itself.
 absl::StatusOr<bool> ProtectPaletteIndices(const StoredTensor& input,
