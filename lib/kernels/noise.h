@@ -1,0 +1,18 @@
+// Gaussian noise that is a function of a seed and a position. Its bits are part of the contract.
+#ifndef RESTRIDE_KERNELS_NOISE_H_
+#define RESTRIDE_KERNELS_NOISE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "restride/dtype.h"
+
+namespace restride::internal {
+
+// Writes the values of `count` positions from `first` on, with mean 0 and deviation 1. `dst` needs
+// no alignment. The dtype is float32, or float64 for the same numbers.
+void GaussianNoise(Dtype dtype, uint64_t seed, int64_t first, int64_t count, std::byte* dst);
+
+}  // namespace restride::internal
+
+#endif  // RESTRIDE_KERNELS_NOISE_H_
