@@ -1,6 +1,10 @@
 #include <algorithm>
+#include <memory>
+#include <utility>
 
+#include "exec/tiled_pass.h"
 #include "ops/apply.h"
+#include "ops/patches.h"
 #include "ops/scalar.h"
 
 namespace restride::internal {
@@ -42,6 +46,91 @@ std::vector<Segment> PadSegments(ops::PadMode mode, int64_t extent, ops::PadWidt
   return segments;
 }
 
+// For constants that differ by channel, where a strided stage has one for each fill.
+class ChannelPadPass final : public TiledPass {
+ public:
+  // `inside` is where the input goes.
+  ChannelPadPass(const TensorSpec& input, const Shape& padded, Region inside,
+                 const ChannelFill& fill)
+      : TiledPass({.input = input,
+                   .output = {input.dtype, padded},
+                   .description = "pad with a constant for each channel",
+                   .memory_bytes = std::ssize(fill.values) * ItemSize(input.dtype)}),
+        inside_(std::move(inside)),
+        filler_(fill, input.dtype) {}
+
+  Region InputOf(const Region& output) const override {
+    Region input = Overlap(output, inside_);
+    for (size_t axis = 0; axis < input.first.size(); ++axis) {
+      input.first[axis] -= inside_.first[axis];
+    }
+    return input;
+  }
+
+  void Compute(const Task& task) const override {
+    // Each axis in turn loses its two borders.
+    Region rest = task.output.region;
+    const Region copied = Overlap(inside_, rest);
+    for (size_t axis = 0; axis < rest.first.size(); ++axis) {
+      const int64_t end = rest.first[axis] + rest.count[axis];
+      rest.count[axis] = copied.first[axis] - rest.first[axis];
+      filler_.Run(task.output, rest);
+      rest.first[axis] = copied.first[axis] + copied.count[axis];
+      rest.count[axis] = end - rest.first[axis];
+      filler_.Run(task.output, rest);
+      rest.first[axis] = copied.first[axis];
+      rest.count[axis] = copied.count[axis];
+    }
+    WritePart(task.output, copied, ItemSize(output().dtype), task.input.data, task.input.strides);
+  }
+
+ private:
+  const Region inside_;
+  const Filler filler_;
+};
+
+// One value, unless the channels' differ.
+absl::StatusOr<ChannelFill> PadConstants(const ops::Pad& op, const TensorSpec& tensor) {
+  ChannelFill fill;
+  if (op.channel_constants.empty()) {
+    ASSIGN_OR_ANNOTATE(fill.values.emplace_back(),
+                       ToElement(op.constant.value_or(int64_t{0}), tensor.dtype), "constant");
+    return fill;
+  }
+  if (op.constant) return Invalid("constant and channel_constants are both set; give one");
+  if (tensor.shape.empty() || std::ssize(op.channel_constants) != tensor.shape.back()) {
+    return Invalid(
+        "channel_constants has %d values; shape %s needs one for each index of its last axis",
+        op.channel_constants.size(), ToString(tensor.shape));
+  }
+  if (const auto [before, after] = op.widths.back(); before != 0 || after != 0) {
+    return Invalid("widths[%d] is (%d, %d); with channel_constants the last axis takes (0, 0)",
+                   op.widths.size() - 1, before, after);
+  }
+  for (const ops::Scalar& value : op.channel_constants) {
+    ASSIGN_OR_ANNOTATE(fill.values.emplace_back(), ToElement(value, tensor.dtype),
+                       "channel_constants");
+  }
+  if (std::ranges::count(fill.values, fill.values[0]) == std::ssize(fill.values)) {
+    fill.values.resize(1);
+  } else {
+    fill.channel_axis = static_cast<int>(tensor.shape.size()) - 1;
+  }
+  return fill;
+}
+
+absl::Status PadByChannel(const ops::Pad& op, const ChannelFill& fill, Builder& builder) {
+  Shape padded = builder.shape();
+  Region inside{{}, {padded.begin(), padded.end()}};
+  for (size_t axis = 0; axis < padded.size(); ++axis) {
+    inside.first.push_back(op.widths[axis].before);
+    padded[axis] += op.widths[axis].before + op.widths[axis].after;
+  }
+  if (padded == builder.shape()) return absl::OkStatus();
+  return builder.Append(std::make_shared<ChannelPadPass>(
+      TensorSpec{builder.dtype(), builder.shape()}, padded, std::move(inside), fill));
+}
+
 }  // namespace
 
 absl::Status Apply(const ops::Pad& op, Builder& builder) {
@@ -51,18 +140,24 @@ absl::Status Apply(const ops::Pad& op, Builder& builder) {
   }
   const bool constant = op.mode == ops::PadMode::kConstant;
   if (op.constant && !constant) return Invalid("constant is set, but only constant mode takes one");
-  ASSIGN_OR_ANNOTATE(const Element value,
-                     ToElement(op.constant.value_or(int64_t{0}), builder.dtype()), "constant");
+  if (!op.channel_constants.empty() && !constant) {
+    return Invalid("channel_constants is set, but only constant mode takes them");
+  }
+  ASSIGN_OR_RETURN(const ChannelFill fill, PadConstants(op, {builder.dtype(), builder.shape()}));
+  for (int axis = 0; axis < builder.rank(); ++axis) {
+    const auto [before, after] = op.widths[axis];
+    if (std::min(before, after) < 0 || std::max(before, after) > kMaxTensorBytes) {
+      return Invalid("widths[%d] is (%d, %d); each must be 0 to 2^60", axis, before, after);
+    }
+  }
+  if (fill.values.size() > 1) return PadByChannel(op, fill, builder);
 
   for (int axis = 0; axis < builder.rank(); ++axis) {
     const auto [before, after] = op.widths[axis];
     const int64_t extent = builder.shape()[axis];
-    if (std::min(before, after) < 0 || std::max(before, after) > kMaxTensorBytes) {
-      return Invalid("widths[%d] is (%d, %d); each must be 0 to 2^60", axis, before, after);
-    }
     if (before == 0 && after == 0) continue;
     if (constant) {
-      RETURN_IF_ERROR(builder.PadAxis(axis, before, after, value));
+      RETURN_IF_ERROR(builder.PadAxis(axis, before, after, fill.values[0]));
     } else if (extent == 0) {
       return Invalid("widths[%d] is (%d, %d), but the axis is empty; only constant mode pads that",
                      axis, before, after);

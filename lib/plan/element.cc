@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "absl/numeric/int128.h"
 #include "base/errors.h"
@@ -29,7 +30,7 @@ absl::StatusOr<Element> Convert(Number number, Dtype from, Dtype to) {
   Element element{};
   std::memcpy(element.data(), &number, sizeof number);
   for (const Conversion& conversion : CastKernels(from, to, false)) {
-    const Element before = element;
+    const Element before = std::exchange(element, {});
     conversion.kernel(element.data(), before.data(), 1);
   }
   return element;

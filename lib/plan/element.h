@@ -8,7 +8,7 @@
 namespace restride::internal {
 
 // Floating and complex dtypes round the value as a cast would. The others refuse a value that they
-// cannot hold exactly.
+// cannot hold exactly. The bytes past the item size are 0.
 absl::StatusOr<Element> ToElement(const ops::Scalar& scalar, Dtype dtype);
 
 }  // namespace restride::internal
