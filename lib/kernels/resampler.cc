@@ -3,7 +3,9 @@
 #include "kernels/resampler.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numbers>
 
 #include "absl/numeric/int128.h"
 #include "base/arithmetic.h"
@@ -28,6 +30,35 @@ double Cubic(double x, double a) {
   x = std::abs(x);
   if (x < 1.0) return ((((a + 2.0) * x) - (a + 3.0)) * x * x) + 1.0;
   return x < 2.0 ? (((((x - 5.0) * x) + 8.0) * x) - 4.0) * a : 0.0;
+}
+
+// sinc(x) sinc(x / 3). With t = pi x / 3 and q = sin(t) / t, the sine of a triple angle
+// makes that q^2 (1 - 4/3 (q t)^2). So one series serves, whose bits are the same on every machine.
+double Lanczos(double x) {
+  static constexpr auto kSeries = [] {
+    std::array<double, 14> terms{1};
+    for (int n = 1; n < std::ssize(terms); ++n) terms[n] = -terms[n - 1] / (2 * n * ((2 * n) + 1));
+    return terms;
+  }();
+  // A whole distance must weigh nothing at all.
+  if (std::abs(x) >= 3 || x == static_cast<int>(x)) return x == 0 ? 1 : 0;
+  const double square = x * x * (std::numbers::pi * std::numbers::pi / 9);
+  const double fourth = square * square;
+  double even = 0;
+  double odd = 0;
+#pragma GCC unroll 7
+  for (size_t n = kSeries.size(); n > 0; n -= 2) {
+    even = (even * fourth) + kSeries[n - 2];
+    odd = (odd * fourth) + kSeries[n - 1];
+  }
+  const double q = even + (odd * square);
+  return q * q * (1 - (4.0 / 3 * square * (q * q)));
+}
+
+// How far the filter reaches to each side.
+int Lobes(Interpolation interpolation) {
+  if (interpolation == Interpolation::kLanczos) return 3;
+  return interpolation == Interpolation::kCubic ? 2 : 1;
 }
 
 // Faster than std::floor where that is a call.
@@ -65,8 +96,8 @@ absl::StatusOr<Resampler> Resampler::Create(Dtype dtype, int64_t old_extent, int
   if (dtype != kUint8 && dtype != kUint16 && dtype != kInt16 && dtype != kFloat32 &&
       dtype != kFloat64) {
     return Invalid(
-        "the linear and cubic methods take uint8, uint16, int16, float32 and float64, not %s; "
-        "cast first, or use nearest",
+        "the linear, cubic and lanczos methods take uint8, uint16, int16, float32 and float64, "
+        "not %s; cast first, or use nearest",
         DtypeName(dtype));
   }
   if (std::min(old_extent, new_extent) < 1) {
@@ -85,45 +116,67 @@ absl::StatusOr<Resampler> Resampler::Create(Dtype dtype, int64_t old_extent, int
   }
   Resampler made;
   made.dtype_ = dtype;
-  made.cubic_ = interpolation == Interpolation::kCubic;
+  made.interpolation_ = interpolation;
   made.antialias_ = antialias;
-  made.old_extent_ = old_extent;
-  made.scale_ = static_cast<double>(old_extent) / static_cast<double>(new_extent);
-  made.stretch_ = antialias ? std::max(made.scale_, 1.0) : 1.0;
-  made.support_ = (made.cubic_ ? 2.0 : 1.0) * made.stretch_;
-  made.max_taps_ = std::min(Floor(2 * made.support_) + 2, old_extent);
-  made.precision_ = Precision::kDouble;
-  if (dtype == kUint8 && antialias && made.max_taps_ <= kMaxFixedTaps) {
-    made.precision_ = Precision::kFixed;
-  } else if (dtype == kFloat32 && made.max_taps_ <= kMaxFloatTaps) {
-    made.precision_ = Precision::kFloat;
-  }
+  made.cuts_edges_ = antialias || interpolation == Interpolation::kLanczos;
+  made.given_ = {0, old_extent};
+  made.new_extent_ = new_extent;
+  made.Scale(static_cast<double>(old_extent));
   return made;
 }
 
+Resampler Resampler::OfPart(double begin, double end) const {
+  Resampler part = *this;
+  part.begin_ = begin;
+  part.Scale(end - begin);
+  part.given_ = part.Needs({0, new_extent_});
+  return part;
+}
+
+void Resampler::Scale(double old_length) {
+  scale_ = old_length / static_cast<double>(new_extent_);
+  stretch_ = antialias_ ? std::max(scale_, 1.0) : 1.0;
+  support_ = Lobes(interpolation_) * stretch_;
+  max_taps_ = std::min(Floor(2 * support_) + 2, given_.count);
+  precision_ = Precision::kDouble;
+  if (dtype_ == Dtype::kUint8 && cuts_edges_ && max_taps_ <= kMaxFixedTaps) {
+    precision_ = Precision::kFixed;
+  } else if (dtype_ == Dtype::kFloat32 && max_taps_ <= kMaxFloatTaps) {
+    precision_ = Precision::kFloat;
+  }
+}
+
+double Resampler::Center(int64_t position) const {
+  return begin_ + ((static_cast<double>(position) + 0.5) * scale_);
+}
+
 Positions Resampler::Reach(int64_t position) const {
-  const double center = (static_cast<double>(position) + 0.5) * scale_;
+  const double center = Center(position);
   int64_t first = 0;
   int64_t end = 0;
-  if (antialias_) {
+  if (cuts_edges_) {
     first = Floor(center - support_ + 0.5);
     end = Floor(center + support_ + 0.5);
   } else {
-    first = Floor(center - 0.5) - (cubic_ ? 1 : 0);
-    end = first + (cubic_ ? 4 : 2);
+    const int64_t lobes = Lobes(interpolation_);
+    first = Floor(center - 0.5) + 1 - lobes;
+    end = first + (2 * lobes);
   }
-  first = std::max<int64_t>(first, 0);
-  return {first, std::min(end, old_extent_) - first};
+  first = std::max(first, given_.first);
+  return {first - given_.first, std::min(end, given_.end()) - first};
 }
 
 void Resampler::Weigh(int64_t position, Positions reach, double* weights) const {
-  const double center = (static_cast<double>(position) + 0.5) * scale_;
-  if (antialias_) {  // the filter is cut off at the edges
+  const double center = Center(position);
+  const bool cubic = interpolation_ == Interpolation::kCubic;
+  reach.first += given_.first;
+  if (cuts_edges_) {
     const double squeeze = 1.0 / stretch_;
+    const bool lanczos = interpolation_ == Interpolation::kLanczos;
     double total = 0;
     for (int64_t k = 0; k < reach.count; ++k) {
       const double x = (static_cast<double>(reach.first + k) - center + 0.5) * squeeze;
-      weights[k] = cubic_ ? Cubic(x, -0.5) : Triangle(x);
+      weights[k] = lanczos ? Lanczos(x) : (cubic ? Cubic(x, -0.5) : Triangle(x));
       total += weights[k];
     }
     for (int64_t k = 0; k < reach.count; ++k) weights[k] /= total;
@@ -133,10 +186,10 @@ void Resampler::Weigh(int64_t position, Positions reach, double* weights) const 
   std::fill_n(weights, reach.count, 0.0);
   const int64_t left = Floor(center - 0.5);
   const double fraction = center - 0.5 - static_cast<double>(left);
-  for (int k = cubic_ ? -1 : 0; k <= (cubic_ ? 2 : 1); ++k) {
+  for (int k = cubic ? -1 : 0; k <= (cubic ? 2 : 1); ++k) {
     const int64_t input = std::clamp(left + k, reach.first, reach.end() - 1);
     const double linear = k == 0 ? 1.0 - fraction : fraction;
-    weights[input - reach.first] += cubic_ ? Cubic(k - fraction, -0.75) : linear;
+    weights[input - reach.first] += cubic ? Cubic(k - fraction, -0.75) : linear;
   }
 }
 

@@ -12,11 +12,11 @@
 
 namespace restride::internal {
 
-enum class Interpolation : uint8_t { kLinear, kCubic };
+enum class Interpolation : uint8_t { kLinear, kCubic, kLanczos };
 
 // Positions are computed in doubles, which must keep enough bits for a fraction.
 inline constexpr int64_t kMaxResampledExtent = int64_t{1} << 40;
-// With antialiasing, an output needs up to four times this many inputs and weights at once.
+// With antialiasing, an output needs up to six times this many inputs and weights at once.
 inline constexpr int64_t kMaxShrinkFactor = int64_t{1} << 20;
 
 // The input position that the nearest method shows at `position`, for extents of any size.
@@ -59,13 +59,21 @@ class ResampleWindow {
 // A few numbers, whatever the extents. Immutable, so thread-safe.
 //
 // uint8 with antialiasing has Pillow's bits, up to 1024 inputs for an output. All else follows
-// PyTorch, with integers rounded to even and saturated.
+// PyTorch, with integers rounded to even and saturated. Lanczos without antialiasing is as with it,
+// but its filter is not widened.
 class Resampler {
  public:
   // Fails for a dtype other than uint8, uint16, int16, float32 and float64, for an extent below 1,
   // and past the limits above.
   static absl::StatusOr<Resampler> Create(Dtype dtype, int64_t old_extent, int64_t new_extent,
                                           Interpolation interpolation, bool antialias);
+
+  // The same for the part of the axis from `begin` to `end`, which is not empty. As with the box of
+  // Pillow's resize, the filter reaches past that. The input is then only the positions in given().
+  Resampler OfPart(double begin, double end) const;
+
+  // The positions of the axis that are the input. All other methods count from the first of them.
+  Positions given() const { return given_; }
 
   // The input positions for these output positions, of which there is at least one. Neither end
   // moves back as the outputs move on.
@@ -79,15 +87,20 @@ class Resampler {
  private:
   Resampler() = default;
 
+  void Scale(double old_length);
+  double Center(int64_t position) const;
   Positions Reach(int64_t position) const;
   void Weigh(int64_t position, Positions reach, double* weights) const;
   int64_t WeightsStride() const;
 
   Dtype dtype_{};
   Precision precision_{};
-  bool cubic_ = false;
+  Interpolation interpolation_{};
   bool antialias_ = false;
-  int64_t old_extent_ = 0;
+  bool cuts_edges_ = false;  // whether the filter is cut off there; otherwise they are repeated
+  Positions given_;
+  int64_t new_extent_ = 0;
+  double begin_ = 0;    // where on the axis the first output starts
   double scale_ = 0;    // inputs for each output
   double stretch_ = 0;  // of the filter
   double support_ = 0;  // how far the stretched filter reaches to each side

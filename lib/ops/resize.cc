@@ -1,5 +1,8 @@
 // Resize and centre crop, which name their axes in the same way.
+#include "ops/resize.h"
+
 #include <algorithm>
+#include <utility>
 
 #include "absl/numeric/int128.h"
 #include "exec/resample_pass.h"
@@ -17,12 +20,17 @@ absl::StatusOr<Shape> SizeByShorter(int64_t shorter, int64_t first, int64_t seco
   return first <= second ? Shape{shorter, longer} : Shape{longer, shorter};
 }
 
+// For a method other than nearest.
+Interpolation InterpolationOf(ops::ResizeMethod method) {
+  if (method == ops::ResizeMethod::kLanczos) return Interpolation::kLanczos;
+  return method == ops::ResizeMethod::kCubic ? Interpolation::kCubic : Interpolation::kLinear;
+}
+
 }  // namespace
 
-absl::Status Apply(const ops::Resize& op, Builder& builder) {
+absl::StatusOr<ResizedAxes> AxesOf(const ops::Resize& op, const Shape& shape) {
   if (op.shorter.has_value() == !op.size.empty()) return Invalid("give either size or shorter");
-  const Shape shape = builder.shape();
-  ASSIGN_OR_RETURN(const std::vector<int> axes,
+  ASSIGN_OR_RETURN(std::vector<int> axes,
                    SpatialAxes(op.axes, op.shorter ? 2 : op.size.size(), shape));
   for (const int axis : axes) {
     if (shape[axis] == 0) return Invalid("axis %d of shape %s is empty", axis, ToString(shape));
@@ -34,21 +42,49 @@ absl::Status Apply(const ops::Resize& op, Builder& builder) {
   if (std::ranges::min(size) < 1) {
     return Invalid("size is %s; each extent must be 1 or more", ToString(size));
   }
+  return ResizedAxes{std::move(axes), std::move(size)};
+}
+
+absl::Status Apply(const ops::Resize& op, Builder& builder) {
+  const Shape shape = builder.shape();
+  ASSIGN_OR_RETURN(const ResizedAxes resized, AxesOf(op, shape));
+  const auto& [axes, size] = resized;
   for (int axis = builder.rank(); axis-- > 0;) {
     const auto named = std::ranges::find(axes, axis);
     if (named == axes.end()) continue;
     const int64_t extent = size[named - axes.begin()];
     std::optional<Resampler> filter;
     if (op.method != ops::ResizeMethod::kNearest) {
-      const bool cubic = op.method == ops::ResizeMethod::kCubic;
-      ASSIGN_OR_RETURN(
-          filter,
-          Resampler::Create(builder.dtype(), shape[axis], extent,
-                            cubic ? Interpolation::kCubic : Interpolation::kLinear, op.antialias));
+      ASSIGN_OR_RETURN(filter, Resampler::Create(builder.dtype(), shape[axis], extent,
+                                                 InterpolationOf(op.method), op.antialias));
     }
     if (extent == shape[axis]) continue;
     RETURN_IF_ERROR(
         builder.Append(MakeResamplePass({builder.dtype(), builder.shape()}, axis, extent, filter)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ResizeDraft(const StoredTensor::Draft& draft, const Shape& shape, Builder& builder) {
+  std::optional<Resampler> filters[2];
+  for (const int axis : {0, 1}) {
+    const double begin = draft.begin[axis];
+    const double end = draft.end[axis];
+    if (const auto first = static_cast<int64_t>(begin);
+        begin == static_cast<double>(first) && end == static_cast<double>(first + shape[axis])) {
+      builder.SliceAxis(axis, first, shape[axis]);
+      continue;
+    }
+    ASSIGN_OR_RETURN(const Resampler whole,
+                     Resampler::Create(builder.dtype(), draft.shape[axis], shape[axis],
+                                       InterpolationOf(draft.method), draft.antialias));
+    const Positions given = filters[axis].emplace(whole.OfPart(begin, end)).given();
+    builder.SliceAxis(axis, given.first, given.count);
+  }
+  for (const int axis : {1, 0}) {
+    if (!filters[axis]) continue;
+    RETURN_IF_ERROR(builder.Append(
+        MakeResamplePass({builder.dtype(), builder.shape()}, axis, shape[axis], filters[axis])));
   }
   return absl::OkStatus();
 }

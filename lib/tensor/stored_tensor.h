@@ -1,10 +1,12 @@
 #ifndef RESTRIDE_TENSOR_STORED_TENSOR_H_
 #define RESTRIDE_TENSOR_STORED_TENSOR_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "restride/ops.h"
 #include "restride/shape.h"
 
 namespace restride::internal {
@@ -32,9 +34,22 @@ struct StoredTensor {
   };
   std::optional<Scaling> scaling{};
 
+  // For a tensor that is a box of the stored picture, resized; see ops/draft.h. The picture is
+  // turned first, and all of this describes it after that.
+  struct Draft {
+    Shape shape;
+    std::array<double, 2> begin;  // of the box's rows and columns
+    std::array<double, 2> end;
+    ops::ResizeMethod method;  // not nearest
+    bool antialias;
+  };
+  std::optional<Draft> draft{};
+
   bool palette_indices = false;  // whether any of the values are such; see ops/palette.h
 
-  TensorSpec stored_spec() const { return {scaling ? scaling->stored : spec.dtype, spec.shape}; }
+  TensorSpec stored_spec() const {
+    return {scaling ? scaling->stored : spec.dtype, draft ? draft->shape : spec.shape};
+  }
 };
 
 }  // namespace restride::internal

@@ -10,7 +10,7 @@ from restride.v1 import service_pb2 as pb
 from tests.support import chains, pictures, stock
 from tests.support.processes import MIB
 
-FILTERS = {"linear": Image.BILINEAR, "cubic": Image.BICUBIC}
+FILTERS = {"linear": Image.BILINEAR, "cubic": Image.BICUBIC, "lanczos": Image.LANCZOS}
 
 
 def resize(size, method="linear", **fields):
@@ -63,9 +63,37 @@ def test_antialiased_resizes_agree_with_pillow(stub, method, dtype):
         assert dtype != "uint8" or np.array_equal(actual, expected)
 
 
+def test_lanczos_has_pillow_s_bits_for_pictures_of_common_sizes(stub):
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        x = rng.integers(0, 256, (3, rng.integers(8, 4000), 3), np.uint8)
+        width = int(rng.choice([96, 224, 384, rng.integers(30, 1000)]))
+        actual = stock.to_array(stock.transform(stub, x, resize([3, width], "lanczos")))
+        stock.assert_same(actual, np.asarray(Image.fromarray(x).resize((width, 3), Image.LANCZOS)))
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int16", "float64"])
+def test_lanczos_of_other_dtypes_is_that_of_pillow_s_floats(stub, dtype):
+    rng = random.Random(dtype)
+    for _ in range(50):
+        x, axes, size = random_case(rng, np.dtype(dtype))
+        expected = by_pillow(x.astype("float32"), axes[:1], size[:1], "lanczos")
+        if dtype != "float64":
+            expected = expected.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+        operation = resize(size[:1], "lanczos", axes=axes[:1])
+        assert_close(stock.to_array(stock.transform(stub, x, operation)), expected, x, "lanczos")
+
+
+def test_lanczos_without_antialiasing_is_not_widened(stub):
+    x = np.random.default_rng(0).integers(0, 256, 30, np.uint8)
+    for size, expected in [(77, by_pillow(x, [0], [77], "lanczos")), (10, x[1::3])]:
+        operation = resize([size], "lanczos", antialias=False)
+        stock.assert_same(stock.to_array(stock.transform(stub, x, operation)), expected)
+
+
 @pytest.mark.torch
 @pytest.mark.parametrize("antialias", [False, True])
-@pytest.mark.parametrize("method", FILTERS)
+@pytest.mark.parametrize("method", ["linear", "cubic"])
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float32", "float64"])
 def test_resizes_agree_with_pytorch(stub, method, dtype, antialias):
     import torch

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "tests/support/testing.h"
 
@@ -21,6 +22,10 @@ struct Resize {
 double Filter(const Resize& resize, double distance) {
   const double x = std::abs(distance);
   if (resize.interpolation == Interpolation::kLinear) return x < 1 ? 1 - x : 0;
+  if (resize.interpolation == Interpolation::kLanczos) {
+    const double t = std::numbers::pi * x;
+    return x == 0 ? 1 : (x < 3 ? 3 * std::sin(t) * std::sin(t / 3) / (t * t) : 0);
+  }
   const double a = resize.antialias ? -0.5 : -0.75;
   if (x < 1) return ((a + 2) * x * x * x) - ((a + 3) * x * x) + 1;
   return x < 2 ? (a * x * x * x) - (5 * a * x * x) + (8 * a * x) - (4 * a) : 0;
@@ -37,9 +42,10 @@ std::vector<double> PlainResize(const Resize& resize, const std::vector<T>& inpu
     const double center = ((static_cast<double>(at / inner % new_extent) + 0.5) * scale) - 0.5;
     double sum = 0;
     double total = 0;
-    for (int64_t k = center - (2 * stretch) - 1; k < center + (2 * stretch); ++k) {
+    for (int64_t k = center - (3 * stretch) - 1; k < center + (3 * stretch); ++k) {
       const int64_t inside = std::clamp<int64_t>(k, 0, old_extent - 1);
-      const double weight = antialias && k != inside ? 0 : Filter(resize, (k - center) / stretch);
+      const bool cut = antialias || interpolation == Interpolation::kLanczos;
+      const double weight = cut && k != inside ? 0 : Filter(resize, (k - center) / stretch);
       sum += weight * input[(((row * old_extent) + inside) * inner) + (at % inner)];
       total += weight;
     }
@@ -88,12 +94,13 @@ class ResamplerTest : public OnEveryTarget {
  protected:
   Resize AnyResize() {
     const auto extent = [&] { return random_.Between(1, random_.Pick({1, 8, 70, 70})); };
-    Resize resize = {random_.Pick({1, 2, 7, 35}),
-                     extent(),
-                     extent(),
-                     random_.Pick({1, 2, 3, 3, 4, 4, 17, 45}),
-                     random_.Pick({Interpolation::kLinear, Interpolation::kCubic}),
-                     !random_.OneIn(3)};
+    Resize resize = {
+        random_.Pick({1, 2, 7, 35}),
+        extent(),
+        extent(),
+        random_.Pick({1, 2, 3, 3, 4, 4, 17, 45}),
+        random_.Pick({Interpolation::kLinear, Interpolation::kCubic, Interpolation::kLanczos}),
+        !random_.OneIn(3)};
     if (resize.inner > 4) resize.outer = std::min<int64_t>(resize.outer, 2);
     if (resize.inner <= 4 && random_.OneIn(10)) resize.old_extent = random_.Between(300, 1500);
     return resize;
@@ -155,6 +162,7 @@ TEST_P(ResamplerTest, KeepsAnInfinityToItsNeighbours) {
   const float inf = std::numeric_limits<float>::infinity();
   const std::vector<float> input = {1, inf, 3};
   EXPECT_EQ(ResizeWhole(Dtype::kFloat32, {1, 3, 3, 1, Interpolation::kCubic}, input), input);
+  EXPECT_EQ(ResizeWhole(Dtype::kFloat32, {1, 3, 3, 1, Interpolation::kLanczos}, input), input);
   EXPECT_THAT(ResizeWhole(Dtype::kFloat32, {1, 300, 1, 1}, std::vector<float>(300, inf)),
               testing::ElementsAre(inf));
 }
@@ -170,6 +178,24 @@ TEST_P(ResamplerTest, TakesStridesOfAnySignAndNoAlignment) {
   auto pairs = ValuesOf<uint32_t>(backwards);
   std::ranges::reverse(pairs);
   EXPECT_EQ(BytesOf(pairs), BytesOf(ResizeWhole(Dtype::kInt16, resize, input)));
+}
+
+// With a scale of 2.25, every position is exact.
+TEST_P(ResamplerTest, APartOfTheAxisGivesThatPartOfTheResult) {
+  using enum Interpolation;
+  const auto input = ValuesOf<uint8_t>(random_.Data(90));
+  for (int i = 0; i < 100; ++i) {
+    const Resize resize = {
+        1, 90, 40, 1, random_.Pick({kLinear, kCubic, kLanczos}), random_.OneIn(2)};
+    const Positions outputs = AnyPartOf(40);
+    const Resampler part =
+        Resampler::Create(Dtype::kUint8, 90, outputs.count, resize.interpolation, resize.antialias)
+            ->OfPart(2.25 * outputs.first, 2.25 * outputs.end());
+    const Bytes given = BytesOf(BoxOf(input, 90, 1, {0, 1}, part.given(), {0, 1}));
+    Bytes result(outputs.count, kDirt);
+    part.Window({0, outputs.count}).Run(result.data(), {0, 1}, given.data(), {0, 1}, 0, 1, 1);
+    ASSERT_EQ(result, BytesOf(ResizeTile(Dtype::kUint8, resize, input, {0, 1}, outputs, {0, 1})));
+  }
 }
 
 TEST(ResamplerLimitsTest, ShrinksByTheLargestFactorWithoutLosingPrecision) {
