@@ -130,7 +130,9 @@ class JpegDecoder {
     info_.progress = &progress_;
     info_.mem->max_memory_to_use = header_.decoder_bytes;
     jpeg_read_header(&info_, TRUE);
-    if (info_.image_height != header_.height || info_.image_width != header_.width ||
+    info_.scale_denom = 1 << header_.halvings;
+    jpeg_calc_output_dimensions(&info_);
+    if (info_.output_height != header_.height || info_.output_width != header_.width ||
         (header_.mode == PictureMode::kUnchanged && info_.num_components != header_.channels)) {
       guard_.Check([] { return ChangedPicture(PictureFormat::kJpeg); });
     }
@@ -170,13 +172,19 @@ class JpegDecoder {
     return false;
   }
 
+  // In a draft, libjpeg may double chroma in the inverse DCT and then again. Version 2 gets the
+  // width of that wrong in a crop.
+  bool MayUpsampleTwice() const {
+    return header_.halvings > 0 && std::max(info_.max_h_samp_factor, info_.max_v_samp_factor) > 2;
+  }
+
   void ReadRows(const PictureTarget& target) {
     // Chroma is interpolated differently next to a cut.
     constexpr int64_t kMargin = 4;
     constexpr int64_t kRows = 4;
     const PictureBox& box = target.box;
     JDIMENSION left = 0;
-    if (!SmoothsBlocks()) {
+    if (!SmoothsBlocks() && !MayUpsampleTwice()) {
       left = std::max<int64_t>(box.left - kMargin, 0);
       JDIMENSION width = std::min(box.left + box.width + kMargin, header_.width) - left;
       jpeg_crop_scanline(&info_, &left, &width);

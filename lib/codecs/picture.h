@@ -60,12 +60,22 @@ struct PictureHeader {
   // free, and those above it are not.
   bool multipass = false;
   int64_t data_offset = 0;  // where the compressed pixels start
+  int halvings = 0;         // that the height and width have been through
 };
 
 // Reads the header, and the end of a PNG, where its orientation may be too. A 16-bit grey PNG is
 // an invalid request in any mode but kUnchanged, and nothing else is.
 absl::StatusOr<PictureHeader> ReadPictureHeader(ReadPictureBytes read, int64_t size,
                                                 PictureMode mode, int64_t max_pixels);
+
+// The header by which a JPEG is decoded at half the size, rounded up, with the pixels of Pillow's
+// draft. It can be halved three times.
+inline PictureHeader Halved(PictureHeader jpeg) {
+  jpeg.height -= jpeg.height / 2;
+  jpeg.width -= jpeg.width / 2;
+  ++jpeg.halvings;
+  return jpeg;
+}
 
 // Pixels of the stored picture.
 struct PictureBox {

@@ -7,11 +7,12 @@
 #include "base/arithmetic.h"
 #include "base/errors.h"
 #include "exec/block_node.h"
+#include "ops/draft.h"
 
 namespace restride::internal {
 namespace {
 
-// Decoding a pixel takes about as long as moving this many bytes.
+// Decoding a pixel of the full picture takes about as long as moving this many bytes.
 constexpr double kCostOfPixel = 32;
 
 // One block, of which only the rows and columns of a box are decoded.
@@ -33,7 +34,8 @@ class PictureSource final : public Source {
     return {.decoded = Box{box.first / channels * channels, RoundUp(box.last + 1, channels) - 1},
             .fetched_bytes = BytesToFetchWhole(*file_),
             .scratch_bytes = header_.decoder_bytes,
-            .cost = static_cast<double>(rows * header_.width) * kCostOfPixel};
+            .cost = static_cast<double>((rows * header_.width) << (2 * header_.halvings)) *
+                    kCostOfPixel};
   }
 
   absl::StatusOr<std::optional<Extent>> Locate(int64_t /*block*/, Box /*box*/) const override {
@@ -62,6 +64,13 @@ class PictureSource final : public Source {
   const PictureHeader header_;
   const std::string name_;
 };
+
+NodePtr MakePictureNode(std::shared_ptr<const StorageFile> file, const PictureHeader& header,
+                        std::string name) {
+  auto source = std::make_unique<PictureSource>(std::move(file), header, std::move(name));
+  const TensorSpec stored = source->layout().block.spec;
+  return MakeBlockNode(stored, std::move(source));
+}
 
 // What the header says depends on the mode and is quick to read, so nothing is kept of it.
 class PictureFileHeader final : public Header {
@@ -142,9 +151,15 @@ absl::StatusOr<OpenTensor> OpenPicture(std::shared_ptr<const StorageFile> encode
   if (tensor.swapped) std::swap(tensor.spec.shape[0], tensor.spec.shape[1]);
   if (turn == 3 || turn == 4 || turn == 7 || turn == 8) tensor.reversed_axes.push_back(0);
   if (turn == 2 || turn == 3 || turn == 6 || turn == 7) tensor.reversed_axes.push_back(1);
-  auto source = std::make_unique<PictureSource>(std::move(encoded), header, std::move(name));
-  const TensorSpec stored = source->layout().block.spec;
-  return OpenTensor{std::move(tensor), "", MakeBlockNode(stored, std::move(source))};
+  OpenTensor picture{std::move(tensor), "", nullptr};
+  if (choice.draft && header.format == PictureFormat::kJpeg) {
+    for (PictureHeader smaller = header; smaller.halvings < kMostHalvings;) {
+      smaller = Halved(smaller);
+      picture.drafts.push_back(MakePictureNode(encoded, smaller, name));
+    }
+  }
+  picture.node = MakePictureNode(std::move(encoded), header, std::move(name));
+  return picture;
 }
 
 }  // namespace restride::internal

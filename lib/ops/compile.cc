@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ops/apply.h"
+#include "ops/resize.h"
 #include "restride/plan.h"
 
 namespace restride::internal {
@@ -32,6 +33,7 @@ absl::StatusOr<Program> Compile(const StoredTensor& input, absl::Span<const Oper
   if (input.swapped) RETURN_IF_ERROR(Apply(ops::SwapAxes{0, 1}, builder));
   if (!input.reversed_axes.empty())
     RETURN_IF_ERROR(Apply(ops::Reverse{input.reversed_axes}, builder));
+  if (input.draft) RETURN_IF_ERROR(ResizeDraft(*input.draft, input.spec.shape, builder));
   if (!input.cut_extents.empty()) {
     RETURN_IF_ERROR(builder.Concatenate(input.cut_axis, input.cut_extents));
   }

@@ -86,9 +86,11 @@ absl::StatusOr<PictureHeader> HeaderOf(const std::string& file, PictureMode mode
 }
 
 absl::StatusOr<Bytes> Decoded(const std::string& file, std::optional<PictureBox> box = {},
-                              PictureMode mode = {}, PollStop poll = absl::OkStatus) {
-  const auto header = HeaderOf(file, mode);
+                              PictureMode mode = {}, PollStop poll = absl::OkStatus,
+                              int halvings = 0) {
+  auto header = HeaderOf(file, mode);
   if (!header.ok()) return header.status();
+  while (header->halvings < halvings) header = Halved(*header);
   if (!box) box = {0, 0, header->height, header->width};
   const int64_t stride = box->width * header->channels * ItemSize(header->dtype);
   Bytes pixels(box->height * stride, kDirt);
@@ -97,21 +99,28 @@ absl::StatusOr<Bytes> Decoded(const std::string& file, std::optional<PictureBox>
   return pixels;
 }
 
+absl::StatusOr<Bytes> Drafted(const std::string& file, int halvings,
+                              std::optional<PictureBox> box = {}) {
+  return Decoded(file, box, {}, absl::OkStatus, halvings);
+}
+
 auto IsUnreadable(const char* words) { return Fails("FILE_UNREADABLE", words); }
 
-void CheckCrops(const std::string& file) {
-  const Bytes whole = Decoded(file).value();
+void CheckCrops(const std::string& file, int halvings = 0) {
+  const Bytes whole = Drafted(file, halvings).value();
+  const int64_t width = ((HeaderOf(file)->width - 1) >> halvings) + 1;
+  const int64_t height = std::ssize(whole) / 3 / width;
   Random random(2);
   for (int i = 0; i < 40; ++i) {
-    PictureBox box = {random.Between(0, 49), random.Between(0, 69)};
-    box.height = random.Between(1, 50 - box.top);
-    box.width = random.Between(1, 70 - box.left);
+    PictureBox box = {random.Between(0, height - 1), random.Between(0, width - 1)};
+    box.height = random.Between(1, height - box.top);
+    box.width = random.Between(1, width - box.left);
     Bytes part;
     for (int64_t y = box.top; y < box.top + box.height; ++y) {
-      const auto row = whole.begin() + (((y * 70) + box.left) * 3);
+      const auto row = whole.begin() + (((y * width) + box.left) * 3);
       part.insert(part.end(), row, row + (box.width * 3));
     }
-    ASSERT_EQ(Decoded(file, box).value(), part) << i;
+    ASSERT_EQ(Drafted(file, halvings, box).value(), part) << i;
   }
 }
 
@@ -123,6 +132,19 @@ TEST(PictureTest, ACropEqualsThatPartOfTheWhole) {
   CheckCrops(NoisyJpeg({.scans = {{3, {0, 1, 2}, 0, 0, 0, 0}}}));  // its blocks are smoothed
   CheckCrops(NoisyPng());
   EXPECT_THAT(Decoded(NoisyPng(), PictureBox{1, 0, 50, 1}), IsInvalid("outside"));
+}
+
+TEST(PictureTest, ACropOfADraftEqualsThatPartOfTheWhole) {
+  for (int halvings = 1; halvings <= 3; ++halvings) {
+    for (const auto& [across, down] :
+         {std::pair{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {3, 2}, {2, 4}, {4, 2}}) {
+      SCOPED_TRACE(testing::Message() << halvings << " of " << across << " by " << down);
+      for (const bool progressive : {false, true}) {
+        CheckCrops(NoisyJpeg({75, 141, across, down, progressive}), halvings);
+      }
+    }
+    CheckCrops(NoisyJpeg({.scans = {{3, {0, 1, 2}, 0, 0, 0, 0}}}), halvings);
+  }
 }
 
 TEST(PictureTest, ATruncatedFileFailsEvenForItsFirstPixel) {
