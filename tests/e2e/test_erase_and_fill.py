@@ -118,7 +118,7 @@ def test_equal_constants_have_the_plan_of_one(stub):
     def explain(**fields):
         operations = [pad([(1, 2), (3, 4), (0, 0)], **fields), {"transpose": {}}]
         spec = {"dtype": "DTYPE_UINT8", "shape": [9, 9, 3]}
-        return stub.Explain(pb.ExplainRequest(spec=spec, operations=operations)).description
+        return stub.Explain(pb.ExplainRequest(spec=spec, operations=operations)).plan
 
     sevens = [{"int_value": 7}, {"float_value": 7}, {"uint_value": 7}]
     assert explain(channel_constants=sevens) == explain(constant=sevens[0])
