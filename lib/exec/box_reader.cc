@@ -94,17 +94,16 @@ int64_t MaxGapBytes(const Node& input) {
   return input.traits().backing == Backing::kBlocks ? 0 : kMaxGapBytes;
 }
 
-// Whether a box picks small items so close together that it had better read what lies between. It
-// must have all the picks, so that the same holds for any box around it.
+// Whether a box picks small items so close together that it had better read what lies between. They
+// are measured against the span of all the stage's picks, so that the same holds for any box around
+// it.
 bool PicksDensely(const Stage& stage, const Piece& box) {
   constexpr int64_t kSmallItemBytes = 64;
-  constexpr int64_t kMostReadPerItem = 8;
-  const int64_t count = stage.offsets.size();
-  if (Iterations(box, &Coord::pick) < count) return false;
+  constexpr int64_t kMostReadPerItem = 32;
   const int64_t run = PlanReadsOfOneItem(stage, box, 0).run;
   if (run * ItemSize(stage.input.dtype) > kSmallItemBytes) return false;
-  const Interval offsets = stage.offsets.Over({0, count - 1});
-  return offsets.high - offsets.low < kMostReadPerItem * count * run;
+  const Interval offsets = stage.offsets.Over({0, stage.offsets.size() - 1});
+  return offsets.high - offsets.low < kMostReadPerItem * Iterations(box, &Coord::pick) * run;
 }
 
 absl::Status NeedsOfItems(const Stage& stage, const Piece& box, const Node& input,
