@@ -73,7 +73,7 @@ class AsyncClient(BaseClient):
         return AsyncRemoteTensor(self._connection, chain_of(x))
 
     def decode(
-        self, data: Any, mode: str = "RGB", orient: bool = True, *, draft: bool = False
+        self, data: Any, mode: str = "RGB", orient: bool | None = None, *, draft: bool = False
     ) -> AsyncRemoteTensor:
         """See `Client.decode`. It makes no call either."""
         return AsyncRemoteTensor(self._connection, _pictures.decode(data, mode, orient, draft))
@@ -88,7 +88,7 @@ class AsyncClient(BaseClient):
         offset: int = 0,
         any_version: bool = False,
         mode: str = "RGB",
-        orient: bool = True,
+        orient: bool | None = None,
         draft: bool = False,
     ) -> AsyncRemoteTensor:
         """See `Client.open`."""
@@ -106,7 +106,7 @@ class AsyncClient(BaseClient):
         offset: int = 0,
         any_version: bool = False,
         mode: str = "RGB",
-        orient: bool = True,
+        orient: bool | None = None,
         draft: bool = False,
     ) -> list[AsyncRemoteTensor]:
         """See `Client.open_files`."""

@@ -102,7 +102,7 @@ class Client(BaseClient):
         return RemoteTensor(self._connection, chain_of(x))
 
     def decode(
-        self, data: Any, mode: str = "RGB", orient: bool = True, *, draft: bool = False
+        self, data: Any, mode: str = "RGB", orient: bool | None = None, *, draft: bool = False
     ) -> RemoteTensor:
         """Starts a chain on the bytes of a JPEG or PNG, with the options of `open`.
 
@@ -120,7 +120,7 @@ class Client(BaseClient):
         offset: int = 0,
         any_version: bool = False,
         mode: str = "RGB",
-        orient: bool = True,
+        orient: bool | None = None,
         draft: bool = False,
     ) -> RemoteTensor:
         """Starts a chain on a file under the server's data root. Reads fail once it changes.
@@ -139,7 +139,8 @@ class Client(BaseClient):
                 covers only the metadata.
             mode: For a picture, which is height, width and channels. "RGB", "RGBA" and "L" give 3,
                 4 and 1 channels of uint8, and "unchanged" the file's own samples.
-            orient: False ignores a picture's orientation, in EXIF or XMP.
+            orient: False ignores a picture's orientation, in EXIF or XMP. True and None apply it,
+                but with None, `map` refuses a picture that needs turning and has a mask.
             draft: Lets a JPEG be decoded at a half, a quarter or an eighth of its size, if the
                 chain begins with a resize, or a crop and a resize, that still shrinks it then.
                 Shapes and indices stay those of the full picture.
@@ -158,7 +159,7 @@ class Client(BaseClient):
         offset: int = 0,
         any_version: bool = False,
         mode: str = "RGB",
-        orient: bool = True,
+        orient: bool | None = None,
         draft: bool = False,
     ) -> list[RemoteTensor]:
         """`open` for each path, in one call."""
@@ -229,8 +230,9 @@ class Client(BaseClient):
                 an `Error` whose `errors` has them all, and "zero" gives zeros in their places.
             trace: Also gives the operations that each sample drew, and their matrix.
             mask_fill: What a mask gets where its picture is filled.
-            options: Those of `open`, for paths and bytes. Masks take only `orient`, without which a
-                picture that has a mask and needs turning is a bad sample.
+            options: Those of `open`, for paths and bytes; a lazy tensor stays as it was opened.
+                Masks take only `orient`, without which a picture that has a mask and needs turning
+                is a bad sample.
         """
         plan = _maps.Plan(recipe, on_error, trace, mask_fill, **options)
         return _maps.run(Call(self._connection), plan, sources, seeds, masks)

@@ -60,14 +60,14 @@ class Options(NamedTuple):
     offset: int = 0
     any_version: bool = False
     mode: str = "RGB"
-    orient: bool | None = None  # None: upright, but nobody has said so
+    orient: bool | None = None
     draft: bool = False
 
 
 def open_files(call: Call, paths: Iterable[PathLike], options: Options) -> list[Chain]:
     if isinstance(paths, str | bytes | os.PathLike):
         raise TypeError(f"paths is the single path {paths!r}; give a list, or use open")
-    common = common_fields(options._replace(orient=None if options.orient else False))
+    common = common_fields(options)
     files = [file_at(os.fsdecode(path), common) for path in paths]
     places: dict[File, int] = {}
     for place, file in enumerate(files):

@@ -29,12 +29,12 @@ def options(mode: str, orient: bool | None, draft: bool) -> PictureOptions | Non
     return chosen
 
 
-def decode(data: Any, mode: str, orient: bool, draft: bool) -> Chain:
-    chosen = options(mode, None if orient else False, draft)
+def decode(data: Any, mode: str, orient: bool | None, draft: bool) -> Chain:
+    chosen = options(mode, orient, draft)
     encoded = as_bytes(data)
     header = _picture_headers.read(encoded)
     sides = header.height, header.width
-    if orient and header.orientation >= _FIRST_SIDEWAYS_ORIENTATION:
+    if (orient is None or orient) and header.orientation >= _FIRST_SIDEWAYS_ORIENTATION:
         sides = header.width, header.height
     channels = _CHANNELS.get(tensor_pb2.PICTURE_MODE_RGB if chosen is None else chosen.mode)
     if channels and header.is_16_bit and header.channels <= 2:

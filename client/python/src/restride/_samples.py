@@ -1,5 +1,6 @@
 """The samples of a map: from the caller's lists to the flat lists of a `Batch` message."""
 
+import dataclasses
 import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +19,9 @@ from restride.v1.batch_pb2 import SampleInput
 
 Input = File | Picture | Chain
 
+_UPRIGHT_FILE = tensor_pb2.FileSource(picture={"orient": True}).SerializeToString()
+_UPRIGHT_PICTURE = tensor_pb2.Picture(options={"orient": True}).SerializeToString()
+
 
 class Sample(NamedTuple):
     picture: Input
@@ -30,6 +34,7 @@ class Opener:
 
     def __init__(self, name: str, options: _files.Options) -> None:
         self._name = name
+        self._says_upright = bool(options.orient)
         self._file_fields = _files.common_fields(options)
         chosen = _pictures.options(options.mode, options.orient, options.draft)
         self._picture_fields = tensor_pb2.Picture(options=chosen).SerializeToString()
@@ -56,7 +61,19 @@ class Opener:
                 f"{self._name}[{position}], from {source._chain.origin()}, belongs to another "
                 "client; one call cannot use the tensors of different clients"
             )
-        return source._chain
+        return self._bare(source._chain)
+
+    def _bare(self, chain: Chain) -> Input:
+        """Only of a source itself does the server know that it is turned, or may be a draft."""
+        leaf = chain.source
+        if chain.operations or not isinstance(leaf, File | Picture):
+            return chain
+        if not self._says_upright:
+            return leaf
+        # A later field overrides an earlier one, so the tensor's own choice stands.
+        if isinstance(leaf, File):
+            return leaf._replace(message=_UPRIGHT_FILE + leaf.message)
+        return dataclasses.replace(leaf, fields=_UPRIGHT_PICTURE + leaf.fields)
 
 
 def _is_encoded(source: Any) -> bool:
