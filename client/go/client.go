@@ -113,11 +113,11 @@ func (c *Client) Transform(ctx context.Context, source *pb.Source, operations ..
 
 // TransformBatch returns the results of a batch, which must have less than 2 GiB in all.
 func (c *Client) TransformBatch(ctx context.Context, batch *pb.Batch) ([]*Result, error) {
-	var sink collector
-	if _, err := c.Stream(ctx, batch, &sink, &StreamOptions{OnHeader: sink.begin}); err != nil {
+	sink := collector{turns: turns(batch)}
+	if _, err := c.Stream(ctx, batch, &sink, &StreamOptions{OnHeader: sink.begin, OnReport: sink.add}); err != nil {
 		return nil, err
 	}
-	return sink.results, nil
+	return sink.finish(), nil
 }
 
 // StreamOptions are the settings of one call of Stream.
@@ -129,12 +129,15 @@ type StreamOptions struct {
 	Range *pb.OutputRange
 	// OnHeader is called once, before any data is written. An error from it ends the call.
 	OnHeader func(*pb.BatchHeader) error
+	// OnReport is called once for each report of a map, in order and before its sample's bytes are
+	// written. An error from it ends the call.
+	OnReport func(*pb.SampleReport) error
 }
 
-// Stream writes the results of a batch to w, end to end, and holds only a few chunks at a time.
-// Each byte is written once and in order, whatever is retried, but the bytes are right only if
-// Stream returns no error. An error of w, an upload or OnHeader is returned as it is. The options
-// may be nil.
+// Stream writes the results of a batch to w, end to end or for a map sample by sample, and holds only
+// a few chunks at a time. Each byte is written once and in order, whatever is retried, but the bytes
+// are right only if Stream returns no error. An error of w, an upload, OnHeader or OnReport is
+// returned as it is. The options may be nil.
 func (c *Client) Stream(ctx context.Context, batch *pb.Batch, w io.Writer, options *StreamOptions) (*pb.BatchHeader, error) {
 	if options == nil {
 		options = &StreamOptions{}

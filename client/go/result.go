@@ -18,6 +18,8 @@ type Result struct {
 	Shape []int64
 	// Data is row-major and little-endian.
 	Data []byte
+	// Reports are of a map's bad samples, or with Trace of all, in order. Its results share them.
+	Reports []*pb.SampleReport
 }
 
 // Values returns the elements of a result, and fails if T is not their type. The floats of 16 and
@@ -48,10 +50,15 @@ func alignedBytes(size int64) []byte {
 	return reinterpret[byte](make([]uint64, (size+7)/8))[:size:size]
 }
 
-// collector is the writer that cuts a reply into its results.
+// collector is the writer that cuts a reply into its results. They take turns, each with an equal
+// share of its bytes every time.
 type collector struct {
-	results  []*Result
-	unfilled [][]byte
+	turns   int64
+	results []*Result
+	reports []*pb.SampleReport
+
+	shares   int    // how many have been begun
+	unfilled []byte // of the last of them
 }
 
 func (c *collector) begin(header *pb.BatchHeader) error {
@@ -60,20 +67,33 @@ func (c *collector) begin(header *pb.BatchHeader) error {
 			"the results have %d bytes; stream those of 2 GiB or more", header.ByteCount)
 	}
 	for _, spec := range header.Results {
-		data := alignedBytes(byteCount(spec))
-		c.results = append(c.results, &Result{spec.Dtype, spec.Shape, data})
-		c.unfilled = append(c.unfilled, data)
+		c.results = append(c.results, &Result{Dtype: spec.Dtype, Shape: spec.Shape, Data: alignedBytes(byteCount(spec))})
 	}
+	return nil
+}
+
+func (c *collector) add(report *pb.SampleReport) error {
+	c.reports = append(c.reports, report)
 	return nil
 }
 
 func (c *collector) Write(chunk []byte) (int, error) {
 	for rest := chunk; len(rest) > 0; {
-		n := copy(c.unfilled[0], rest)
-		rest = rest[n:]
-		if c.unfilled[0] = c.unfilled[0][n:]; len(c.unfilled[0]) == 0 {
-			c.unfilled = c.unfilled[1:]
+		if len(c.unfilled) == 0 {
+			turn, data := c.shares/len(c.results), c.results[c.shares%len(c.results)].Data
+			size := len(data) / int(c.turns)
+			c.unfilled = data[turn*size:][:size]
+			c.shares++
 		}
+		n := copy(c.unfilled, rest)
+		rest, c.unfilled = rest[n:], c.unfilled[n:]
 	}
 	return len(chunk), nil
+}
+
+func (c *collector) finish() []*Result {
+	for _, result := range c.results {
+		result.Reports = c.reports
+	}
+	return c.results
 }

@@ -19,10 +19,12 @@ type transfer struct {
 
 	header   *pb.BatchHeader // of the first reply
 	received int64
+	reports  reportLog
 }
 
 type reply interface {
 	GetHeader() *pb.BatchHeader
+	GetReports() []*pb.SampleReport
 	GetData() []byte
 }
 
@@ -61,9 +63,14 @@ func (t *transfer) attempt(ctx context.Context, s stub) outcome {
 	return o
 }
 
+// position is that of the next byte, in the whole reply.
+func (t *transfer) position() int64 {
+	return t.options.Range.GetOffset() + t.received
+}
+
 func (t *transfer) rest() *pb.OutputRange {
 	rest := shallowCopy(t.options.Range)
-	rest.Offset += t.received
+	rest.Offset = t.position()
 	if rest.Length != nil {
 		rest.Length = proto.Int64(*rest.Length - t.received)
 	}
@@ -99,6 +106,9 @@ func (t *transfer) receive(stream grpc.ClientStream, next func() (reply, error))
 			o.local = t.onHeader(message.GetHeader())
 		}
 		if o.local == nil {
+			o.local = t.onReports(message)
+		}
+		if o.local == nil {
 			o.local = t.onData(message.GetData())
 			o.gotData = o.gotData || len(message.GetData()) > 0
 		}
@@ -114,9 +124,10 @@ func (t *transfer) onHeader(header *pb.BatchHeader) error {
 		return dataLoss("the server's header does not fit the request")
 	}
 	if t.header != nil {
+		t.reports.resume(t.position())
 		return nil
 	}
-	t.header = header
+	t.header, t.reports = header, newReportLog(t.batch, header, t.position())
 	// A retry must read the same version of every file.
 	for i, source := range t.batch.Sources {
 		if source.GetFile() != nil {
@@ -138,11 +149,7 @@ func (t *transfer) fits(header *pb.BatchHeader) bool {
 		whole.ByteCount += t.received
 		return proto.Equal(whole, t.header)
 	}
-	results := len(t.batch.Results)
-	if results == 0 {
-		results = 1
-	}
-	if len(header.Results) != results || len(header.SourceVersions) != len(t.batch.Sources) {
+	if !areResultsOf(t.batch, header.Results) || len(header.SourceVersions) != len(t.batch.Sources) {
 		return false
 	}
 	total := int64(0)
@@ -162,6 +169,22 @@ func (t *transfer) fits(header *pb.BatchHeader) bool {
 	return header.ByteCount == total-wanted.Offset
 }
 
+func (t *transfer) onReports(message reply) error {
+	if len(message.GetReports()) > 0 && len(message.GetData()) > 0 {
+		return dataLoss("the server sent reports and data in one message")
+	}
+	for _, report := range message.GetReports() {
+		isNew, err := t.reports.add(report, t.position())
+		if isNew && t.options.OnReport != nil {
+			err = t.options.OnReport(proto.Clone(report).(*pb.SampleReport))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (t *transfer) onData(data []byte) error {
 	if int64(len(data)) > t.header.ByteCount-t.received {
 		return dataLoss("the server sent more than the %d bytes that it announced", t.header.ByteCount)
@@ -170,6 +193,9 @@ func (t *transfer) onData(data []byte) error {
 		return nil
 	}
 	t.received += int64(len(data))
+	if err := t.reports.checkNoneIsMissing(t.position()); err != nil {
+		return err
+	}
 	n, err := t.w.Write(data)
 	if err == nil && n < len(data) {
 		return io.ErrShortWrite

@@ -6,6 +6,9 @@ Each language has a driver, which reads one order from each line of its input, a
     request     a file with the encoded request. Stream takes a TransformBatchRequest.
     output      the file for the results' bytes
     uploads     for Stream, the files with their data
+    recipes     for TransformBatch and Stream, files of JSON. The library makes the batch from them,
+                the request's sources, and the seeds and settings of the request's map.
+    pictures    with recipes, how many of the sources are pictures. The rest are masks.
     headers     of the client or the call
     timeout, cancelAfter, closeAfter    seconds until the deadline, a cancellation, or a close
     addresses, token, allowPlaintextToken, connectTimeout    for Connect
@@ -13,7 +16,8 @@ Each language has a driver, which reads one order from each line of its input, a
 
 It answers with one line, which has one of:
 
-    reply       the response in base64; for results, a BatchHeader
+    reply       the response in base64; for results, a BatchHeader, and beside it
+                `reports`, each SampleReport that the library gave, in base64
     code, reason, requestId, message    of the library's own type of error
     failure     any other error, as text
 """
@@ -63,6 +67,7 @@ class Driver:
     def __init__(self, process: subprocess.Popen[str], scratch: Path) -> None:
         self._process, self._scratch = process, scratch
         self.seconds = 0.0  # of the last order
+        self._reports: list[str] = []  # likewise
 
     def try_to_connect(self, addresses: str, **settings: Any) -> Any:
         """Returns a Status if the settings are refused."""
@@ -89,6 +94,8 @@ class Driver:
             return new_response(method).FromString(reply)
         response = pb.TransformBatchResponse(data=b"" if output else files["output"].read_bytes())
         response.header.MergeFromString(reply)
+        for report in self._reports:
+            response.reports.add().MergeFromString(base64.b64decode(report))
         return response
 
     def bytes_read(self) -> int:
@@ -107,7 +114,9 @@ class Driver:
             self.seconds = time.perf_counter() - start
             watchdog.cancel()
         assert line, "the driver crashed or hung"
-        match json.loads(line):
+        answer = json.loads(line)
+        self._reports = answer.get("reports") or []
+        match answer:
             case {"reply": reply}:
                 return base64.b64decode(reply or "")
             case {"failure": message}:

@@ -23,6 +23,10 @@ def file(path: str) -> Fields:
     return {"file": {"path": path}}
 
 
+def picture(encoded: bytes) -> Fields:
+    return {"picture": {"data": encoded}}
+
+
 def chain(source: Fields, *operations: Fields, **byte_range: int) -> pb.TransformBatchRequest:
     batch = {"sources": [source], "parts": [{"source": 0, "operations": operations}]}
     return pb.TransformBatchRequest(batch=batch, range=byte_range)

@@ -7,12 +7,16 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from google.protobuf import json_format
 
+from restride.v1 import recipe_pb2
+from restride.v1 import service_pb2 as pb
+from tests.conformance.messages import file, picture
+from tests.support import stock
 from tests.support.processes import REPOSITORY, Server, environment
 
 PAGE = (REPOSITORY / "docs/other-languages.md").read_text()
-PHOTO = sorted((REPOSITORY / "docs/photos").glob("*.jpg"))[0]
+PHOTOS = REPOSITORY / "docs/photos"
 
 
 def blocks(text: str) -> list[tuple[str, str]]:
@@ -42,23 +46,28 @@ def maven_repository(folder: Path) -> Path:
     return folder
 
 
-def model_input() -> np.ndarray:
-    photo = ImageOps.exif_transpose(Image.open(PHOTO)).convert("RGB")
-    size = [256 * extent // min(photo.size) for extent in photo.size]
-    left, top = (round((extent - 224) / 2) for extent in size)
-    crop = photo.resize(size, Image.Resampling.BILINEAR).crop((left, top, left + 224, top + 224))
-    mean, stddev = np.float32([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])
-    return ((np.asarray(crop, "float32") - mean) / stddev).transpose(2, 0, 1)
+def augmented(server: Server, project: Path) -> np.ndarray:
+    """What stock stubs get for the first program's request."""
+    recipe = json_format.Parse((project / "recipe.json").read_text(), recipe_pb2.Recipe())
+    sources = [file("cat.jpg"), picture((project / "photo.jpg").read_bytes())]
+    samples = [{"picture": {"source": place}, "seed": place + 1} for place in (0, 1)]
+    batch = {"sources": sources, "map": {"recipes": [recipe], "samples": samples}}
+    request = pb.TransformBatchRequest(batch=batch)
+    [stacked] = stock.to_arrays(stock.connect(server.address).TransformBatch(request))
+    assert stacked.shape == (2, 3, 224, 224)
+    return stacked
 
 
 def test_the_page_has_no_other_code() -> None:
-    assert blocks(PAGE) == [b for name in ("go", "node", "java") for b in blocks(section(name))]
+    assert blocks(PAGE)[1:] == [b for name in ("go", "node", "java") for b in blocks(section(name))]
 
 
 def test_a_new_project(language: str, server: Server, data_root: Path, tmp_path: Path) -> None:
     project, checkout = tmp_path / "project", clone(language, tmp_path / "clone")
     project.mkdir()
-    shutil.copy(PHOTO, project / "photo.jpg")
+    shutil.copy(PHOTOS / "cat.jpg", data_root)
+    shutil.copy(PHOTOS / "coffee.jpg", project / "photo.jpg")
+    (project / "recipe.json").write_text(blocks(PAGE)[0][1])
     signals = np.random.default_rng(0).standard_normal((2, 10_000), "float32")
     np.save(data_root / "a.npy", signals[0])
     np.save(data_root / "b.npy", signals[1])
@@ -92,7 +101,7 @@ def test_a_new_project(language: str, server: Server, data_root: Path, tmp_path:
 
     windows = np.stack([signal[at : at + 1024] for signal in signals for at in (0, 500, 8000)])
     printed = re.findall(r"\[([\d, n]+)\] (\S+)$", result.stdout, re.MULTILINE)
-    expected = {"input.bin": model_input(), "windows.bin": windows}
+    expected = {"augmented.bin": augmented(server, project), "windows.bin": windows}
     for (name, x), (shape, first) in zip(expected.items(), printed, strict=True):
         np.testing.assert_array_equal(np.fromfile(project / name, "float32"), x.ravel())
         assert tuple(map(int, re.findall(r"\d+", shape))) == x.shape

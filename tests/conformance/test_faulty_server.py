@@ -39,16 +39,20 @@ def header(*shape: int, **changes: Any) -> dict[str, Any]:
 
 
 class Scripted(Servicer):
-    """Each attempt gets the next header and data, and all but the last then break."""
+    """Each attempt gets the next header and data, and all but the last then break.
 
-    def __init__(self, *attempts: tuple[dict[str, Any], bytes]) -> None:
+    Further items of an attempt are the fields of further messages.
+    """
+
+    def __init__(self, *attempts: tuple[Any, ...]) -> None:
         self.attempts, self.requests, self.headers = list(attempts), [], []
 
     def TransformBatch(self, request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
         self.requests.append(request)
         self.headers.append(dict(context.invocation_metadata()))
-        first, data = self.attempts.pop(0)
+        first, data, *more = self.attempts.pop(0)
         yield pb.TransformBatchResponse(header=first, data=data)
+        yield from (pb.TransformBatchResponse(**fields) for fields in more)
         if self.attempts:
             context.abort(grpc.StatusCode.UNAVAILABLE, "scripted")
 
@@ -81,6 +85,117 @@ def test_a_reply_that_makes_no_sense(driver: Driver, fault: str) -> None:
         outcome = driver.connect(address).call("Stream", chain(file("x")))
     assert outcome == Status("DATA_LOSS")
     assert message in outcome.message
+
+
+ERROR = {"code": 5, "reason": "FILE_NOT_FOUND", "message": "gone"}
+TRACE = {"matrix": [1, 0, 0, 0, 1, 0]}
+ZERO, TRACED = {"zero_bad_samples": True}, {"trace": True}
+
+
+def two_samples(*messages: bytes | dict[str, Any], left: int = 4) -> tuple[Any, ...]:
+    """An attempt at two samples of two bytes, with data and reports."""
+    fields = [{"data": m} if isinstance(m, bytes) else {"reports": [m]} for m in messages]
+    return (header(2, 2, byte_count=left), b"", *fields)
+
+
+def bad(sample: int, **changes: Any) -> dict[str, Any]:
+    return {"sample": sample, "error": ERROR | changes}
+
+
+def good(sample: int, *traces: dict[str, Any]) -> dict[str, Any]:
+    return {"sample": sample, "traces": traces or [TRACE]}
+
+
+def map_of_two(settings: dict[str, Any], **byte_range: int) -> pb.TransformBatchRequest:
+    samples = [{"picture": {"source": 0}}] * 2
+    batch = {"sources": [file("x")], "map": {"recipes": [{}], "samples": samples, **settings}}
+    return pb.TransformBatchRequest(batch=batch, range=byte_range)
+
+
+UNFIT, MISPLACED = "report of sample 0 does not fit", "is out of place"
+# The map's settings, the attempts, and the message.
+MAP_FAULTS = {
+    "another number of samples": (ZERO, [(header(4, 1), b"abcd")], MISFIT),
+    "no axis of samples": (ZERO, [(header(byte_count=1), b"a")], MISFIT),
+    "masks that were not asked for": (
+        ZERO,
+        [(header(results=header(2, 1)["results"] * 2), b"abcd")],
+        MISFIT,
+    ),
+    "a sample past the last": (ZERO, [two_samples(bad(2), b"abcd")], "sample 2 does not fit"),
+    "a negative sample": (ZERO, [two_samples(bad(-1), b"abcd")], "sample -1 does not fit"),
+    "zeros that were not asked for": (TRACED, [two_samples(bad(0), good(1), b"abcd")], UNFIT),
+    "a trace that was not asked for": (ZERO, [two_samples(good(0), b"abcd")], UNFIT),
+    "an empty report": (ZERO, [two_samples({}, b"abcd")], UNFIT),
+    "an error that is OK": (ZERO, [two_samples(bad(0, code=0), b"abcd")], UNFIT),
+    "an unknown code": (ZERO, [two_samples(bad(0, code=17), b"abcd")], UNFIT),
+    "no reason": (ZERO, [two_samples(bad(0, reason=""), b"abcd")], UNFIT),
+    "no message": (ZERO, [two_samples(bad(0, message=""), b"abcd")], UNFIT),
+    "an error of no mask": (ZERO, [two_samples(bad(0, of_mask=True), b"abcd")], UNFIT),
+    "an error with a trace": (ZERO | TRACED, [two_samples(good(0) | bad(0), b"abcd")], UNFIT),
+    "two traces for one recipe": (TRACED, [two_samples(good(0, TRACE, TRACE), b"abcd")], UNFIT),
+    "a short matrix": (TRACED, [two_samples(good(0, {"matrix": [1]}), b"abcd")], UNFIT),
+    "twice": (ZERO, [two_samples(bad(1), bad(1), b"abcd")], MISPLACED),
+    "backwards": (ZERO, [two_samples(bad(1), bad(0), b"abcd")], MISPLACED),
+    "after the first byte": (ZERO, [two_samples(b"abc", bad(1), b"d")], MISPLACED),
+    "a skipped trace": (TRACED, [two_samples(good(1), b"abcd")], MISPLACED),
+    "a missing trace": (TRACED, [two_samples(good(0), b"abcd")], "no report of sample 1"),
+    "beside data": (
+        ZERO,
+        [(header(2, 2), b"", {"reports": [bad(0)], "data": b"abcd"})],
+        "reports and data in one message",
+    ),
+    "bad only when resumed": (
+        ZERO,
+        [two_samples(b"a"), two_samples(bad(0), b"bcd", left=3)],
+        MISPLACED,
+    ),
+    "good only when resumed": (
+        ZERO,
+        [two_samples(bad(0), b"a"), two_samples(b"bcd", left=3)],
+        "no report of sample 0",
+    ),
+    "resumed with another error": (
+        ZERO,
+        [two_samples(bad(0), b"a"), two_samples(bad(0, code=3), b"bcd", left=3)],
+        "sample 0 differs from the last attempt's",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", MAP_FAULTS)
+def test_a_reply_to_a_map_that_makes_no_sense(driver: Driver, fault: str) -> None:
+    settings, attempts, message = MAP_FAULTS[fault]
+    with serving(Scripted(*attempts)) as address:
+        outcome = driver.connect(address).call("TransformBatch", map_of_two(settings))
+    assert outcome == Status("DATA_LOSS")
+    assert message in outcome.message
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [map_of_two(ZERO, length=2), map_of_two(ZERO, offset=2), chain(file("x"), length=2)],
+    ids=["after the range", "before the range", "no map"],
+)
+def test_a_report_that_was_not_asked_for(driver: Driver, request_: Any) -> None:
+    sample = 0 if request_.range.offset else 1
+    with serving(Scripted(two_samples(bad(sample), b"ab", left=2))) as address:
+        outcome = driver.connect(address).call("Stream", request_)
+    assert outcome == Status("DATA_LOSS")
+    assert f"report of sample {sample}" in outcome.message
+
+
+def test_reports_that_came_ahead_are_not_given_twice(driver: Driver) -> None:
+    attempts = [
+        two_samples(bad(0), good(1)),
+        two_samples(bad(0), b"a"),
+        two_samples(bad(0), b"b", left=3),
+        two_samples(good(1), b"cd", left=2),
+    ]
+    with serving(Scripted(*attempts)) as address:
+        response = driver.connect(address).call("Stream", map_of_two(ZERO | TRACED))
+    assert has_data(response, b"abcd")
+    assert response.reports == pb.TransformBatchResponse(reports=[bad(0), good(1)]).reports
 
 
 def test_a_retry_names_the_version_and_repeats_the_headers(driver: Driver) -> None:

@@ -6,6 +6,7 @@ import * as pb from "./gen/index.restride.v1.js";
 import { complete, type Init } from "./messages.js";
 import type { CallOptions, ClientOptions, StreamOptions } from "./options.js";
 import { Collector, type Result } from "./result.js";
+import { turns } from "./samples.js";
 import { Transfer } from "./transfer.js";
 
 const service = pb.TensorTransformServiceService;
@@ -56,19 +57,20 @@ export class Client {
     batch: Init<pb.Batch>,
     options: CallOptions = {},
   ): Promise<[Result, ...Result[]]> {
-    const sink = new Collector();
+    const sink = new Collector(turns(batch));
     const onHeader = (header: pb.BatchHeader) => sink.begin(header);
-    for await (const chunk of this.stream(batch, { ...options, range: {}, onHeader })) {
+    const onReport = (report: pb.SampleReport) => sink.add(report);
+    for await (const chunk of this.stream(batch, { ...options, range: {}, onHeader, onReport })) {
       sink.write(chunk);
     }
     return sink.results as [Result, ...Result[]];
   }
 
   /**
-   * Yields the bytes of a batch's results, end to end, as fast as they are taken. Each byte comes
-   * once and in order, whatever is retried, but the bytes are right only if the iteration ends
-   * without an error. The call starts with the iteration, and leaving that early cancels it. The
-   * chunks are the caller's, and need neither start nor end on an element.
+   * Yields the bytes of a batch's results, end to end or for a map sample by sample, as fast as they
+   * are taken. Each byte comes once and in order, whatever is retried, but the bytes are right only
+   * if the iteration ends without an error. The call starts with the iteration, and leaving that
+   * early cancels it. The chunks are the caller's, and need neither start nor end on an element.
    */
   async *stream(
     batch: Init<pb.Batch>,

@@ -4,5 +4,6 @@ export { RestrideError } from "./errors.js";
 export * as pb from "./gen/index.restride.v1.js";
 export type { Init } from "./messages.js";
 export type { CallOptions, ClientOptions, StreamOptions, TlsOptions, Upload } from "./options.js";
+export { map, parseRecipe } from "./recipes.js";
 export type { Result } from "./result.js";
 export { file, picture, tensor } from "./sources.js";

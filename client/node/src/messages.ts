@@ -1,4 +1,7 @@
+import { createFileRegistry, type DescMessage, fromBinary } from "@bufbuild/protobuf";
+import { FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
 import { encoding, invalid } from "./errors.js";
+import { DESCRIPTORS } from "./gen/descriptors.js";
 
 /** A message as a caller writes it: any field may be left out, and an int64 may be a number. */
 export type Init<T> = T extends bigint
@@ -9,22 +12,28 @@ export type Init<T> = T extends bigint
       ? readonly Init<Item>[]
       : { [Field in keyof T]?: Init<T[Field]> };
 
+const CONTRACT = createFileRegistry(
+  fromBinary(FileDescriptorSetSchema, Buffer.from(DESCRIPTORS, "base64")),
+);
+
+/** What the generated code does not know of a message, such as which fields exclude each other. */
+export function schemaOf(type: { $type: string }): DescMessage {
+  return CONTRACT.getMessage(type.$type) as DescMessage;
+}
+
 /** Returns a complete message, which shares only its bytes with `given`. */
 export function complete<T>(
-  type: { fromPartial(given: never): T },
+  type: { $type: string; fromPartial(given: never): T },
   given: Init<NoInfer<T>>,
   name: string,
 ): T {
   const message = encoding(() => type.fromPartial(given as never));
-  checkNothingIsLost(given, message, name);
+  checkNothingIsLost(given, message, name, schemaOf(type));
   return message;
 }
 
-/** The paths of messages that hold one of several fields, beside a part's operations. */
-const ONE_OF = /\.((operations|sources|parts)\[\d+]|slice)$/;
-
 /** The generated code drops or garbles these mistakes, which would give a wrong answer. */
-function checkNothingIsLost(given: unknown, kept: unknown, path: string): void {
+function checkNothingIsLost(given: unknown, kept: unknown, path: string, schema?: DescMessage) {
   if (isObject(kept) && given !== undefined && !isObject(given)) {
     throw invalid(
       `${path} is ${String(given)}; it must be ${Array.isArray(kept) ? "a list" : "an object"}`,
@@ -35,7 +44,9 @@ function checkNothingIsLost(given: unknown, kept: unknown, path: string): void {
   if (Array.isArray(kept)) {
     // Lists of numbers can be long, and have no fields.
     if (!isObject(kept[0])) return;
-    for (const [i, item] of kept.entries()) checkNothingIsLost(given[i], item, `${path}[${i}]`);
+    for (const [i, item] of kept.entries()) {
+      checkNothingIsLost(given[i], item, `${path}[${i}]`, schema);
+    }
     return;
   }
   const fields = Object.keys(given).filter((field) => given[field] !== undefined);
@@ -43,11 +54,18 @@ function checkNothingIsLost(given: unknown, kept: unknown, path: string): void {
     if (!(field in kept)) {
       throw invalid(`${path} has no field ${field}; it has ${Object.keys(kept).join(", ")}`);
     }
-    checkNothingIsLost(given[field], kept[field], `${path}.${field}`);
+    checkNothingIsLost(
+      given[field],
+      kept[field],
+      `${path}.${field}`,
+      schema?.field[field]?.message,
+    );
   }
-  const choices = fields.filter((field) => field !== "operations");
-  if (choices.length > 1 && ONE_OF.test(path)) {
-    throw invalid(`${path} has ${choices.join(" and ")}; give each as an item of its own`);
+  for (const oneof of schema?.oneofs ?? []) {
+    const choices = fields.filter((f) => schema?.field[f]?.oneof === oneof && given[f] !== null);
+    if (choices.length > 1) {
+      throw invalid(`${path} has ${choices.join(" and ")}; it takes only one of them`);
+    }
   }
 }
 

@@ -1,4 +1,4 @@
-import type { BatchHeader, OutputRange } from "./gen/index.restride.v1.js";
+import type { BatchHeader, OutputRange, SampleReport } from "./gen/index.restride.v1.js";
 import type { Init } from "./messages.js";
 
 /** The paths of PEM files. They are read again whenever a connection is lost. */
@@ -46,4 +46,9 @@ export interface StreamOptions extends CallOptions {
   range?: Init<OutputRange>;
   /** Called once, before the first chunk. If it throws, the call ends. */
   onHeader?: (header: BatchHeader) => void | Promise<void>;
+  /**
+   * Called once for each report of a map, in order and before its sample's bytes. If it throws, the
+   * call ends.
+   */
+  onReport?: (report: SampleReport) => void | Promise<void>;
 }

@@ -1,6 +1,11 @@
 import { byteCount, DTYPES, type TypedArray, type TypedArrayType } from "./dtypes.js";
 import { invalid, RestrideError } from "./errors.js";
-import { type BatchHeader, Dtype, type TensorSpec } from "./gen/index.restride.v1.js";
+import {
+  type BatchHeader,
+  Dtype,
+  type SampleReport,
+  type TensorSpec,
+} from "./gen/index.restride.v1.js";
 
 /** The same in all our libraries, and within every runtime's limit for one array. */
 const MAX_RESULT_BYTES = 2n ** 31n - 16n;
@@ -11,8 +16,11 @@ export class Result {
   readonly shape: bigint[];
   /** Row-major and little-endian. It fills an ArrayBuffer of its own. */
   readonly data: Uint8Array;
+  /** Of a map's bad samples, or with `trace` of all, in order. Its results share them. */
+  readonly reports: readonly SampleReport[];
 
-  constructor(spec: TensorSpec) {
+  constructor(spec: TensorSpec, reports: readonly SampleReport[] = []) {
+    this.reports = reports;
     this.dtype = spec.dtype;
     this.shape = spec.shape;
     this.data = new Uint8Array(Number(byteCount(spec)));
@@ -30,28 +38,45 @@ export class Result {
   }
 }
 
-/** Cuts a reply into its results. */
+/** Cuts a reply into its results. They take turns, each with an equal share of its bytes every time. */
 export class Collector {
   results: Result[] = [];
-  #current = 0;
-  #filled = 0;
+  readonly #reports: SampleReport[] = [];
+  readonly #turns: number;
+  /** How many shares have been begun, and what the last of them lacks. */
+  #shares = 0;
+  #unfilled: Uint8Array = new Uint8Array();
+
+  constructor(turns: number) {
+    this.#turns = turns;
+  }
 
   begin(header: BatchHeader): void {
     if (header.byteCount > MAX_RESULT_BYTES) {
       const message = `the results have ${header.byteCount} bytes; stream those of 2 GiB or more`;
       throw new RestrideError("RESOURCE_EXHAUSTED", message, { reason: "LIMIT_EXCEEDED" });
     }
-    this.results = header.results.map((spec) => new Result(spec));
+    this.results = header.results.map((spec) => new Result(spec, this.#reports));
+  }
+
+  add(report: SampleReport): void {
+    this.#reports.push(report);
   }
 
   write(chunk: Uint8Array): void {
     for (let rest = chunk; rest.length > 0; ) {
-      const { data } = this.results[this.#current] as Result;
-      const part = rest.subarray(0, data.length - this.#filled);
-      data.set(part, this.#filled);
+      if (this.#unfilled.length === 0) this.#unfilled = this.#nextShare();
+      const part = rest.subarray(0, this.#unfilled.length);
+      this.#unfilled.set(part);
+      this.#unfilled = this.#unfilled.subarray(part.length);
       rest = rest.subarray(part.length);
-      this.#filled += part.length;
-      if (this.#filled === data.length) [this.#current, this.#filled] = [this.#current + 1, 0];
     }
+  }
+
+  #nextShare(): Uint8Array {
+    const turn = Math.floor(this.#shares / this.results.length);
+    const { data } = this.results[this.#shares++ % this.results.length] as Result;
+    const size = data.length / this.#turns;
+    return data.subarray(turn * size, (turn + 1) * size);
   }
 }

@@ -5,6 +5,7 @@ import type { Exchange } from "./exchange.js";
 import * as pb from "./gen/index.restride.v1.js";
 import { complete, type Init } from "./messages.js";
 import type { StreamOptions } from "./options.js";
+import { areResultsOf, ReportLog } from "./samples.js";
 import { chunks, type SizedUpload, splitUploads } from "./uploads.js";
 
 const { transformBatch, transformBatchUpload } = pb.TensorTransformServiceService;
@@ -24,21 +25,33 @@ export class Transfer {
   readonly #range: pb.OutputRange;
   readonly #uploads: SizedUpload[];
   readonly #onFirstHeader: StreamOptions["onHeader"];
+  readonly #onNewReport: StreamOptions["onReport"];
+  /** Both are set by the first reply. */
   #header: pb.BatchHeader | undefined;
+  #reports: ReportLog | undefined;
   #received = 0n;
 
-  constructor(batch: Init<pb.Batch>, { uploads = [], range = {}, onHeader }: StreamOptions) {
+  constructor(
+    batch: Init<pb.Batch>,
+    { uploads = [], range = {}, onHeader, onReport }: StreamOptions,
+  ) {
     this.#batch = complete(pb.Batch, batch, "batch");
     this.#range = complete(pb.OutputRange, range, "range");
     this.#uploads = splitUploads(this.#batch, uploads);
     this.#onFirstHeader = onHeader;
+    this.#onNewReport = onReport;
+  }
+
+  /** Of the next byte, in the whole reply. */
+  get #position(): bigint {
+    return this.#range.offset + this.#received;
   }
 
   /** Asks for what is still missing. */
   nextAttempt(): Exchange<object, Reply, Uint8Array> {
-    const { offset, length } = this.#range;
+    const { length } = this.#range;
     const range = {
-      offset: offset + this.#received,
+      offset: this.#position,
       length: length === undefined ? undefined : length - this.#received,
     };
     const request = { batch: this.#batch, range };
@@ -57,21 +70,30 @@ export class Transfer {
     };
   }
 
-  async #onReply({ header, data }: Reply, isFirst: boolean): Promise<Uint8Array> {
+  async #onReply({ header, reports, data }: Reply, isFirst: boolean): Promise<Uint8Array> {
     if (isFirst) await this.#onHeader(header);
+    if (reports.length > 0 && data.length > 0) {
+      throw dataLoss("the server sent reports and data in one message");
+    }
+    for (const report of reports) {
+      const isNew = this.#reports?.add(report, this.#position);
+      if (isNew) await this.#onNewReport?.(pb.SampleReport.create(report));
+    }
     this.#received += BigInt(data.length);
     const announced = this.#header?.byteCount ?? 0n;
     if (this.#received > announced) {
       throw dataLoss(`the server sent more than the ${announced} bytes that it announced`);
     }
+    if (data.length > 0) this.#reports?.checkNoneIsMissing(this.#position);
     return data;
   }
 
   async #onHeader(header: pb.BatchHeader | undefined): Promise<void> {
     if (!header) throw dataLoss(NO_HEADER);
     if (!this.#fits(header)) throw dataLoss("the server's header does not fit the request");
-    if (this.#header) return;
+    if (this.#header) return this.#reports?.resume(this.#position);
     this.#header = header;
+    this.#reports = new ReportLog(this.#batch, header, this.#position);
     // A retry must read the same version of every file.
     for (const [i, { file }] of this.#batch.sources.entries()) {
       if (file) file.version = header.sourceVersions[i] ?? "";
@@ -89,7 +111,7 @@ export class Transfer {
     const total = sizes.reduce((a, b) => a + b, 0n);
     const { offset, length = total - offset } = this.#range;
     return (
-      sizes.length === Math.max(this.#batch.results.length, 1) &&
+      areResultsOf(this.#batch, header.results) &&
       header.sourceVersions.length === this.#batch.sources.length &&
       [...sizes, offset, length].every((number) => number >= 0n) &&
       total <= MAX_TENSOR_BYTES &&

@@ -3,13 +3,23 @@ import { createReadStream, readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { status } from "@grpc/grpc-js";
-import { Client, pb, RestrideError, type Result, type TlsOptions } from "../src/index.js";
+import {
+  Client,
+  map,
+  parseRecipe,
+  pb,
+  RestrideError,
+  type Result,
+  type TlsOptions,
+} from "../src/index.js";
 
 interface Order {
   method: string;
   request: string;
   output: string;
   uploads?: string[];
+  recipes?: string[];
+  pictures?: number;
   headers?: Record<string, string>;
   timeout?: number;
   cancelAfter?: number;
@@ -23,10 +33,29 @@ interface Order {
 }
 
 let client: Client;
+/** Of the present order. */
+let reports: pb.SampleReport[];
 
 const milliseconds = (seconds?: number) => seconds && seconds * 1000;
 
+const base64 = (writer: { finish(): Uint8Array }) =>
+  Buffer.from(writer.finish()).toString("base64");
+
+function batchOf({ recipes, pictures }: Order, given: pb.Batch) {
+  if (!recipes || !given.map) return given;
+  const { samples, maskFill, zeroBadSamples, trace } = given.map;
+  const batch = map(
+    recipes.map((path) => parseRecipe(readFileSync(path))),
+    given.sources.slice(0, pictures),
+    samples.map(({ seed }) => seed),
+    given.sources.slice(pictures),
+  );
+  Object.assign(batch.map, { maskFill, zeroBadSamples, trace });
+  return batch;
+}
+
 async function save(path: string, results: Result[]) {
+  reports = [...(results.at(-1)?.reports ?? [])];
   const chunks = results.map((result) => result.data);
   await writeFile(path, chunks);
   const byteCount = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
@@ -62,7 +91,8 @@ async function call(order: Order) {
       return save(order.output, [await client.transform(source, operations, options)]);
     }
   }
-  const { batch = {}, range } = pb.TransformBatchRequest.decode(request);
+  const { batch: given = pb.Batch.create(), range } = pb.TransformBatchRequest.decode(request);
+  const batch = batchOf(order, given);
   if (order.method === "TransformBatch") {
     return save(order.output, await client.transformBatch(batch, options));
   }
@@ -71,8 +101,11 @@ async function call(order: Order) {
     ...options,
     range,
     uploads: order.uploads?.map((path) => () => createReadStream(path, { highWaterMark: 1 << 20 })),
-    onHeader: (given) => {
-      header = given;
+    onHeader: (first) => {
+      header = first;
+    },
+    onReport: (report) => {
+      reports.push(report);
     },
   });
   await writeFile(order.output, chunks);
@@ -82,7 +115,9 @@ async function call(order: Order) {
 async function answer(order: Order): Promise<object> {
   try {
     if (order.method !== "Connect") {
-      return { reply: Buffer.from((await call(order)).finish()).toString("base64") };
+      reports = [];
+      const reply = base64(await call(order));
+      return { reply, reports: reports.map((report) => base64(pb.SampleReport.encode(report))) };
     }
     client?.close();
     const connectTimeout = milliseconds(order.connectTimeout);

@@ -4,7 +4,7 @@ import { mkdtempSync, rmdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { Client, file, pb, tensor } from "../src/index.js";
+import { Client, file, map, parseRecipe, pb, tensor } from "../src/index.js";
 import { Result } from "../src/result.js";
 
 const folder = mkdtempSync(join(tmpdir(), "restride-"));
@@ -60,6 +60,24 @@ test("what the generated code would drop or garble is refused", async () => {
     });
   }
   assert.throws(() => tensor([1, 2] as never, [2]), /must be a typed array/);
+});
+
+test("a recipe may be text, and its mistakes are refused as an object too", async () => {
+  const recipe = parseRecipe('\uFEFF{"steps": [{"flip": {"vertical": true}}]}');
+  assert.deepEqual(recipe, pb.Recipe.create({ steps: [{ flip: { vertical: true } }] }));
+  assert.throws(() => parseRecipe({ steps: [] } as never), /must be JSON, in a string/);
+  const mistakes: [object, RegExp][] = [
+    [{ sparkle: {} }, /steps\[0] has no field sparkle/],
+    [{ chance: 0.5, flip: {}, invert: {} }, /steps\[0] has flip and invert/],
+    [{ hue: { constant: 0, uniform: {} } }, /steps\[0].hue has constant and uniform/],
+  ];
+  for (const [step, message] of mistakes) {
+    const batch = map([{ steps: [step] }], [file("x")], [0]);
+    await assert.rejects(client.transformBatch(batch), { code: "INVALID_ARGUMENT", message });
+  }
+  assert.throws(() => map(recipe as never, [file("x")], [0]), /must be arrays/);
+  assert.throws(() => map([recipe], [file("x")], new Array(1)), /seeds\[0] is undefined/);
+  assert.throws(() => map([recipe], [file("x")], [0.5]), /seeds\[0] is 0.5; it must be an integer/);
 });
 
 test("a signal's reason decides the code, and is the cause", async () => {

@@ -19,7 +19,8 @@ import (
 
 type order struct {
 	Method, Request, Output string
-	Uploads                 []string
+	Uploads, Recipes        []string
+	Pictures                int
 	Headers                 map[string]string
 	Timeout, CancelAfter    float64
 	CloseAfter              float64
@@ -31,13 +32,17 @@ type order struct {
 	AllowPlaintextToken bool
 }
 
-var client *restride.Client
+var (
+	client  *restride.Client
+	reports [][]byte // of the present order
+)
 
 func main() {
 	input, output := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	for input.More() {
 		var o order
 		check(input.Decode(&o))
+		reports = nil
 		reply, err := run(o)
 		var failure *restride.Error
 		switch {
@@ -49,7 +54,7 @@ func main() {
 		case err != nil:
 			check(output.Encode(map[string]any{"failure": err.Error()}))
 		default:
-			check(output.Encode(map[string]any{"reply": must(proto.Marshal(reply))}))
+			check(output.Encode(map[string]any{"reply": must(proto.Marshal(reply)), "reports": reports}))
 		}
 	}
 }
@@ -109,17 +114,57 @@ func transform(ctx context.Context, o order) (*pb.BatchHeader, error) {
 			log.Fatal("the client changed the request")
 		}
 	}()
-	if o.Method == "TransformBatch" {
-		results, err := client.TransformBatch(ctx, request.Batch)
-		return save(output, results...), err
+	batch, err := batchOf(o, request.Batch)
+	if err != nil {
+		return nil, err
 	}
-	options := &restride.StreamOptions{Range: request.Range}
+	if o.Method == "TransformBatch" {
+		results, err := client.TransformBatch(ctx, batch)
+		if err != nil {
+			return nil, err
+		}
+		for _, report := range results[len(results)-1].Reports {
+			check(keep(report))
+		}
+		return save(output, results...), nil
+	}
+	options := &restride.StreamOptions{Range: request.Range, OnReport: keep}
 	for _, path := range o.Uploads {
 		file := must(os.Open(path))
 		defer file.Close()
 		options.Uploads = append(options.Uploads, file)
 	}
-	return client.Stream(ctx, request.Batch, output, options)
+	return client.Stream(ctx, batch, output, options)
+}
+
+func batchOf(o order, given *pb.Batch) (*pb.Batch, error) {
+	if o.Recipes == nil {
+		return given, nil
+	}
+	var recipes []*pb.Recipe
+	for _, path := range o.Recipes {
+		recipe, err := restride.ParseRecipe(must(os.ReadFile(path)))
+		if err != nil {
+			return nil, err
+		}
+		recipes = append(recipes, recipe)
+	}
+	var seeds []uint64
+	for _, sample := range given.Map.Samples {
+		seeds = append(seeds, sample.Seed)
+	}
+	batch, err := restride.Map(recipes, given.Sources[:o.Pictures], seeds, given.Sources[o.Pictures:]...)
+	if err != nil {
+		return nil, err
+	}
+	batch.Map.MaskFill, batch.Map.ZeroBadSamples, batch.Map.Trace = given.Map.MaskFill, given.Map.ZeroBadSamples, given.Map.Trace
+	return batch, nil
+}
+
+func keep(report *pb.SampleReport) error {
+	encoded, err := proto.Marshal(report)
+	reports = append(reports, encoded)
+	return err
 }
 
 func save(output io.Writer, results ...*restride.Result) *pb.BatchHeader {

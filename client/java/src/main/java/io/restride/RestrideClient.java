@@ -83,8 +83,9 @@ public final class RestrideClient implements AutoCloseable {
 
   /** Returns the results of a batch, which must have less than 2 GiB in all. */
   public List<Result> transformBatch(Batch batch) {
-    var sink = new Collector();
-    var transfer = new Transfer(batch, new StreamOptions().withOnHeader(sink::begin), sink::write);
+    var sink = new Collector(Samples.turns(batch));
+    var options = new StreamOptions().withOnHeader(sink::begin).withOnReport(sink::add);
+    var transfer = new Transfer(batch, options, sink::write);
     callInMemory(transfer::nextAttempt, deadline());
     return sink.results();
   }
@@ -95,11 +96,12 @@ public final class RestrideClient implements AutoCloseable {
   }
 
   /**
-   * Writes the results of a batch end to end, and holds only a few chunks at a time. Each byte is
-   * written once and in order, whatever is retried, but the bytes are right only if this returns.
-   * The output, which stays open, and the options are used on the calling thread alone.
+   * Writes the results of a batch end to end, or for a map sample by sample, and holds only a few
+   * chunks at a time. Each byte is written once and in order, whatever is retried, but the bytes
+   * are right only if this returns. The output, which stays open, and the options are used on the
+   * calling thread alone.
    *
-   * @throws IOException from the output, an upload or the header's handler
+   * @throws IOException from the output, an upload or a handler
    */
   public BatchHeader stream(Batch batch, OutputStream out, StreamOptions options)
       throws IOException {

@@ -1,6 +1,7 @@
 package io.restride;
 
 import io.restride.v1.Dtype;
+import io.restride.v1.SampleReport;
 import io.restride.v1.TensorSpec;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -18,8 +19,10 @@ import java.util.List;
 public final class Result {
   private final TensorSpec spec;
   private final byte[] data;
+  private final List<SampleReport> reports;
 
-  Result(TensorSpec spec) {
+  Result(TensorSpec spec, List<SampleReport> reports) {
+    this.reports = reports;
     this.spec = spec;
     this.data = new byte[Math.toIntExact(Dtypes.byteCount(spec))];
   }
@@ -32,6 +35,11 @@ public final class Result {
   /** Returns a copy of the extents. */
   public long[] shape() {
     return spec.getShapeList().stream().mapToLong(Long::longValue).toArray();
+  }
+
+  /** Returns the reports of a map's bad samples, or with its trace of all, in order. */
+  public List<SampleReport> reports() {
+    return reports;
   }
 
   /** Views any dtype, little-endian. The buffer's array is exactly the data. */

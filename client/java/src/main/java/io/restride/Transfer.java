@@ -5,6 +5,7 @@ import io.restride.v1.Batch;
 import io.restride.v1.BatchHeader;
 import io.restride.v1.BatchUploadHeader;
 import io.restride.v1.OutputRange;
+import io.restride.v1.SampleReport;
 import io.restride.v1.TensorSpec;
 import io.restride.v1.TensorTransformServiceGrpc;
 import io.restride.v1.TransformBatchRequest;
@@ -12,6 +13,7 @@ import io.restride.v1.TransformBatchResponse;
 import io.restride.v1.TransformBatchUploadRequest;
 import io.restride.v1.TransformBatchUploadResponse;
 import java.io.IOException;
+import java.util.List;
 import java.util.function.Function;
 
 /** The attempts at one batch. It checks their replies, and joins them into one. */
@@ -26,6 +28,7 @@ final class Transfer {
   private final StreamOptions options;
   private final Sink sink;
   private BatchHeader header; // of the first reply
+  private ReportLog reports; // likewise
   private long received;
 
   Transfer(Batch batch, StreamOptions options, Sink sink) {
@@ -41,7 +44,7 @@ final class Transfer {
 
   /** Asks for what is still missing. */
   Exchange<?, ?> nextAttempt() {
-    var rest = options.range.toBuilder().setOffset(options.range.getOffset() + received);
+    var rest = options.range.toBuilder().setOffset(position());
     if (rest.hasLength()) {
       rest.setLength(rest.getLength() - received);
     }
@@ -50,7 +53,10 @@ final class Transfer {
           TensorTransformServiceGrpc.getTransformBatchMethod(),
           TransformBatchRequest.newBuilder().setBatch(batch).setRange(rest).build(),
           null,
-          new Replies<>(TransformBatchResponse::getHeader, TransformBatchResponse::getData));
+          new Replies<>(
+              TransformBatchResponse::getHeader,
+              TransformBatchResponse::getReportsList,
+              TransformBatchResponse::getData));
     }
     var first = BatchUploadHeader.newBuilder().setBatch(batch).setRange(rest).setOverlap(true);
     return new Exchange<>(
@@ -58,7 +64,14 @@ final class Transfer {
         TransformBatchUploadRequest.newBuilder().setHeader(first).build(),
         uploads.chunks(),
         new Replies<>(
-            TransformBatchUploadResponse::getHeader, TransformBatchUploadResponse::getData));
+            TransformBatchUploadResponse::getHeader,
+            TransformBatchUploadResponse::getReportsList,
+            TransformBatchUploadResponse::getData));
+  }
+
+  /** Returns that of the next byte, in the whole reply. */
+  private long position() {
+    return options.range.getOffset() + received;
   }
 
   private void onHeader(BatchHeader given) throws IOException {
@@ -69,9 +82,11 @@ final class Transfer {
       throw RestrideException.dataLoss("the server's header does not fit the request");
     }
     if (header != null) {
+      reports.resume(position());
       return;
     }
     header = given;
+    reports = new ReportLog(batch, header, position());
     // A retry must read the same version of every file.
     for (int i = 0; i < batch.getSourcesCount(); i++) {
       if (batch.getSources(i).hasFile()) {
@@ -97,12 +112,35 @@ final class Transfer {
     OutputRange range = options.range;
     long available = total - range.getOffset();
     long length = range.hasLength() ? range.getLength() : available;
-    return given.getResultsCount() == Math.max(batch.getResultsCount(), 1)
+    return Samples.areResultsOf(batch, given.getResultsList())
         && given.getSourceVersionsCount() == batch.getSourcesCount()
         && range.getOffset() >= 0
         && length >= 0
         && length <= available
         && given.getByteCount() == length;
+  }
+
+  private void onReports(List<SampleReport> given, boolean hasData) throws IOException {
+    if (hasData && !given.isEmpty()) {
+      throw RestrideException.dataLoss("the server sent reports and data in one message");
+    }
+    for (SampleReport report : given) {
+      if (reports.add(report, position())) {
+        options.onReport.accept(report);
+      }
+    }
+  }
+
+  private void onData(ByteString data) throws IOException {
+    received += data.size();
+    if (received > header.getByteCount()) {
+      throw RestrideException.dataLoss(
+          "the server sent more than the %s bytes that it announced", header.getByteCount());
+    }
+    if (!data.isEmpty()) {
+      reports.checkNoneIsMissing(position());
+      sink.write(data);
+    }
   }
 
   private static RestrideException noHeader() {
@@ -112,11 +150,16 @@ final class Transfer {
   /** Each of the two RPCs has its own type of reply. */
   private final class Replies<R> implements Exchange.Receiver<R> {
     private final Function<R, BatchHeader> headerOf;
+    private final Function<R, List<SampleReport>> reportsOf;
     private final Function<R, ByteString> dataOf;
     private final long receivedBefore = received;
 
-    Replies(Function<R, BatchHeader> headerOf, Function<R, ByteString> dataOf) {
+    Replies(
+        Function<R, BatchHeader> headerOf,
+        Function<R, List<SampleReport>> reportsOf,
+        Function<R, ByteString> dataOf) {
       this.headerOf = headerOf;
+      this.reportsOf = reportsOf;
       this.dataOf = dataOf;
     }
 
@@ -126,12 +169,8 @@ final class Transfer {
         onHeader(headerOf.apply(reply));
       }
       ByteString data = dataOf.apply(reply);
-      received += data.size();
-      if (received > header.getByteCount()) {
-        throw RestrideException.dataLoss(
-            "the server sent more than the %s bytes that it announced", header.getByteCount());
-      }
-      sink.write(data);
+      onReports(reportsOf.apply(reply), !data.isEmpty());
+      onData(data);
     }
 
     @Override

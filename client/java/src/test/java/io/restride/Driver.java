@@ -4,12 +4,16 @@ import com.google.gson.Gson;
 import com.google.protobuf.Empty;
 import com.google.protobuf.Message;
 import io.grpc.Context;
+import io.restride.v1.Batch;
 import io.restride.v1.BatchHeader;
 import io.restride.v1.ExplainRequest;
 import io.restride.v1.InferFormatRequest;
 import io.restride.v1.ListTensorsRequest;
 import io.restride.v1.Operation;
 import io.restride.v1.PromoteShapesRequest;
+import io.restride.v1.Recipe;
+import io.restride.v1.Sample;
+import io.restride.v1.SampleReport;
 import io.restride.v1.TransformBatchRequest;
 import io.restride.v1.TransformRequest;
 import java.io.BufferedReader;
@@ -22,6 +26,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.List;
@@ -38,6 +43,8 @@ final class Driver {
     String request;
     String output;
     List<String> uploads = List.of();
+    List<String> recipes;
+    int pictures;
     Map<String, String> headers = Map.of();
     double timeout;
     double cancelAfter;
@@ -51,6 +58,7 @@ final class Driver {
   }
 
   private static RestrideClient shared;
+  private static final List<SampleReport> reports = new ArrayList<>(); // of the present order
 
   private Driver() {}
 
@@ -64,10 +72,12 @@ final class Driver {
 
   private static Map<String, Object> answer(Order order) throws Exception {
     try (var context = Context.current().withCancellation()) {
+      reports.clear();
       later(order.cancelAfter, context::close);
       Message reply =
           order.method.equals("Connect") ? connect(order) : context.call(() -> call(order));
-      return Map.of("reply", Base64.getEncoder().encodeToString(reply.toByteArray()));
+      return Map.of(
+          "reply", base64(reply), "reports", reports.stream().map(Driver::base64).toList());
     } catch (RestrideException e) {
       return Map.of(
           "code", e.code().value(),
@@ -138,19 +148,43 @@ final class Driver {
         return save(out, List.of(client.transform(request.getSource(), operations)));
       }
       var request = TransformBatchRequest.parseFrom(encoded);
+      Batch batch = batchOf(order, request.getBatch());
       if (order.method.equals("TransformBatch")) {
-        return save(out, client.transformBatch(request.getBatch()));
+        return save(out, client.transformBatch(batch));
       }
       var uploads =
           order.uploads.stream()
               .map(path -> (StreamOptions.Upload) () -> new FileInputStream(path))
               .toArray(StreamOptions.Upload[]::new);
       var options = new StreamOptions().withUploads(uploads).withRange(request.getRange());
-      return client.stream(request.getBatch(), out, options);
+      return client.stream(batch, out, options.withOnReport(reports::add));
     }
   }
 
+  private static Batch batchOf(Order order, Batch given) throws IOException {
+    if (order.recipes == null) {
+      return given;
+    }
+    var recipes = new ArrayList<Recipe>();
+    for (String path : order.recipes) {
+      recipes.add(Recipes.parse(Files.readAllBytes(Path.of(path))));
+    }
+    var sources = given.getSourcesList();
+    var batch =
+        Recipes.map(
+            recipes,
+            sources.subList(0, order.pictures),
+            given.getMap().getSamplesList().stream().mapToLong(Sample::getSeed).toArray(),
+            sources.subList(order.pictures, sources.size()));
+    return batch.mergeMap(given.getMap().toBuilder().clearSamples().build()).build();
+  }
+
+  private static String base64(Message message) {
+    return Base64.getEncoder().encodeToString(message.toByteArray());
+  }
+
   private static BatchHeader save(OutputStream out, List<Result> results) throws IOException {
+    reports.addAll(results.get(results.size() - 1).reports());
     var header = BatchHeader.newBuilder();
     for (Result result : results) {
       var spec = header.addResultsBuilder().setDtype(result.dtype());

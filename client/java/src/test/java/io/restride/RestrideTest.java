@@ -2,6 +2,7 @@ package io.restride;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -10,9 +11,11 @@ import io.restride.v1.Dtype;
 import io.restride.v1.Source;
 import io.restride.v1.Tensor;
 import io.restride.v1.TensorSpec;
+import java.io.File;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.HexFormat;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -24,7 +27,7 @@ class RestrideTest {
     assertEquals(dtype, tensor.getDtype());
     assertEquals(hex, HexFormat.of().formatHex(tensor.getData().toByteArray()));
     var spec = TensorSpec.newBuilder().setDtype(dtype).addAllShape(tensor.getShapeList());
-    var result = new Result(spec.build());
+    var result = new Result(spec.build(), List.of());
     tensor.getData().copyTo(result.bytes());
     return result;
   }
@@ -51,6 +54,18 @@ class RestrideTest {
     assertEquals(0x3c00, half.shorts().get());
     var error = assertThrows(IllegalStateException.class, half::floats);
     assertEquals("the result is DTYPE_FLOAT16, which cannot be read as floats", error.getMessage());
+  }
+
+  /** The examples import these packages whole, so a name in two of them could not be used. */
+  @Test
+  void noMessageHasTheNameOfAnotherClass() {
+    String[] generated = new File("target/classes/io/restride/v1").list();
+    assertTrue(List.of(generated).contains("Recipe.class"));
+    for (String name : generated) {
+      for (String other : List.of("java/lang/", "java/util/", "java/nio/file/", "io/restride/")) {
+        assertNull(getClass().getResource("/" + other + name));
+      }
+    }
   }
 
   @Test
