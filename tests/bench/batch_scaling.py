@@ -3,6 +3,8 @@
 A case writes its files into the folder `name`. It gives a function to time, and that one's result.
 """
 
+import contextlib
+import functools
 import os
 import tempfile
 from pathlib import Path
@@ -11,8 +13,10 @@ import numpy as np
 import safetensors.numpy
 
 import restride
+from restride import transforms as T
 from tests.bench import timing
-from tests.support.processes import Server
+from tests.bench.jobs import write_photos
+from tests.support.processes import MIB, Server
 
 
 def table(root, client, name):
@@ -50,7 +54,36 @@ def files_in_a_folder(root, client, name, count):
 SMALLER_COUNTS = {parts: 1600, indices: 100_000, tensors_in_a_file: 2000, files_in_a_folder: 20_000}
 
 
+def report_samples(seconds, count=256):
+    """Each size has a server of its own, whose peak memory is then that size's."""
+    crop = [T.RandomResizedCrop(224), T.RandomHorizontalFlip()]
+    recipe = T.Compose([*crop, T.TrivialAugmentWide(), T.PILToTensor()])
+    with contextlib.ExitStack() as stack:
+        root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        originals = write_photos(root, count)
+        names = [f"{copy}-{name}" for copy in range(10) for name in originals]
+        for name, original in zip(names, originals * 10, strict=True):
+            os.link(root / original, root / name)
+        servers, contenders = {}, {}
+        for size, paths in [("small", originals), ("large", names)]:
+            servers[size] = stack.enter_context(Server("--data-root", root))
+            client, seeds = restride.Client(servers[size].address), np.arange(len(paths)) % count
+            contenders[size] = functools.partial(client.map, recipe, paths, seeds)
+        small, large = (run().values for run in contenders.values())
+        if not all(np.array_equal(tenth, small) for tenth in np.split(large, 10)):
+            raise AssertionError("samples gave the wrong answer")
+        times = timing.median_seconds(contenders, seconds)
+        peaks = [server.peak_resident_bytes() / MIB for server in servers.values()]
+    print(
+        f"{'samples':18} {count} take {times['small'] * 1e3:.1f} ms, and ten times as many "
+        f"{times['large'] / times['small']:.1f} times the time; the server's memory is "
+        f"{peaks[0]:.0f} and {peaks[1]:.0f} MiB",
+        flush=True,
+    )
+
+
 def report(seconds):
+    report_samples(seconds)
     for case, count in SMALLER_COUNTS.items():
         with tempfile.TemporaryDirectory() as root, Server("--data-root", root) as server:
             client, contenders = restride.Client(server.address), {}

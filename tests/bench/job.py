@@ -7,9 +7,11 @@ import numpy as np
 
 
 def as_arrays(result):
-    """Of an array, a PyTorch tensor or a dict of them. NumPy gets a bfloat16 as its bits."""
+    """Of an array, a PyTorch tensor or a list or dict of them. A bfloat16 becomes its bits."""
     if isinstance(result, dict):
-        return [array for name in sorted(result) for array in as_arrays(result[name])]
+        result = [result[name] for name in sorted(result)]
+    if isinstance(result, list):
+        return [array for item in result for array in as_arrays(item)]
     if str(result.dtype) == "torch.bfloat16":
         import torch
 
@@ -28,6 +30,8 @@ class Job:
     local: dict[str, Callable]  # the first is the reference
     agrees: Callable = identical  # (actual, expected) -> bool, for each array of a result
     looser: dict[str, Callable] = field(default_factory=dict)  # `agrees` for inexact contenders
+    # In place of the reference, if each way has draws of its own: (who, result, *arguments) -> bool
+    check: Callable | None = None
 
 
 def write_noise(path, dtype, shape):

@@ -40,6 +40,8 @@ def measure_here(make_job, root, server, seconds):
         wall, cpu, served = time.perf_counter(), time.process_time(), server.cpu_seconds()
         if who == "plain_call":
             is_right = np.array_equal(result, plain_bytes)
+        elif job.check:
+            is_right = job.check(who, result, *samples)
         else:
             pairs = zip(as_arrays(result), as_arrays(reference(*samples)), strict=True)
             is_right = all(job.looser.get(who, job.agrees)(*pair) for pair in pairs)

@@ -98,12 +98,12 @@ def crops(root, client):
     return Job(draw, remote, {"numpy": by_numpy, "torch": by_torch})
 
 
-def write_photos(root, count):
+def write_photos(root, count, usual_size=(500, 375), jitter=25):
     """Returns their names. The grain is what makes a camera's file slow to decode."""
     rng, names = np.random.default_rng(0), [f"photo{i}.jpg" for i in range(count)]
     originals = [Image.open(path) for path in sorted(REPOSITORY.glob("docs/photos/*.jpg"))]
     for i, name in enumerate(names):
-        size = (rng.integers(-25, 26, 2) + np.array([500, 375])).tolist()
+        size = (rng.integers(-jitter, jitter + 1, 2) + np.array(usual_size)).tolist()
         pixels = np.asarray(originals[i % len(originals)].resize(size))
         pixels = pixels + rng.integers(-6, 7, (*pixels.shape[:2], 1), np.int16)
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(root / name, quality=92)
