@@ -1,9 +1,8 @@
 """Data sets on a restride server, and the loader that turns them into batches."""
 
 from restride.data._computed import Computed
-from restride.data._dataset import Dataset
 from restride.data._image_folder import ImageFolder
 from restride.data._loader import Loader
 from restride.data._samples import Samples
 
-__all__ = ["Computed", "Dataset", "ImageFolder", "Loader", "Samples"]
+__all__ = ["Computed", "ImageFolder", "Loader", "Samples"]

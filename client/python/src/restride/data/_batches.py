@@ -17,9 +17,15 @@ from restride.data._devices import Device
 from restride.data._finish import Box, Finish
 from restride.data._order import Indices, Seeds
 from restride.transforms import convert
+from restride.v1.recipe_pb2 import Recipe
 
 # Those with which a call fails because of one sample's file.
 _REASONS_OF_SAMPLES = {"FILE_NOT_FOUND", "TENSOR_NOT_FOUND", "FILE_UNREADABLE", "OUTSIDE_DATA_ROOT"}
+# It needs every pixel, gives one size, and sends next to nothing.
+_CHECK = Recipe(steps=[{"resize": {"size": {"height": 1, "width": 1}}}])
+
+
+Read = Callable[[Call, Indices, Seeds], Columns]
 
 
 class Pictures:
@@ -56,9 +62,7 @@ class Fetched(NamedTuple):
 class Batches:
     """`fetch` is thread-safe, and the rest belongs to the trainer's thread."""
 
-    def __init__(
-        self, read: Callable[[Call, Indices, Seeds], Columns], pictures: Pictures, device: Device
-    ) -> None:
+    def __init__(self, read: Read, pictures: Pictures, device: Device) -> None:
         self._read, self._pictures, self._device = read, pictures, device
         self._constants = [finish.constants(device) for finish in pictures.finishes]
 
@@ -169,6 +173,20 @@ class Batches:
             raise invalid(f"the field {name!r}, from sample {indices[0]} on: {error}") from None
         [chain] = _collections.names_and_chains(call.connection, [joined])[1]
         return _transfer.fetch(call, chain, self._device.allocate(*chain.result), None)
+
+
+class Checks(Batches):
+    """Reads samples only for their errors, so their sizes need not agree."""
+
+    def __init__(self, read: Read, options: Mapping[str, Any]) -> None:
+        pictures = Pictures(_CHECK, all_kinds=False, finish_locally=False, options=options)
+        super().__init__(read, pictures, Device())
+
+    def _stacked(self, call: Call, name: str, column: Column, indices: Indices) -> Column:
+        for_server = [x for x in column if isinstance(x, LazyTensor)]
+        names, chains = _collections.names_and_chains(call.connection, for_server)
+        _transfer.fetch_all(call, names, chains, as_torch=False, progress=None)
+        return []
 
 
 def _sources(call: Call, name: str, column: Column, indices: Indices) -> list[Any]:

@@ -16,19 +16,15 @@ from restride._client import Client
 from restride._connection import Call
 from restride._errors import INVALID_REQUEST, Error, InvalidIndexError, invalid
 from restride.data._ahead import Ahead, default_depth
-from restride.data._batches import Batches, Pictures
+from restride.data._batches import Checks
 from restride.data._columns import Columns
-from restride.data._devices import Device
 from restride.data._order import Indices, Order, Seeds
 from restride.data._progress import Progress
-from restride.v1.recipe_pb2 import Recipe
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 _CHECKED_AT_ONCE = 256
-# It needs every pixel, gives one size, and sends next to nothing.
-_CHECK = Recipe(steps=[{"resize": {"size": {"height": 1, "width": 1}}}])
 
 
 class Digest:
@@ -49,13 +45,11 @@ class Digest:
 
 
 class Dataset(abc.ABC):
-    """The type of all data sets, which are thread-safe and can be pickled.
+    """Data sets are thread-safe, and can be pickled.
 
-    It is not for users to derive from: `Computed` takes a function.
+    A kind of data set has rows, and the three abstract methods. A sample's index is its row, or in
+    a subset its place among the chosen rows.
     """
-
-    # A kind of data set has rows, and the three abstract methods. A sample's index is its row, or
-    # in a subset its place among the chosen rows.
 
     def __init__(self, client: Client) -> None:
         if not isinstance(client, Client):
@@ -82,7 +76,7 @@ class Dataset(abc.ABC):
         """
         count = len(self)
         order = Order(count, shuffle=False, seed=0, epoch=0)
-        batches = Batches(self._columns, Pictures(_CHECK, False, False, options), Device())
+        batches = Checks(self._columns, options)
 
         def check_some(call: Call, start: int) -> tuple[int, dict[int, Error]]:
             indices = order.indices(range(start, min(start + _CHECKED_AT_ONCE, count)))
