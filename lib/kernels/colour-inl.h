@@ -62,15 +62,6 @@ HWY_API Bytes JoinBytes(Words even, Words odd) {
   return hn::BitCast(ByteTag(), hn::Or(even, hn::ShiftLeft<8>(odd)));
 }
 
-// The kBits from bit kFirst on of every 32.
-template <int kFirst, int kBits, typename Vector>
-HWY_API Floats FieldAsFloat(Vector v) {
-  const hn::RebindToUnsigned<IntTag> tag;
-  auto field = hn::ShiftRight<kFirst>(hn::BitCast(tag, v));
-  if (kFirst + kBits < 32) field = hn::And(field, hn::Set(tag, (1U << kBits) - 1));
-  return hn::ConvertTo(FloatTag(), hn::BitCast(IntTag(), field));
-}
-
 // For values that fit. On x86, Highway's conversion spends three more instructions on the others.
 HWY_API Ints Truncated(Floats v) {
 #if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128
@@ -81,21 +72,38 @@ HWY_API Ints Truncated(Floats v) {
 #endif
 }
 
-template <int kFirst>
-HWY_API Ints BlendField(Bytes bases, Bytes values, Floats factor) {
-  const Floats base = FieldAsFloat<kFirst, 8>(bases);
-  const Floats difference = hn::Sub(FieldAsFloat<kFirst, 8>(values), base);
-  const Floats blended = hn::Add(base, hn::Mul(factor, difference));
-  const Floats clamped = hn::Min(hn::Max(blended, hn::Zero(FloatTag())), hn::Set(FloatTag(), 255));
-  return hn::ShiftLeft<kFirst>(Truncated(clamped));
+// Of every 16 bytes, the four from kFirst on that are kStep apart.
+template <int kFirst, int kStep>
+HWY_API Floats FourAsFloats(Bytes v) {
+  constexpr uint32_t kFrom = 0x80808000 + kFirst;  // the high bytes become 0
+  alignas(16) static constexpr uint32_t kPlaces[] = {kFrom, kFrom + kStep, kFrom + (2 * kStep),
+                                                     kFrom + (3 * kStep)};
+  const auto places = hn::LoadDup128(hn::RebindToUnsigned<IntTag>(), kPlaces);
+  const Bytes spread = hn::TableLookupBytesOr0(v, hn::BitCast(ByteTag(), places));
+  return hn::ConvertTo(FloatTag(), hn::BitCast(IntTag(), spread));
 }
 
-// BlendValue in every lane.
-HWY_API Bytes BlendBytes(Bytes bases, Bytes values, float factor) {
-  const Floats f = hn::Set(FloatTag(), factor);
-  const Ints low = hn::Or(BlendField<0>(bases, values, f), BlendField<8>(bases, values, f));
-  return hn::BitCast(
-      ByteTag(), hn::Or3(low, BlendField<16>(bases, values, f), BlendField<24>(bases, values, f)));
+// Every 16 bytes get four lanes of each in turn, clamped. Highway 1.0 has no name for that.
+HWY_API Bytes Packed(Ints a, Ints b, Ints c, Ints d) {
+#if HWY_TARGET == HWY_AVX3_DL
+  return {_mm512_packus_epi16(_mm512_packs_epi32(a.raw, b.raw), _mm512_packs_epi32(c.raw, d.raw))};
+#elif HWY_TARGET == HWY_AVX2
+  return {_mm256_packus_epi16(_mm256_packs_epi32(a.raw, b.raw), _mm256_packs_epi32(c.raw, d.raw))};
+#else
+  static_assert(kByteLanes == 16);
+  const auto narrowed = [](Ints low, Ints high) HWY_ATTR {
+    const hn::Rebind<int16_t, IntTag> half;
+    const auto both = hn::Combine(hn::RebindToSigned<WordTag>(), hn::DemoteTo(half, high),
+                                  hn::DemoteTo(half, low));
+    return hn::DemoteTo(hn::Half<ByteTag>(), both);
+  };
+  return hn::Combine(ByteTag(), narrowed(c, d), narrowed(a, b));
+#endif
+}
+
+// BlendValue in every lane, before it is clamped.
+HWY_API Ints Blended(Floats base, Floats value, float factor) {
+  return Truncated(hn::Add(base, hn::Mul(hn::Set(FloatTag(), factor), hn::Sub(value, base))));
 }
 
 }  // namespace restride::internal::HWY_NAMESPACE

@@ -52,17 +52,36 @@ void ToGreyLoop(const uint8_t* rgb, uint8_t* out, int64_t pixels) {
 }
 
 void BlendFromGreyLoop(const uint8_t* rgb, uint8_t* out, int64_t pixels, float factor) {
+  int64_t at = 0;
 #if HWY_TARGET != HWY_SCALAR
-  const auto blend = [=](int64_t at) HWY_ATTR {
-    const RgbBytes old = LoadRgb(rgb + (3 * at));
-    const Bytes grey = GreyOf(old);
-    StoreRgb({BlendBytes(grey, old.r, factor), BlendBytes(grey, old.g, factor),
-              BlendBytes(grey, old.b, factor)},
-             out + (3 * at));
+  // Every 16 bytes work on four pixels. So the last quarter of a load is not used, and that of a
+  // store is overwritten later.
+  static constexpr int32_t kSpread[] = {0, 1, 2, 0, 3, 4, 5, 0, 6, 7, 8, 0, 9, 10, 11, 0};
+  static constexpr int32_t kClose[16] = {0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14};
+  alignas(16) static constexpr uint8_t kInterleave[16] = {0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11};
+  const auto moved = [](Bytes v, const int32_t* places) HWY_ATTR {
+    const Ints from = hn::And(hn::LoadU(IntTag(), places), hn::Set(IntTag(), (kByteLanes / 4) - 1));
+    return hn::BitCast(ByteTag(), hn::TableLookupLanes(hn::BitCast(IntTag(), v),
+                                                       hn::IndicesFromVec(IntTag(), from)));
   };
-  if (InVectors(pixels, blend)) return;
+  const auto weight = [](float share) HWY_ATTR { return hn::Set(FloatTag(), share / 65536); };
+  for (; at + kByteLanes <= 3 * pixels; at += kByteLanes / 4 * 3) {
+    const Bytes old = moved(hn::LoadU(ByteTag(), rgb + at), kSpread);
+    const Floats r = FourAsFloats<0, 3>(old);
+    const Floats g = FourAsFloats<1, 3>(old);
+    const Floats b = FourAsFloats<2, 3>(old);
+    // Nothing is rounded here, so it does not matter whether these are fused.
+    const Floats sum =
+        hn::MulAdd(r, weight(kRed),
+                   hn::MulAdd(g, weight(kGreen), hn::MulAdd(b, weight(kBlue), weight(32768))));
+    const Floats grey = hn::ConvertTo(FloatTag(), Truncated(sum));
+    const Ints blue = Blended(grey, b, factor);
+    const Bytes planes = Packed(Blended(grey, r, factor), Blended(grey, g, factor), blue, blue);
+    const Bytes fresh = hn::TableLookupBytes(planes, hn::LoadDup128(ByteTag(), kInterleave));
+    hn::StoreU(moved(fresh, kClose), ByteTag(), out + at);
+  }
 #endif
-  for (int64_t at = 0; at < 3 * pixels; at += 3) {
+  for (; at < 3 * pixels; at += 3) {
     const int grey = GreyOf(rgb + at);
     for (int c = 0; c < 3; ++c) out[at + c] = BlendValue(grey, rgb[at + c], factor);
   }

@@ -62,10 +62,18 @@ void ShiftPixel(const uint8_t* rgb, uint8_t* out, uint8_t steps) {
 
 using ByteMask = hn::Mask<ByteTag>;
 
+// Rounded down. A float is precise enough for that.
 HWY_INLINE Words Quotient(Words dividend, Words divisor) {
-  const Ints even = Truncated(hn::Div(FieldAsFloat<0, 16>(dividend), FieldAsFloat<0, 16>(divisor)));
-  const Ints odd =
-      Truncated(hn::Div(FieldAsFloat<16, 16>(dividend), FieldAsFloat<16, 16>(divisor)));
+  const hn::RebindToUnsigned<IntTag> pairs;
+  const auto divide = [](auto a, auto b) HWY_ATTR {
+    return Truncated(hn::Div(hn::ConvertTo(FloatTag(), hn::BitCast(IntTag(), a)),
+                             hn::ConvertTo(FloatTag(), hn::BitCast(IntTag(), b))));
+  };
+  const auto above = hn::BitCast(pairs, dividend);
+  const auto below = hn::BitCast(pairs, divisor);
+  const auto low = hn::Set(pairs, 0xFFFF);
+  const Ints even = divide(hn::And(above, low), hn::And(below, low));
+  const Ints odd = divide(hn::ShiftRight<16>(above), hn::ShiftRight<16>(below));
   return hn::BitCast(WordTag(), hn::Or(even, hn::ShiftLeft<16>(odd)));
 }
 

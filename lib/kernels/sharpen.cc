@@ -14,6 +14,15 @@ HWY_BEFORE_NAMESPACE();
 namespace restride::internal::HWY_NAMESPACE {
 namespace {
 
+#if HWY_TARGET != HWY_SCALAR
+
+template <int kFirst>
+HWY_INLINE Ints BlendFour(Bytes bases, Bytes values, float factor) {
+  return Blended(FourAsFloats<kFirst, 1>(bases), FourAsFloats<kFirst, 1>(values), factor);
+}
+
+#endif
+
 void BlendFromSmoothLoop(const uint8_t* row, uint8_t* out, int64_t count, int64_t across,
                          int64_t down, float factor) {
 #if HWY_TARGET != HWY_SCALAR
@@ -34,7 +43,10 @@ void BlendFromSmoothLoop(const uint8_t* row, uint8_t* out, int64_t count, int64_
     };
     const Bytes smooth =
         JoinBytes(thirteenth(hn::Sub(words, hn::ShiftLeft<8>(odd))), thirteenth(odd));
-    hn::StoreU(BlendBytes(smooth, middle, factor), ByteTag(), out + at);
+    const Bytes blended =
+        Packed(BlendFour<0>(smooth, middle, factor), BlendFour<4>(smooth, middle, factor),
+               BlendFour<8>(smooth, middle, factor), BlendFour<12>(smooth, middle, factor));
+    hn::StoreU(blended, ByteTag(), out + at);
   };
   if (InVectors(count, blend)) return;
 #endif
