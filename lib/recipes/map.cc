@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "ops/compile.h"
 #include "ops/draft.h"
+#include "plan/element.h"
 #include "recipes/check.h"
 #include "recipes/draw.h"
 #include "restride/status.h"
@@ -76,12 +77,14 @@ class Mapper {
         map_(batch.map()),
         builder_(builder),
         views_(map_.recipes_size()),
-        results_(map_.samples(0).has_mask() ? 2 * views_ : views_) {}
+        results_(map_.samples(0).has_mask() ? 2 * views_ : views_),
+        mask_fill_(map_.has_mask_fill() ? wire::FromWire(map_.mask_fill()) : kDefaultMaskFill) {}
 
   absl::StatusOr<Graph> Run() && {
     std::vector<Graph::Sample> samples(map_.samples_size());
     for (int i = 0; i < map_.samples_size(); ++i) {
       RETURN_IF_ERROR(builder_.Charge(sizeof(Graph::Sample)));
+      RETURN_IF_ERROR(CheckMaskFill(map_.samples(i)));
       Graph::Sample& sample = samples[i];
       std::vector<Drawing> drawings;
       sample.fault = Add(map_.samples(i), drawings, sample.parts);
@@ -118,34 +121,40 @@ class Mapper {
   }
 
   Subject SubjectOf(TensorSpec picture, std::optional<Shape> mask) const {
-    return {std::move(picture), std::move(mask),
-            map_.has_mask_fill() ? wire::FromWire(map_.mask_fill()) : kDefaultMaskFill};
+    return {std::move(picture), std::move(mask), mask_fill_};
   }
 
-  absl::Status CheckMaskOf(const v1::Sample& sample, const StoredTensor& picture,
-                           const Shape& mask) const {
+  // Whether or not this sample's draws fill anything, since another seed's may.
+  absl::Status CheckMaskFill(const v1::Sample& sample) const {
+    if (!sample.has_mask()) return absl::OkStatus();
+    const absl::StatusOr<StoredTensor> mask = builder_.InputOf(PartOn(sample.mask()));
+    if (!mask.ok()) return absl::OkStatus();
+    const absl::Status fits = internal::ToElement(mask_fill_, mask->spec.dtype).status();
+    return FaultOf(Annotate(fits, "mask_fill"), sample.mask(), 0).status;
+  }
+
+  absl::Status CheckPictureOf(const v1::Sample& sample, const StoredTensor& picture) const {
     const bool turned = picture.swapped || !picture.reversed_axes.empty();
-    if (turned && !OptionsOf(sample.picture(), batch_).has_orient()) {
+    if (turned && sample.has_mask() && !OptionsOf(sample.picture(), batch_).has_orient()) {
       return internal::Invalid(
-          "the mask's picture says to turn it, and the mask may have been drawn before or after "
-          "that; set orient to true if it fits the upright picture, and to false if the stored "
-          "one");
+          "the picture says to turn it, and its mask may have been drawn before or after that; set "
+          "orient to true if the mask fits the upright picture, and to false if the stored one");
     }
-    return CheckMask(mask, picture.spec.shape);
+    return CheckPicture(picture.spec.shape);
   }
 
   SampleFault Add(const v1::Sample& sample, std::vector<Drawing>& drawings,
                   std::vector<int64_t>& parts) {
     const absl::StatusOr<StoredTensor> picture = builder_.InputOf(PartOn(sample.picture()));
     if (!picture.ok()) return {picture.status()};
-    if (const absl::Status status = CheckPicture(picture->spec.shape); !status.ok()) {
+    if (const absl::Status status = CheckPictureOf(sample, *picture); !status.ok()) {
       return FaultOf(status, sample.picture(), 0);
     }
     absl::StatusOr<StoredTensor> mask;
     if (sample.has_mask()) {
       mask = builder_.InputOf(PartOn(sample.mask()));
       if (!mask.ok()) return {mask.status(), views_};
-      const absl::Status status = CheckMaskOf(sample, *picture, mask->spec.shape);
+      const absl::Status status = CheckMask(mask->spec.shape, picture->spec.shape);
       if (!status.ok()) return FaultOf(status, sample.mask(), views_);
     }
     const Subject subject =
@@ -248,6 +257,7 @@ class Mapper {
   Graph::Builder& builder_;
   const int views_;
   const int results_;
+  const ops::Scalar mask_fill_;
   std::vector<TensorSpec> items_;  // what each sample gives in each result
   int first_good_ = 0;
 };

@@ -64,9 +64,33 @@ absl::Status DataRoot::Check() const {
                   "RestrictSUIDSGID and older gVisor block");
 }
 
-absl::StatusOr<Found> DataRoot::Find(Lookup lookup) const {
+absl::StatusOr<Found> DataRoot::FindBeneath(Lookup lookup) const {
   ASSIGN_OR_RETURN(lookup.root, root_);
   return LookUp(std::move(lookup), *pace_);
+}
+
+absl::StatusOr<Found> DataRoot::Find(Lookup lookup) const {
+  absl::StatusOr<Found> found = FindBeneath(lookup);
+  const std::string& path = lookup.path;
+  if (!absl::IsPermissionDenied(found.status()) || path.starts_with('/')) return found;
+  // An absolute link may lead back in. The kernel still has the last word on the way that is
+  // guessed.
+  const size_t followed = (lookup.flags & O_NOFOLLOW) != 0 ? path.rfind('/') + 1 : path.size();
+  ASSIGN_OR_RETURN(const std::string direct, WithoutLinks(path.substr(0, followed)));
+  lookup.path = followed < path.size() ? JoinPath(direct, path.substr(followed)) : direct;
+  return FindBeneath(std::move(lookup));
+}
+
+absl::StatusOr<size_t> DataRoot::PartsToRoot(const std::vector<std::string>& parts) const {
+  ASSIGN_OR_RETURN(const Found root, FindBeneath({"", O_PATH}));
+  std::string way = "/";
+  // With "..", whoever makes a link could learn which folders there are outside.
+  for (size_t count = 0;; way = JoinPath(way, parts[count++])) {
+    const absl::StatusOr<Found> found = LookUp({way, O_PATH | O_DIRECTORY}, *pace_);
+    if (IsInterruption(found.status())) return found.status();
+    if (found.ok() && found->state.identity == root.state.identity) return count;
+    if (!found.ok() || count == parts.size() || parts[count] == "..") return Outside("");
+  }
 }
 
 absl::StatusOr<FileState> DataRoot::Stat(const std::string& path) const {
@@ -116,17 +140,22 @@ absl::StatusOr<std::string> DataRoot::WithoutLinks(const std::string& path) cons
     ahead.pop_back();
     if (part == ".") continue;
     if (part == "..") {
-      if (behind.empty()) return Redirected();
+      if (behind.empty()) return Outside(path);
       behind.pop_back();
       continue;
     }
     behind.push_back(part);
-    ASSIGN_OR_RETURN(const Found entry, Find({absl::StrJoin(behind, "/"), O_PATH | O_NOFOLLOW}));
+    ASSIGN_OR_RETURN(const Found entry,
+                     FindBeneath({absl::StrJoin(behind, "/"), O_PATH | O_NOFOLLOW}));
     if (entry.link_target.empty()) continue;
-    if (++links > kMostLinks) return Redirected();
+    if (++links > kMostLinks) return ReadError(ELOOP);
     behind.pop_back();
     const std::vector<std::string> parts = PartsOf(entry.link_target);
     ahead.insert(ahead.end(), parts.rbegin(), parts.rend());
+    if (!entry.link_target.starts_with('/')) continue;
+    ASSIGN_OR_RETURN(const size_t outside, PartsToRoot(parts));
+    ahead.resize(ahead.size() - outside);
+    behind.clear();
   }
   return absl::StrJoin(behind, "/");
 }
@@ -142,7 +171,7 @@ absl::Status DataRoot::CheckNotHidden(const std::string& path, const FileState& 
                    "dot; such a file opens by its header only, without a shape");
     }
     ASSIGN_OR_RETURN(const Found found,
-                     Find({.path = way, .flags = O_PATH, .follows_links = false}));
+                     FindBeneath({.path = way, .flags = O_PATH, .follows_links = false}));
     return found.state.identity == file.identity ? absl::OkStatus() : Redirected();
   };
   if (absl::Status status = check_direct(path); status.ok() || IsInterruption(status))
@@ -151,26 +180,26 @@ absl::Status DataRoot::CheckNotHidden(const std::string& path, const FileState& 
   return check_direct(direct);
 }
 
-absl::Status DataRoot::Scan(const std::string& path,
-                            absl::FunctionRef<absl::Status(std::string_view)> visit) const {
+absl::Status DataRoot::Scan(const std::string& path, NameVisitor visit) const {
   ASSIGN_OR_RETURN(const Found folder, Find({path, O_RDONLY | O_DIRECTORY}));
-  const auto read = [descriptor = folder.descriptor]() -> absl::StatusOr<std::vector<std::string>> {
+  using Names = std::vector<std::pair<std::string, bool>>;
+  const auto read = [descriptor = folder.descriptor]() -> absl::StatusOr<Names> {
     ASSIGN_OR_RETURN(const Buffer entries, Buffer::Allocate(kScannedBytesAtOnce));
     const ssize_t size = getdents64(descriptor->get(), entries.data(), entries.size());
     if (size < 0) return ReadError(errno);
-    std::vector<std::string> names;
+    Names names;
     for (ssize_t at = 0; at < size;) {
       const auto* const entry = reinterpret_cast<const dirent64*>(entries.data() + at);
-      names.emplace_back(entry->d_name);
+      names.emplace_back(entry->d_name, entry->d_type == DT_REG);
       at += entry->d_reclen;
     }
     return names;
   };
   while (true) {
-    ASSIGN_OR_RETURN(const auto names, waiter().Await<std::vector<std::string>>(read));
+    ASSIGN_OR_RETURN(const Names names, waiter().Await<Names>(read));
     if (names.empty()) return absl::OkStatus();
-    for (const std::string& name : names) {
-      if (name != "." && name != "..") RETURN_IF_ERROR(visit(name));
+    for (const auto& [name, is_file] : names) {
+      if (name != "." && name != "..") RETURN_IF_ERROR(visit(name, is_file));
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "storage/file.h"
@@ -39,8 +40,7 @@ class DataRoot final : public Storage {
   absl::StatusOr<std::unique_ptr<StorageFile>> Open(const std::string& path,
                                                     const FileState* earlier) const override;
   absl::Status CheckNotHidden(const std::string& path, const FileState& file) const override;
-  absl::Status Scan(const std::string& path,
-                    absl::FunctionRef<absl::Status(std::string_view)> visit) const override;
+  absl::Status Scan(const std::string& path, NameVisitor visit) const override;
 
  private:
   using Root = absl::StatusOr<std::shared_ptr<const Descriptor>>;  // null if nothing is confined
@@ -48,7 +48,11 @@ class DataRoot final : public Storage {
   DataRoot(Root root, std::shared_ptr<const Pace> pace)
       : root_(std::move(root)), pace_(std::move(pace)) {}
 
+  // The first follows no absolute link, and the second those that lead into the root.
+  absl::StatusOr<Found> FindBeneath(Lookup lookup) const;
   absl::StatusOr<Found> Find(Lookup lookup) const;
+  // How many parts of an absolute path it takes to reach the root, by whatever name.
+  absl::StatusOr<size_t> PartsToRoot(const std::vector<std::string>& parts) const;
   // The path that `path` stands for. It is only a guess, if the tree changes meanwhile.
   absl::StatusOr<std::string> WithoutLinks(const std::string& path) const;
 

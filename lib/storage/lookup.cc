@@ -63,16 +63,6 @@ class Devices {
   Pace::Clock::time_point good_until_ ABSL_GUARDED_BY(mutex_);
 };
 
-absl::Status Outside(const std::string& path) {
-  if (path.starts_with('/')) {
-    return Error(Reason::kOutsideDataRoot,
-                 "paths are relative to the data root, so none begins with a slash");
-  }
-  return Error(Reason::kOutsideDataRoot,
-               "it leaves the data root; paths and links must be relative and stay inside, so for "
-               "a Hugging Face cache the root must be the whole hub folder");
-}
-
 // A descriptor, or -1 and errno.
 int Resolve(const Lookup& lookup, int flags, uint64_t resolve) {
   const char* const name = lookup.path.empty() ? "." : lookup.path.c_str();
@@ -126,6 +116,7 @@ absl::StatusOr<Found> LookUpBlocking(const Lookup& lookup) {
 std::optional<absl::StatusOr<Found>> LookUpAtOnce(const Lookup& lookup) {
   Descriptor place(
       Resolve(lookup, O_PATH | (lookup.flags & (O_NOFOLLOW | O_DIRECTORY)), RESOLVE_CACHED));
+  if (place.get() < 0 && errno == EXDEV) return Outside(lookup.path);
   if (place.get() < 0) return errno == ENOENT ? std::optional(ReadError(errno)) : std::nullopt;
   struct statx seen{};
   if (statx(place.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &seen) != 0 ||
@@ -139,6 +130,16 @@ std::optional<absl::StatusOr<Found>> LookUpAtOnce(const Lookup& lookup) {
 }
 
 }  // namespace
+
+absl::Status Outside(const std::string& path) {
+  if (path.starts_with('/')) {
+    return Error(Reason::kOutsideDataRoot,
+                 "paths are relative to the data root, so none begins with a slash");
+  }
+  return Error(Reason::kOutsideDataRoot,
+               "it leaves the data root; paths and links must stay inside, so for a Hugging Face "
+               "cache the root must be the whole hub folder");
+}
 
 absl::StatusOr<Found> LookUp(Lookup lookup, const Pace& pace) {
   if (lookup.path.find('\0') != std::string::npos) return Invalid("a path cannot hold a NUL byte");

@@ -29,7 +29,11 @@ struct Found {
   std::string link_target{};  // with O_NOFOLLOW, if it is a link
 };
 
+// Under a root, the kernel takes every absolute link to leave it.
 absl::StatusOr<Found> LookUp(Lookup lookup, const Pace& pace);
+
+// The error for a path that leaves the root.
+absl::Status Outside(const std::string& path);
 
 }  // namespace restride::internal
 

@@ -87,6 +87,7 @@ struct FolderPage {
   int64_t expected_entries;
   HeaderCache& cache;
   const Cover& cover;
+  bool needs_sizes = true;  // which may take a look at each file
 };
 
 // One call's way to a tree of files that no path can leave. The empty path is its top. Nothing here
@@ -100,6 +101,10 @@ class Storage {
     int64_t gap_bytes = 4 << 10;   // worth reading, to join two reads
     int64_t read_bytes = 1 << 20;  // up to which a longer read takes little longer
   };
+
+  // `is_file` is true only of what is known at no cost to be a regular file.
+  using NameVisitor = absl::FunctionRef<absl::Status(std::string_view name, bool is_file)>;
+  using EntryVisitor = absl::FunctionRef<bool(const FolderEntry&)>;
 
   virtual ~Storage() = default;
 
@@ -125,14 +130,16 @@ class Storage {
   }
 
   // Shows `visit` each name in a folder, in any order, and stops at its first error.
-  virtual absl::Status Scan(const std::string& path,
-                            absl::FunctionRef<absl::Status(std::string_view)> visit) const = 0;
+  virtual absl::Status Scan(const std::string& path, NameVisitor visit) const = 0;
 
   // Shows `visit` what follows `after`, in order of name, until it returns false. Special files,
   // broken links and names that are not UTF-8 are left out. Unless a storage has a better way, the
   // names are scanned, and wait in the cache for the next page.
-  virtual absl::Status List(const FolderPage& page,
-                            absl::FunctionRef<bool(const FolderEntry&)> visit) const;
+  virtual absl::Status List(const FolderPage& page, EntryVisitor visit) const;
+
+  // The same for all levels, where names are paths from the page's folder. A folder comes just
+  // before what it holds, and is left out if a link has led to it from within itself.
+  virtual absl::Status ListAllLevels(const FolderPage& page, EntryVisitor visit) const;
 
   // Runs tasks that use this storage: in turn while it answers at once, and otherwise many at a
   // time. They start in order, and none after an error. The error is that of the first in order.

@@ -106,8 +106,10 @@ absl::Status ServeListTensors(Call& call) {
 
   ASSIGN_OR_ANNOTATE(const internal::FileState state, root.Stat(path), internal::Quoted(path));
   if (state.kind == internal::FileState::Kind::kFolder && !request.tensors()) {
+    const internal::FolderPage part{path,  after.value_or(""),      page.size() + 1, cache,
+                                    cover, !request.without_sizes()};
     RETURN_IF_ERROR(internal::Annotate(
-        root.List({path, after.value_or(""), page.size() + 1, cache, cover}, add),
+        request.all_levels() ? root.ListAllLevels(part, add) : root.List(part, add),
         internal::Quoted(path)));
   } else {
     RETURN_IF_ERROR(internal::FileSet(root, &cache, cover).List(path, after, add));

@@ -52,8 +52,7 @@ absl::Status MeteredStorage::CheckNotHidden(const std::string& path, const FileS
   return root_.CheckNotHidden(path, file);
 }
 
-absl::Status MeteredStorage::Scan(const std::string& path,
-                                  absl::FunctionRef<absl::Status(std::string_view)> visit) const {
+absl::Status MeteredStorage::Scan(const std::string& path, NameVisitor visit) const {
   const Account::Timer timer(account_, Phase::kReading);
   return root_.Scan(path, visit);
 }

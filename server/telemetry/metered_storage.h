@@ -27,8 +27,7 @@ class MeteredStorage final : public internal::Storage {
       const std::string& path, const internal::FileState* earlier) const override;
   absl::Status CheckNotHidden(const std::string& path,
                               const internal::FileState& file) const override;
-  absl::Status Scan(const std::string& path,
-                    absl::FunctionRef<absl::Status(std::string_view)> visit) const override;
+  absl::Status Scan(const std::string& path, NameVisitor visit) const override;
 
  private:
   const internal::DataRoot root_;

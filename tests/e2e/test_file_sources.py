@@ -2,6 +2,7 @@ import os
 import shutil
 import threading
 from pathlib import Path
+from pathlib import Path
 
 import grpc
 import ml_dtypes
@@ -169,15 +170,16 @@ def test_nothing_outside_the_root_is_reachable(stub, tree):
     assert not listed & {"up", "relative", "absolute"}
 
 
-def test_nor_while_the_tree_changes(stub, tree):
-    link, spare = tree / "root/flicker", tree / "root/spare"
+@pytest.mark.parametrize("absolute", [False, True])
+def test_nor_while_the_tree_changes(stub, tree, absolute):
+    link, spare = tree / f"root/flicker{absolute}", tree / "root/spare"
     link.symlink_to("x.npy")
     stop = threading.Event()
 
     def flicker():
         while not stop.is_set():
             for target in ["../secret.npy", "x.npy"]:
-                spare.symlink_to(target)
+                spare.symlink_to(tree / "root" / target if absolute else target)
                 spare.replace(link)
 
     thread = threading.Thread(target=flicker)
@@ -186,7 +188,7 @@ def test_nor_while_the_tree_changes(stub, tree):
     try:
         for _ in range(400):
             try:
-                outcomes.add(int(read(stub, "flicker").max()))
+                outcomes.add(int(read(stub, link.name).max()))
             except grpc.RpcError as error:
                 outcomes.add(error.code().name)
     finally:
@@ -200,6 +202,72 @@ def test_links_that_stay_inside_work(stub, tree):
     (tree / "root/sub/model.npy").symlink_to("../x.npy")
     for path in ["sub/model.npy", "./sub/../x.npy"]:
         stock.assert_same(read(stub, path), X)
+
+
+def test_absolute_links_work_if_they_lead_into_the_root_by_any_name(stub, tree):
+    root, subset = tree / "root", tree / "root/subset"
+    subset.mkdir()
+    (tree / "alias").symlink_to(root)
+    (tree / "root2").mkdir()
+    np.save(tree / "root2/x.npy", X)
+    inside = {"file": root / "x.npy", "aliased": tree / "alias/x.npy", "twice": subset / "file"}
+    outside = {
+        "beside": tree / "root2/x.npy",
+        "through": root / "../secret.npy",
+        "probing": tree / "root2/../root/x.npy",
+        "absent": tree / "nowhere/x.npy",
+    }
+    others = {"top": root, "dangling": root / "nothing", "circle": subset / "circle"}
+    for name, target in (inside | outside | others).items():
+        (subset / name).symlink_to(target)
+    for name in [*inside, "top/x.npy", "top/subset/top/sub/../x.npy"]:
+        stock.assert_same(read(stub, f"subset/{name}"), X)
+    for name in [*outside, "top/../secret.npy"]:
+        with stock.refused("PERMISSION_DENIED", reason="OUTSIDE_DATA_ROOT"):
+            read(stub, f"subset/{name}")
+    with stock.refused("NOT_FOUND"):
+        read(stub, "subset/dangling")
+    with stock.refused("FAILED_PRECONDITION", "symbolic links"):
+        read(stub, "subset/circle")
+    page = stub.ListTensors(pb.ListTensorsRequest(path="subset"))
+    assert ({entry.name for entry in page.entries}, page.outside_links) == ({*inside, "top"}, 4)
+
+    (root / ".hidden").write_bytes(b"secret")
+    (subset / "raw").symlink_to(root / ".hidden")
+    with stock.refused("PERMISSION_DENIED", "hidden"):
+        read(stub, "subset/raw", dtype="DTYPE_UINT8", raw={"shape": [6]})
+
+
+@pytest.mark.parametrize("page_size", [1, 3, 1000])
+def test_a_listing_of_all_levels_is_that_of_a_walk(stub, tree, page_size):
+    top = tree / f"root/levels{page_size}"
+    for name in ["a/b/c/1", "a/b.2", "a/b0/3", "a.4", "z/.5", "z/é"]:
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).write_text(name)
+    (top / "empty").mkdir()
+    (top / "linked").symlink_to(top / "a/b")
+    found = [(Path(at), names) for at, *lists in os.walk(top, followlinks=True) for names in lists]
+    expected = sorted((at / name).relative_to(top) for at, names in found for name in names)
+    (top / "a/b/circle").symlink_to(".")
+    (top / "a/out").symlink_to(tree)
+    for without_sizes in (False, True):
+        request = pb.ListTensorsRequest(path=top.name, all_levels=True, page_size=page_size)
+        request.without_sizes = without_sizes
+        pages = [stub.ListTensors(request)]
+        while pages[-1].next_page_token:
+            request.page_token = pages[-1].next_page_token
+            pages.append(stub.ListTensors(request))
+        assert [(e.name, e.kind, e.byte_count) for page in pages for e in page.entries] == [
+            (str(path), pb.ENTRY_KIND_DIRECTORY, 0)
+            if (top / path).is_dir()
+            else (
+                str(path),
+                pb.ENTRY_KIND_FILE,
+                0 if without_sizes else (top / path).stat().st_size,
+            )
+            for path in expected
+        ]
+        assert sum(page.outside_links for page in pages) == 1
 
 
 def test_only_regular_files_open_and_errors_show_no_path_above_the_root(stub, tree):

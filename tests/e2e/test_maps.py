@@ -372,3 +372,10 @@ def test_a_step_that_does_not_suit_the_picture_is_named(stub):
         run(stub, batch_of([x.astype("float32")], [{"expect_dtype": "DTYPE_UINT8"}]))
     with stock.refused("INVALID_ARGUMENT", "height, width and channels"):
         run(stub, batch_of([x.transpose(2, 0, 1)], [FLIP]))
+
+
+def test_a_mask_fill_that_does_not_fit_fails_the_call_whatever_is_drawn(stub):
+    x = np.zeros((8, 8, 3), np.uint8)
+    fields = {"mask_fill": {"int_value": -100}, "zero_bad_samples": True}
+    with stock.refused("INVALID_ARGUMENT", "mask_fill", "-100", "uint8"):
+        run(stub, batch_of([x], [FLIP], masks=[x[..., 0]], **fields))

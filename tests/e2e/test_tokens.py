@@ -218,6 +218,7 @@ def teams(tmp_path_factory):
 
     (red / "link").symlink_to("../blue")
     (red / "absolute").symlink_to(blue)
+    (red / "mine.npy").symlink_to(red / "own.npy")
     (red / "file.npy").symlink_to("../blue/hidden.npy")
     index = {"weight_map": {"hidden": "link/hidden.safetensors"}}
     (red / "model.safetensors.index.json").write_text(json.dumps(index))
@@ -239,6 +240,7 @@ def teams(tmp_path_factory):
     [
         ("link/hidden.npy", None),
         ("file.npy", None),
+        ("absolute/hidden.npy", None),
         ("model.safetensors.index.json", "hidden"),
         ("group.zarr", "theirs/hidden"),
         ("chunks.zarr", None),
@@ -254,6 +256,7 @@ def test_what_leads_to_another_team_is_refused_though_it_has_just_been_read(team
 def test_a_team_learns_no_name_of_another(teams):
     stub, root = teams
     stock.assert_same(read(stub, "r", "own.npy"), X)
+    stock.assert_same(read(stub, "r", "mine.npy"), X)
     assert "hidden.npy" in names(stub, "b", "")
     assert not {"link", "absolute", "file.npy"} & set(names(stub, "r", ""))
     assert names(stub, "r", "group.zarr", tensors=True) == ["theirs"]

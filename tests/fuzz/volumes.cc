@@ -56,8 +56,7 @@ class OneChunkStore final : public internal::Storage {
     return absl::NotFoundError("");
   }
 
-  absl::Status Scan(const std::string& /*path*/,
-                    absl::FunctionRef<absl::Status(std::string_view)> visit) const override {
+  absl::Status Scan(const std::string& /*path*/, NameVisitor visit) const override {
     return visit(name_);
   }
 

@@ -75,8 +75,7 @@ class Paced final : public Storage {
                                                     const FileState* /*earlier*/) const override {
     return absl::NotFoundError("");
   }
-  absl::Status Scan(const std::string& /*path*/,
-                    absl::FunctionRef<absl::Status(std::string_view)> /*visit*/) const override {
+  absl::Status Scan(const std::string& /*path*/, NameVisitor /*visit*/) const override {
     return absl::NotFoundError("");
   }
 

@@ -48,8 +48,7 @@ class CountingStorage final : public Storage {
     return std::make_unique<Opened>(*this, files_.at(path));
   }
 
-  absl::Status Scan(const std::string& /*path*/,
-                    absl::FunctionRef<absl::Status(std::string_view)> visit) const override {
+  absl::Status Scan(const std::string& /*path*/, NameVisitor visit) const override {
     ++scans;
     for (auto at = files_.rbegin(); at != files_.rend(); ++at) RETURN_IF_ERROR(visit(at->first));
     return absl::OkStatus();

@@ -111,7 +111,7 @@ type Mapping struct {
 	Recipes []*Recipe `protobuf:"bytes,1,rep,name=recipes,proto3" json:"recipes,omitempty"`
 	// At least one, and at most 32,768. Each view of a picture or a mask counts as a part of the batch.
 	Samples []*Sample `protobuf:"bytes,2,rep,name=samples,proto3" json:"samples,omitempty"`
-	// Where a mask's picture is filled. Absent: 255.
+	// Where a mask's picture is filled. It must fit the masks' dtype. Absent: 255.
 	MaskFill *Scalar `protobuf:"bytes,3,opt,name=mask_fill,json=maskFill,proto3" json:"mask_fill,omitempty"`
 	// True: a sample that is missing, damaged or unfit for a recipe gives zeros and a `SampleReport`.
 	// False: it fails the call. A fault of storage, or a file that changes, always does.

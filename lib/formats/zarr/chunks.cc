@@ -97,7 +97,7 @@ class ZarrKeys {
     const LockAside lock(mutex_);
     if (others_) return *others_;
     std::vector<std::string> patterns;
-    absl::Status listed = storage_.Scan(folder_, [&](std::string_view name) {
+    absl::Status listed = storage_.Scan(folder_, [&](std::string_view name, bool /*is_file*/) {
       patterns.push_back(WithZeroForNumbers(name));
       return std::ssize(patterns) < kSampledNames ? absl::OkStatus() : absl::CancelledError();
     });

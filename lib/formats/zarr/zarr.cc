@@ -113,7 +113,7 @@ class ZarrHeader final : public Header {
         return absl::OkStatus();
       }
       ways.push_back(prefix);
-      return storage.Scan(folder, [&](std::string_view child) {
+      return storage.Scan(folder, [&](std::string_view child, bool /*is_file*/) {
         const std::string name = prefix + std::string(child);
         // All that lies in it comes before this, since '0' follows '/'.
         if (name + '0' <= after || !IsUtf8(name)) return absl::OkStatus();

@@ -132,16 +132,20 @@ class InferFormatResponse(_message.Message):
     def __init__(self, base_format: _Optional[_Union[_format_pb2.Format, str]] = ..., storage_format: _Optional[_Union[_format_pb2.Format, str]] = ..., storage_shape: _Optional[_Union[_tensor_pb2.Shape, _Mapping]] = ..., definite_after_reshape: bool = ...) -> None: ...
 
 class ListTensorsRequest(_message.Message):
-    __slots__ = ["page_size", "page_token", "path", "tensors"]
+    __slots__ = ["all_levels", "page_size", "page_token", "path", "tensors", "without_sizes"]
+    ALL_LEVELS_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     TENSORS_FIELD_NUMBER: _ClassVar[int]
+    WITHOUT_SIZES_FIELD_NUMBER: _ClassVar[int]
+    all_levels: bool
     page_size: int
     page_token: str
     path: str
     tensors: bool
-    def __init__(self, path: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., tensors: bool = ...) -> None: ...
+    without_sizes: bool
+    def __init__(self, path: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., tensors: bool = ..., all_levels: bool = ..., without_sizes: bool = ...) -> None: ...
 
 class ListTensorsResponse(_message.Message):
     __slots__ = ["entries", "next_page_token", "outside_links"]
