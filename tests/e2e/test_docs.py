@@ -87,7 +87,7 @@ def test_grpcurl_gives_the_answers_in_the_comments(server):
     text = text_of("docs/protocol.md")
     printed = run_blocks(server, text)
     answers = re.findall(r'^# .* is (".+")$', text, re.M)
-    assert len(answers) == 6
+    assert len(answers) == 7
     assert re.search(".*".join(map(re.escape, ['"SERVING"', *answers])), printed, re.S)
 
 
