@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdio>  // jpeglib.h needs FILE
+#include <utility>
 #include <vector>
 
 // clang-format off
@@ -31,6 +32,20 @@ absl::StatusOr<bool> HasEndMarker(PictureInput& input, int64_t offset, PollStop 
   return true;
 }
 
+// Where the scan that has this offset ends: at the next marker other than a restart.
+absl::StatusOr<int64_t> EndOfScan(PictureInput& input, int64_t offset, PollStop poll) {
+  while (true) {
+    RETURN_IF_ERROR(poll());
+    const int64_t count = std::clamp<int64_t>(input.size() - offset, 2, kPictureBlockBytes);
+    ASSIGN_OR_RETURN(const std::string_view bytes, input.At(offset, count));
+    for (size_t at = bytes.find('\xFF'); at < bytes.size() - 1; at = bytes.find('\xFF', at + 1)) {
+      const auto next = static_cast<uint8_t>(bytes[at + 1]);
+      if (next != 0 && next != 0xFF && (next & 0xF8) != JPEG_RST0) return offset + at;
+    }
+    offset += count - 1;
+  }
+}
+
 // Decodes one box. Its private methods run under the guard.
 class JpegDecoder {
  public:
@@ -40,9 +55,12 @@ class JpegDecoder {
     info_.err = jpeg_std_error(&errors_);
     errors_.error_exit = [](j_common_ptr info) { Of(info).Fail(); };
     errors_.emit_message = [](j_common_ptr info, int level) {
-      if (level < 0 && !IsHarmless(info->err->msg_code)) Of(info).Fail();
+      if (level < 0 && !Of(info).IsHarmless(info->err->msg_code)) Of(info).Fail();
     };
-    progress_.progress_monitor = [](j_common_ptr info) { Of(info).Poll(); };
+    progress_.progress_monitor = [](j_common_ptr info) {
+      Of(info).Poll();
+      Of(info).SkipUnusedScan();
+    };
     source_.init_source = source_.term_source = [](j_decompress_ptr) {};
     source_.fill_input_buffer = [](j_decompress_ptr info) -> boolean {
       Of(info).Fill();
@@ -70,7 +88,12 @@ class JpegDecoder {
   }
 
   // After any other warning, libjpeg makes pixels up.
-  static bool IsHarmless(int warning) {
+  bool IsHarmless(int warning) const {
+    if (info_.input_scan_number == skipped_scan_ &&
+        (warning == JWRN_HIT_MARKER || warning == JWRN_MUST_RESYNC ||
+         warning == JWRN_HUFF_BAD_CODE)) {
+      return true;
+    }
     return warning == JWRN_EXTRANEOUS_DATA || warning == JWRN_JFIF_MAJOR ||
            warning == JWRN_ADOBE_XFORM || warning == JWRN_NOT_SEQUENTIAL;
   }
@@ -124,11 +147,44 @@ class JpegDecoder {
     offset_ += count - buffered;
   }
 
+  // At an eighth, a channel that is not subsampled is only the means of its blocks. The scans of
+  // its other coefficients are most of a progressive file, and libjpeg is quick with one that is
+  // empty.
+  void SkipUnusedScan() {
+    if (!may_skip_scans_ || info_.input_scan_number == skipped_scan_ || !info_.progressive_mode ||
+        info_.arith_code || info_.Ss == 0 ||
+        info_.cur_comp_info[0]->h_samp_factor != info_.max_h_samp_factor ||
+        info_.cur_comp_info[0]->v_samp_factor != info_.max_v_samp_factor) {
+      return;
+    }
+    skipped_scan_ = info_.input_scan_number;
+    guard_.Check([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(offset_, EndOfScan(input_, NextOffset(), poll_));
+      source_.bytes_in_buffer = 0;
+      return absl::OkStatus();
+    });
+  }
+
+  int64_t NextOffset() const { return offset_ - static_cast<int64_t>(source_.bytes_in_buffer); }
+
   void Start() {
     jpeg_create_decompress(&info_);
     info_.src = &source_;
     info_.progress = &progress_;
     info_.mem->max_memory_to_use = header_.decoder_bytes;
+    may_skip_scans_ = header_.halvings == 3 && has_end_marker_;
+    ReadScans();
+    may_skip_scans_ = false;
+    // Scans are missing. Only decoding the others shows whether the file was cut in one of them.
+    if (std::exchange(skipped_scan_, -1) >= 0 && SmoothsBlocks()) {
+      jpeg_abort_decompress(&info_);
+      offset_ = 0;
+      source_.bytes_in_buffer = 0;
+      ReadScans();
+    }
+  }
+
+  void ReadScans() {
     jpeg_read_header(&info_, TRUE);
     info_.scale_denom = 1 << header_.halvings;
     jpeg_calc_output_dimensions(&info_);
@@ -213,7 +269,7 @@ class JpegDecoder {
   absl::Status CheckWhole() {
     constexpr int64_t kZeros = 16;
     if (SmoothsBlocks() || info_.arith_code) return TruncatedPicture(PictureFormat::kJpeg);
-    const int64_t next = offset_ - static_cast<int64_t>(source_.bytes_in_buffer);
+    const int64_t next = NextOffset();
     // A plain picture may end in zeros too, but then it needs all of them.
     if (next >= input_.size() && !header_.multipass) return absl::OkStatus();
     ASSIGN_OR_RETURN(const std::string_view last,
@@ -232,6 +288,8 @@ class JpegDecoder {
   jpeg_progress_mgr progress_{};
   jpeg_source_mgr source_{};
   int64_t offset_ = 0;  // of the byte after those in `source_`
+  bool may_skip_scans_ = false;
+  int skipped_scan_ = -1;  // the number of the last
   SampleLayout layout_;
   std::vector<uint8_t> buffer_;
 };

@@ -91,6 +91,7 @@ struct PictureBox {
 // and a damaged multipass JPEG. Other damage fails the boxes that reach down to it, and those above
 // it have the right pixels. JPEG has no checksum, so damage that leaves a valid stream goes unseen.
 // A picture without its end marker is decoded to its last row, to see whether it is truncated.
+// After three halvings, damage also goes unseen in scans on which no pixel depends.
 absl::Status DecodePicture(ReadPictureBytes read, const PictureHeader& header,
                            const PictureBox& box, std::byte* dst, int64_t row_stride,
                            PollStop poll);

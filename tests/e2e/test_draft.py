@@ -92,6 +92,18 @@ def test_the_scale_is_the_one_that_pillow_chooses(run, size):
     stock.assert_same(run(data, resize(size)), np.asarray(image))
 
 
+@pytest.mark.parametrize("name", ["progressive-CMYK.jpg", "baseline-L.jpg", "turned-6.jpg"])
+@pytest.mark.parametrize(("mode", "pillow"), [("L", "L"), ("RGBA", "RGBA"), ("UNCHANGED", None)])
+def test_a_draft_has_any_mode_and_need_not_be_turned(stub, data_root, name, mode, pillow):
+    (data_root / name).write_bytes(JPEGS[name])
+    options = {"draft": True, "orient": False, "mode": f"PICTURE_MODE_{mode}"}
+    chain = [crop("8:128, :200"), resize([15, 25])]
+    actual = stock.to_array(stock.transform(stub, {"path": name, "picture": options}, *chain))
+    image = Image.open(data_root / name)
+    image.draft(None, (25, 15))
+    stock.assert_same(actual, np.atleast_3d(image.convert(pillow or image.mode))[1:16, :25])
+
+
 def test_every_spelling_of_a_crop_and_a_size_is_drafted(run):
     data = JPEGS["turned-3.jpg"]
     expected = by_pillow(data, [20, 30], [(25, 106), (41, 164)])

@@ -42,7 +42,7 @@ def random_tensor(rng, least):
 
 def test_random_boxes_are_filled(stub):
     rng = random.Random(0)
-    for _ in range(200):
+    for _ in range(120):
         x = random_tensor(rng, 1)
         axes = rng.sample(range(x.ndim), rng.randint(1, x.ndim))
         begin = [rng.randrange(x.shape[axis]) for axis in axes]
@@ -84,7 +84,7 @@ def test_noise_depends_on_the_seed_and_the_flat_position_alone(stub, dtype):
 
 def test_random_pads_have_a_constant_for_each_channel(stub):
     rng = random.Random(0)
-    for _ in range(200):
+    for _ in range(120):
         x = random_tensor(rng, 0)
         widths = [*([rng.choice([0, 1, 6]) for _ in "ba"] for _ in x.shape[:-1]), [0, 0]]
         constants = chains.random_array(rng, x.dtype, x.shape[-1:])

@@ -22,6 +22,7 @@ struct JpegRecipe {
   int down = 2;
   bool progressive = false;
   std::vector<jpeg_scan_info> scans = {};
+  int restart_interval = 0;
 };
 
 std::string NoisyJpeg(const JpegRecipe& recipe) {
@@ -39,6 +40,7 @@ std::string NoisyJpeg(const JpegRecipe& recipe) {
   jpeg_set_defaults(&info);
   info.comp_info[0].h_samp_factor = recipe.across;
   info.comp_info[0].v_samp_factor = recipe.down;
+  info.restart_interval = recipe.restart_interval;
   if (!recipe.scans.empty()) {
     info.scan_info = recipe.scans.data();
     info.num_scans = std::ssize(recipe.scans);
@@ -145,6 +147,34 @@ TEST(PictureTest, ACropOfADraftEqualsThatPartOfTheWhole) {
     }
     CheckCrops(NoisyJpeg({.scans = {{3, {0, 1, 2}, 0, 0, 0, 0}}}), halvings);
   }
+}
+
+TEST(PictureTest, AProgressiveDraftEqualsTheBaselineOne) {
+  for (JpegRecipe recipe : {JpegRecipe{.across = 1, .down = 1}, JpegRecipe{.down = 1},
+                            JpegRecipe{.restart_interval = 3}, JpegRecipe{600, 900}}) {
+    const std::string baseline = NoisyJpeg(recipe);
+    recipe.progressive = true;
+    const std::string progressive = NoisyJpeg(recipe);
+    for (int halvings = 1; halvings <= 3; ++halvings) {
+      EXPECT_EQ(Drafted(progressive, halvings).value(), Drafted(baseline, halvings).value());
+    }
+  }
+}
+
+TEST(PictureTest, ADraftOfACutFileFailsUnlessItLacksNothing) {
+  const std::string file = NoisyJpeg({.progressive = true});
+  const Bytes whole = Drafted(file, 3).value();
+  const size_t last_scan = file.rfind("\xFF\xDA");
+  for (size_t size = file.find("\xFF\xDA"); size < file.size() - 2; size += 5) {
+    ASSERT_THAT(Drafted(file.substr(0, size), 3), IsUnreadable("truncated"));
+    const std::string closed = file.substr(0, size) + "\xFF\xD9";
+    if (size > last_scan + 10) {
+      ASSERT_EQ(Drafted(closed, 3).value(), whole);
+    } else if (size < last_scan) {
+      ASSERT_EQ(Drafted(closed, 3).status(), Decoded(closed).status()) << size;
+    }
+  }
+  EXPECT_THAT(Drafted(file.substr(0, last_scan) + "\xFF\xD9", 3), IsOk());
 }
 
 TEST(PictureTest, ATruncatedFileFailsEvenForItsFirstPixel) {
