@@ -14,6 +14,7 @@ from tests.bench import (
     kernels,
     native,
     receiving,
+    recipe_jobs,
     resize,
     round_trips,
     scaling,
@@ -26,7 +27,7 @@ from tests.bench import (
 from tests.bench.cases import CASES, ROUND_TRIPS
 
 PEERS = ["numpy", "torch", "onnxruntime"]
-JOB_MODULES = {name: module for module in (jobs, stored_jobs) for name in module.JOBS}
+JOB_MODULES = {name: module for module in (jobs, stored_jobs, recipe_jobs) for name in module.JOBS}
 
 
 def show(name, seconds):
