@@ -1,0 +1,50 @@
+"""The examples of docs/loader.md, of which the training run is opt-in."""
+
+import os
+import re
+import statistics
+import sys
+
+import numpy as np
+import pytest
+from class_folders import write_classes
+from interpreters import PROGRAMS, run_on_source
+from ranks import torchrun
+
+from tests.support.processes import REPOSITORY, Server
+
+FASHION_MNIST = os.environ.get("RESTRIDE_FASHION_MNIST", "/usr/share/datasets/fashion-mnist")
+
+
+def write_programs(folder, server):
+    """A block that starts with a file's name is that file, and the others are examples.py."""
+    page = (REPOSITORY / "docs/loader.md").read_text().replace("localhost:50051", server.address)
+    for block in re.findall(r"^```python\n(.*?)^```", page, re.M | re.S):
+        named = re.match(r"# (\w+\.py)", block)
+        with open(folder / (named[1] if named else "examples.py"), "a") as file:
+            file.write(block)
+
+
+def test_examples(tmp_path):
+    write_classes(tmp_path / "imagenet/train", 20)
+    np.save(tmp_path / "tokens.npy", np.arange(1000, dtype=np.uint16))
+    with Server("--data-root", tmp_path) as server:
+        write_programs(tmp_path, server)
+        run_on_source("examples.py", cwd=tmp_path)
+
+
+@pytest.mark.large
+def test_fashion_mnist_on_two_ranks_and_then_on_one(tmp_path):
+    def accuracies(output):
+        return list(map(float, re.findall(r"accuracy (\S+)", output)))
+
+    with Server("--data-root", tmp_path) as server:
+        write_programs(tmp_path, server)
+        run_on_source("unpack.py", FASHION_MNIST, cwd=tmp_path, seconds=600)
+        assert not accuracies(torchrun(2, "train.py", 200, cwd=tmp_path, seconds=600))
+        [ours] = accuracies(torchrun(1, "train.py", cwd=tmp_path, seconds=600))
+    peer = PROGRAMS / "fashion_by_torchvision.py"
+    theirs = accuracies(run_on_source(peer, 4, cwd=tmp_path, seconds=1800))
+    print(f"accuracy {ours}, and with torchvision's loader {theirs}", file=sys.stderr)
+    # Student's t for three degrees of freedom and p = 0.05, for one more sample.
+    assert abs(ours - statistics.mean(theirs)) < 3.18 * 1.25**0.5 * statistics.stdev(theirs)
