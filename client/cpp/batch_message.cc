@@ -1,8 +1,10 @@
 #include "client/cpp/batch_message.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/errors.h"
+#include "client/cpp/recipe_json.h"
 #include "codecs/picture.h"
 #include "wire/convert.h"
 #include "wire/frames.h"
@@ -24,12 +26,24 @@ const std::optional<PictureOptions>& LocalPicture(const Source& source) {
   return view != nullptr ? view->picture : std::get<TensorReader>(source).picture;
 }
 
-void SetPictureOptions(const PictureOptions& options, v1::PictureOptions& message) {
-  message.set_mode(static_cast<v1::PictureMode>(options.mode));
-  message.set_orient(options.orient);
+// What a source is to a map.
+enum class Role : uint8_t { kPlain, kMask, kPictureOfUprightMask };
+
+// Defaults are left unsaid: a server without pictures would refuse them for a file, and `orient`
+// tells a server how a mask was drawn.
+v1::PictureOptions OptionsMessage(const PictureOptions& options, Role role) {
+  v1::PictureOptions message;
+  if (options.mode != PictureOptions::Mode::kRgb) {
+    message.set_mode(static_cast<v1::PictureMode>(options.mode));
+  } else if (role == Role::kMask) {
+    message.set_mode(v1::PICTURE_MODE_UNCHANGED);
+  }
+  if (!options.orient || role == Role::kPictureOfUprightMask) message.set_orient(options.orient);
+  message.set_draft(options.draft);
+  return message;
 }
 
-void SetFile(const RemoteFile& file, v1::FileSource& message) {
+void SetFile(const RemoteFile& file, Role role, v1::FileSource& message) {
   message.set_path(file.path);
   if (file.tensor) message.set_tensor(*file.tensor);
   if (file.dtype) message.set_dtype(wire::ToWire(*file.dtype));
@@ -39,18 +53,20 @@ void SetFile(const RemoteFile& file, v1::FileSource& message) {
     message.mutable_raw()->set_big_endian(file.raw_big_endian);
   }
   message.set_version(file.version);
-  // A server without pictures would refuse even the defaults.
-  if (file.picture != PictureOptions()) SetPictureOptions(file.picture, *message.mutable_picture());
+  const v1::PictureOptions options = OptionsMessage(file.picture, role);
+  if (options.ByteSizeLong() > 0) *message.mutable_picture() = options;
 }
 
 // What a picture will decode to, from its header.
-absl::StatusOr<TensorSpec> DecodedSpec(const LocalBytes& bytes, const PictureOptions& options) {
-  const auto mode = static_cast<PictureMode>(static_cast<int>(options.mode) - 1);  // in one order
+absl::StatusOr<TensorSpec> DecodedSpec(const LocalBytes& bytes, const v1::PictureOptions& options) {
+  // The two enums are in one order, after the contract's unspecified value.
+  const auto mode = static_cast<PictureMode>(std::max(options.mode() - 1, 0));
   const auto read = [&bytes](int64_t at, absl::Span<std::byte> out) { return bytes.Read(at, out); };
   ASSIGN_OR_RETURN(const PictureHeader header,
                    ReadPictureHeader(read, bytes.size(), mode, INT64_MAX));
   Shape shape = {header.height, header.width, header.channels};
-  if (options.orient && header.orientation >= 5) std::swap(shape[0], shape[1]);
+  const bool orient = options.orient() || !options.has_orient();
+  if (orient && header.orientation >= 5) std::swap(shape[0], shape[1]);
   return TensorSpec{header.dtype, std::move(shape)};
 }
 
@@ -61,13 +77,9 @@ class MessageBuilder {
   MessageBuilder(const BatchView& batch, Purpose purpose) : batch_(batch), purpose_(purpose) {}
 
   absl::StatusOr<BatchMessage> Build() && {
+    if (batch_.map != nullptr) RETURN_IF_ERROR(SetMap(*batch_.map, *message_.batch.mutable_map()));
     for (const Source& source : batch_.sources) {
-      v1::Source& added = *message_.batch.add_sources();
-      if (const auto* file = std::get_if<RemoteFile>(&source)) {
-        SetFile(*file, *added.mutable_file());
-      } else {
-        RETURN_IF_ERROR(SetLocal(source, added));
-      }
+      RETURN_IF_ERROR(AddSource(source, Role::kPlain));
     }
     for (const Part& part : batch_.parts) *message_.batch.add_parts() = wire::ToWire(part);
     *message_.batch.mutable_results() = wire::ToWire(batch_.results);
@@ -75,14 +87,44 @@ class MessageBuilder {
   }
 
  private:
-  absl::Status SetLocal(const Source& source, v1::Source& out) {
+  absl::Status SetMap(const Map& map, v1::Mapping& out) {
+    for (const std::string& json : map.recipes) {
+      const std::string field = absl::StrFormat("recipes[%d]", out.recipes_size());
+      ASSIGN_OR_ANNOTATE(*out.add_recipes(), RecipeFromJson(json), field);
+    }
+    for (const Sample& sample : map.samples) {
+      v1::Sample& added = *out.add_samples();
+      added.set_seed(sample.seed);
+      added.mutable_picture()->set_source(message_.batch.sources_size());
+      const bool upright = sample.mask && map.upright_masks;
+      RETURN_IF_ERROR(
+          AddSource(sample.picture, upright ? Role::kPictureOfUprightMask : Role::kPlain));
+      if (!sample.mask) continue;
+      added.mutable_mask()->set_source(message_.batch.sources_size());
+      RETURN_IF_ERROR(AddSource(*sample.mask, Role::kMask));
+    }
+    if (map.mask_fill) out.mutable_mask_fill()->set_float_value(*map.mask_fill);
+    out.set_zero_bad_samples(map.zero_bad_samples);
+    out.set_trace(map.trace);
+    return absl::OkStatus();
+  }
+
+  absl::Status AddSource(const Source& source, Role role) {
+    v1::Source& added = *message_.batch.add_sources();
+    const auto* file = std::get_if<RemoteFile>(&source);
+    if (file == nullptr) return SetLocal(source, role, added);
+    SetFile(*file, role, *added.mutable_file());
+    return absl::OkStatus();
+  }
+
+  absl::Status SetLocal(const Source& source, Role role, v1::Source& out) {
     const std::optional<PictureOptions>& picture = LocalPicture(source);
     if (purpose_ == Purpose::kExplain && !picture) {
       wire::SetSpec(LocalSpec(source), *out.mutable_upload());
       return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(const LocalBytes bytes, AboutLastSource(LocalBytes::Of(source)));
-    if (picture) SetPictureOptions(*picture, *out.mutable_picture()->mutable_options());
+    if (picture) *out.mutable_picture()->mutable_options() = OptionsMessage(*picture, role);
     if (bytes.size() <= inline_room_) {
       if (picture) return ReadInline(bytes, *out.mutable_picture()->mutable_data());
       wire::SetSpec(LocalSpec(source), *out.mutable_tensor());
@@ -93,7 +135,8 @@ class MessageBuilder {
     } else if (purpose_ == Purpose::kSend) {
       out.mutable_picture()->set_upload_bytes(bytes.size());
     } else {
-      ASSIGN_OR_RETURN(const TensorSpec pixels, AboutLastSource(DecodedSpec(bytes, *picture)));
+      ASSIGN_OR_RETURN(const TensorSpec pixels,
+                       AboutLastSource(DecodedSpec(bytes, out.picture().options())));
       wire::SetSpec(pixels, *out.mutable_upload());
     }
     message_.uploads.push_back(bytes);
@@ -109,6 +152,11 @@ class MessageBuilder {
   template <typename T>
   absl::StatusOr<T> AboutLastSource(absl::StatusOr<T> result) const {
     if (result.ok() || batch_.sources.size() == 1) return result;
+    if (const v1::Mapping& map = message_.batch.map(); map.samples_size() > 0) {
+      return Annotate(result.status(),
+                      absl::StrFormat("samples[%d].%s", map.samples_size() - 1,
+                                      map.samples().rbegin()->has_mask() ? "mask" : "picture"));
+    }
     return Annotate(result.status(),
                     absl::StrFormat("sources[%d]", message_.batch.sources_size() - 1));
   }
@@ -120,6 +168,19 @@ class MessageBuilder {
 };
 
 }  // namespace
+
+int64_t BatchView::source_count() const {
+  if (map == nullptr) return std::ssize(sources);
+  return std::ssize(map->samples) + std::ranges::count_if(map->samples, [](const Sample& one) {
+           return one.mask.has_value();
+         });
+}
+
+int64_t BatchView::result_count() const {
+  if (map == nullptr) return std::max<int64_t>(std::ssize(results), 1);
+  const bool has_masks = !map->samples.empty() && map->samples.front().mask;
+  return std::ssize(map->recipes) * (has_masks ? 2 : 1);
+}
 
 absl::StatusOr<LocalBytes> LocalBytes::Of(const Source& source) {
   const TensorSpec& spec = LocalSpec(source);

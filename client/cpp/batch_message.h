@@ -11,11 +11,15 @@
 
 namespace restride::internal {
 
-// A Batch that owns nothing. A chain is one of a single source and a single part.
+// A Batch or a Map that owns nothing. A chain is a batch of a single source and a single part.
 struct BatchView {
-  absl::Span<const Source> sources;
-  absl::Span<const Part> parts;
+  int64_t source_count() const;
+  int64_t result_count() const;
+
+  absl::Span<const Source> sources{};
+  absl::Span<const Part> parts{};
   absl::Span<const int64_t> results{};
+  const Map* map = nullptr;  // in place of the rest
 };
 
 // The data of a TensorView or a TensorReader, which must outlive this.

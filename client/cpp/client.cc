@@ -1,10 +1,12 @@
 #include "restride/client.h"
 
+#include <iterator>
 #include <new>
 #include <utility>
 
 #include "base/errors.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/result_cursor.h"
 #include "client/cpp/transfer.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "restride/v1/service.pb.h"
@@ -28,11 +30,11 @@ std::string ResultsOf(const ResultInfo& info) {
 class TensorSink final : public Sink {
  public:
   absl::Status Begin(const ResultInfo& info) override {
+    cursor_ = internal::ResultCursor(info);
     try {
       for (const TensorSpec& spec : info.specs) {
-        sizes_.push_back(*ByteCount(spec));
         tensors_.push_back({spec, {}});
-        tensors_.back().data.reserve(sizes_.back());
+        tensors_.back().data.reserve(*ByteCount(spec));
       }
     } catch (const std::bad_alloc&) {
       return Error(Reason::kOutOfMemory, "there is no memory for %s; use a Sink", ResultsOf(info));
@@ -42,21 +44,31 @@ class TensorSink final : public Sink {
 
   absl::Status Write(absl::Span<const std::byte> data) override {
     while (!data.empty()) {
-      std::vector<std::byte>& filled = tensors_[current_].data;
-      const auto part = data.subspan(0, sizes_[current_] - filled.size());
+      const auto [result, part] = cursor_.Take(data);
+      std::vector<std::byte>& filled = tensors_[result].data;
       filled.insert(filled.end(), part.begin(), part.end());
-      data.remove_prefix(part.size());
-      if (filled.size() == sizes_[current_]) ++current_;
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status Report(const SampleReport& report) override {
+    reports_.push_back(report);
     return absl::OkStatus();
   }
 
   std::vector<Tensor> Take() && { return std::move(tensors_); }
 
+  MapResult TakeMap(int64_t recipes) && {
+    std::vector<Tensor> masks(std::move_iterator(tensors_.begin() + recipes),
+                              std::move_iterator(tensors_.end()));
+    tensors_.resize(recipes);
+    return {std::move(tensors_), std::move(masks), std::move(reports_)};
+  }
+
  private:
+  internal::ResultCursor cursor_;
   std::vector<Tensor> tensors_;
-  std::vector<size_t> sizes_;
-  size_t current_ = 0;
+  std::vector<SampleReport> reports_;
 };
 
 class SpanSink final : public Sink {
@@ -144,6 +156,17 @@ absl::StatusOr<std::vector<Tensor>> Client::TransformBatch(const Batch& batch) c
   return std::move(sink).Take();
 }
 
+absl::StatusOr<ResultInfo> Client::TransformMap(const Map& map, Sink& sink,
+                                                const OutputRange& range) const {
+  return internal::Transfer(*connection_, {.map = &map}, sink, range);
+}
+
+absl::StatusOr<MapResult> Client::TransformMap(const Map& map) const {
+  TensorSink sink;
+  RETURN_IF_ERROR(TransformMap(map, sink).status());
+  return std::move(sink).TakeMap(std::ssize(map.recipes));
+}
+
 absl::StatusOr<Tensor> Client::Slice(const Source& source, const std::string& expression) const {
   return Transform(source, {ops::SliceByExpression{expression}});
 }
@@ -201,6 +224,10 @@ absl::StatusOr<Explanation> Client::Explain(const Source& source,
 
 absl::StatusOr<Explanation> Client::ExplainBatch(const Batch& batch) const {
   return internal::Explain(*connection_, {batch.sources, batch.parts, batch.results});
+}
+
+absl::StatusOr<Explanation> Client::ExplainMap(const Map& map) const {
+  return internal::Explain(*connection_, {.map = &map});
 }
 
 absl::StatusOr<Listing> Client::List(const std::string& path, const ListOptions& options) const {

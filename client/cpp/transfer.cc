@@ -31,17 +31,21 @@ v1::BatchHeader AsBatchHeader(const v1::ResultHeader& chain) {
 // Fails unless this could be the answer to `batch` and `range`.
 absl::StatusOr<ResultInfo> InfoFromHeader(const v1::BatchHeader& header, const BatchView& batch,
                                           const OutputRange& range) {
-  if (header.results_size() != std::max<int64_t>(std::ssize(batch.results), 1) ||
-      header.source_versions_size() != std::ssize(batch.sources)) {
+  if (header.results().empty() || header.results_size() != batch.result_count() ||
+      header.source_versions_size() != batch.source_count()) {
     return HeaderMisfit();
   }
   ResultInfo info;
+  if (batch.map != nullptr) info.sample_count = std::ssize(batch.map->samples);
   int64_t total = 0;
   for (const v1::TensorSpec& result : header.results()) {
     absl::StatusOr<TensorSpec> spec = wire::SpecFromWire(result.dtype(), result.shape());
     if (!spec.ok()) {
       return absl::DataLossError(
           absl::StrFormat("the server's header: %s", spec.status().message()));
+    }
+    if (batch.map != nullptr && (spec->shape.empty() || spec->shape[0] != info.sample_count)) {
+      return HeaderMisfit();
     }
     total += *ByteCount(*spec);
     if (total > kMaxTensorBytes) return HeaderMisfit();
@@ -54,8 +58,38 @@ absl::StatusOr<ResultInfo> InfoFromHeader(const v1::BatchHeader& header, const B
   }
   info.spec = info.specs.front();
   info.source_versions.assign(header.source_versions().begin(), header.source_versions().end());
-  if (batch.sources.size() == 1) info.source_version = info.source_versions.front();
+  if (info.source_versions.size() == 1) info.source_version = info.source_versions.front();
   return info;
+}
+
+absl::Status ReportMisfit() {
+  return absl::DataLossError("the server's report of a sample does not fit the request");
+}
+
+// Fails unless this could be about a sample of `map`.
+absl::StatusOr<SampleReport> DecodeReport(const std::string& encoded, const Map& map) {
+  v1::SampleReport message;
+  if (!message.ParseFromString(encoded) || message.sample() < 0 ||
+      message.sample() >= std::ssize(map.samples)) {
+    return ReportMisfit();
+  }
+  SampleReport report{message.sample()};
+  if (message.has_error()) {
+    const v1::SampleError& error = message.error();
+    if (error.code() <= 0) return ReportMisfit();
+    report.status =
+        WithReason({static_cast<absl::StatusCode>(error.code()), error.message()}, error.reason());
+    report.of_mask = error.of_mask();
+    return report;
+  }
+  if (message.traces_size() != std::ssize(map.recipes)) return ReportMisfit();
+  for (const v1::Trace& drawn : message.traces()) {
+    Trace& trace = report.traces.emplace_back();
+    if (drawn.matrix_size() != std::ssize(trace.matrix)) return ReportMisfit();
+    std::ranges::copy(drawn.matrix(), trace.matrix.begin());
+    ASSIGN_OR_ANNOTATE(trace.operations, wire::FromWire(drawn.operations()), "the server's trace");
+  }
+  return report;
 }
 
 // The attempts at one call. It checks their replies, and joins them into one result.
@@ -92,6 +126,7 @@ class Attempts {
     if (!info_ || chunk.remaining() > info_->byte_count - received_) {
       return absl::DataLossError("the server sent more data than its header announced");
     }
+    for (const std::string& report : chunk.reports()) RETURN_IF_ERROR(OnReport(report));
     received_ += chunk.remaining();
     rest_.offset += chunk.remaining();
     if (rest_.length) *rest_.length -= chunk.remaining();
@@ -113,11 +148,21 @@ class Attempts {
     return same ? absl::OkStatus() : HeaderMisfit();
   }
 
+  absl::Status OnReport(const std::string& encoded) {
+    if (batch_.map == nullptr) return ReportMisfit();
+    ASSIGN_OR_RETURN(const SampleReport report, DecodeReport(encoded, *batch_.map));
+    // Reports run ahead of the data, so a resumed call repeats some.
+    if (report.sample <= last_reported_) return absl::OkStatus();
+    last_reported_ = report.sample;
+    return sink_.Report(report);
+  }
+
   const BatchView batch_;
   Sink& sink_;
   OutputRange rest_;
   std::optional<ResultInfo> info_;  // from the first header
   int64_t received_ = 0;
+  int64_t last_reported_ = -1;
   bool is_chain_ = false;
   bool expects_header_ = true;
 };

@@ -7,8 +7,8 @@
 
 namespace restride::internal {
 
-// Sends a batch by whichever RPC suits it, and takes the results to the sink. After a broken
-// attempt it asks for the rest, from the same version of every file.
+// Sends a batch or a map by whichever RPC suits it, and takes the results to the sink. After a
+// broken attempt it asks for the rest, from the same version of every file.
 absl::StatusOr<ResultInfo> Transfer(Connection& connection, const BatchView& batch, Sink& sink,
                                     const OutputRange& range);
 

@@ -19,6 +19,7 @@ namespace {
 using google::protobuf::io::CodedInputStream;
 
 constexpr uint32_t kHeaderTag = (1 << 3) | kDelimited;
+constexpr uint32_t kReportTag = (2 << 3) | kDelimited;
 constexpr uint32_t kDataTag = (15 << 3) | kDelimited;
 
 bool SkipNumber(CodedInputStream& input, uint32_t wire_type) {
@@ -107,6 +108,8 @@ absl::StatusOr<Chunk> Chunk::Split(grpc::ByteBuffer& buffer) {
       std::string& header = chunk.header_ ? *chunk.header_ : chunk.header_.emplace();
       header.resize(header.size() + size);
       valid = input.ReadRaw(header.data() + header.size() - size, size);
+    } else if (tag == kReportTag) {
+      valid = input.ReadString(&chunk.reports_.emplace_back(), size);
     } else {
       if (tag == kDataTag) {
         chunk.position_ = input.CurrentPosition();

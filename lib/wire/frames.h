@@ -57,6 +57,9 @@ class Chunk {
   // Still encoded.
   std::optional<std::string>& header() { return header_; }
 
+  // The reports of a map's reply, in field 2. Still encoded.
+  const std::vector<std::string>& reports() const { return reports_; }
+
   int64_t remaining() const { return remaining_; }
 
   // The next fragment of data, cut to `limit` bytes. It lives as long as this object.
@@ -65,6 +68,7 @@ class Chunk {
 
  private:
   std::optional<std::string> header_;
+  std::vector<std::string> reports_;
   std::vector<grpc::Slice> slices_;
   size_t slice_ = 0;
   size_t position_ = 0;  // from the start of slices_[slice_], and possibly past its end

@@ -1,4 +1,4 @@
-// Batches and pictures from the client, against what the library gives in this process.
+// Batches, pictures and maps from the client, against what the library gives in this process.
 #include "codecs/png_writer.h"
 #include "tests/client/fixture.h"
 
@@ -168,6 +168,144 @@ TEST_F(ClientBatchTest, APictureTravelsInlineOrAsAnUploadOrLiesBesideTheServer) 
     EXPECT_THAT(client_.Transform(EncodedPicture(junk), {}), Fails("FILE_UNREADABLE", "JPEG"));
     EXPECT_THAT(client_.Explain(EncodedPicture(junk), {}), Fails("FILE_UNREADABLE", "JPEG"));
   }
+}
+
+using ClientMapTest = ClientTest;
+
+constexpr char kCropRecipe[] = R"({"steps": [
+    {"randomResizedCrop": {"size": {"height": 24, "width": 20},
+                           "area": {"low": 0.2, "high": 1}, "ratio": {"low": 0.7, "high": 1.4}}},
+    {"chance": 0.5, "flip": {}}, {"channelsFirst": {}}, {"cast": {"dtype": "DTYPE_FLOAT32"}}]})";
+constexpr char kPadRecipe[] = R"({"steps": [
+    {"random_crop": {"size": {"height": 500, "width": 501}, "pad_if_needed": true}}]})";
+
+Bytes ItemOf(const Tensor& stack, int64_t index) {
+  const int64_t size = std::ssize(stack.data) / stack.spec.shape[0];
+  return {stack.data.begin() + (index * size), stack.data.begin() + ((index + 1) * size)};
+}
+
+TEST_F(ClientMapTest, EachViewIsAStackOfWhatTheTracesGive) {
+  // The second is past the inline size.
+  const std::vector<TensorSpec> specs = {{Dtype::kUint8, {40, 30, 3}},
+                                         {Dtype::kUint8, {700, 600, 3}}};
+  std::vector<Bytes> pixels;
+  std::vector<Bytes> files;
+  Map map{.recipes = {kCropRecipe, kPadRecipe}, .trace = true};
+  for (const TensorSpec& spec : specs) {
+    pixels.push_back(Random(0).Data(*ByteCount(spec)));
+    files.push_back(EncodePng(spec.shape, pixels.back()));
+    const TensorView encoded = EncodedPicture(files.back());
+    const std::string path = Save({}, files.back(), std::to_string(files.size())).path;
+    for (const Source& source : std::vector<Source>{RemoteFile{path}, encoded, ReaderOf(encoded),
+                                                    TensorView{spec, pixels.back()}}) {
+      map.samples.push_back({source, UINT64_MAX - map.samples.size()});
+    }
+  }
+  const auto result = client_.TransformMap(map);
+  ASSERT_THAT(result, IsOk());
+  ASSERT_EQ(result->values.size(), 2);
+  EXPECT_TRUE(result->masks.empty());
+  EXPECT_EQ(result->values[0].spec, (TensorSpec{Dtype::kFloat32, {8, 3, 24, 20}}));
+  EXPECT_EQ(result->values[1].spec, (TensorSpec{Dtype::kUint8, {8, 500, 501, 3}}));
+  EXPECT_NE(ItemOf(result->values[0], 0), ItemOf(result->values[0], 1));
+  ASSERT_EQ(result->reports.size(), 8);
+  Bytes by_sample;
+  for (int i = 0; i < 8; ++i) {
+    const SampleReport& report = result->reports[i];
+    EXPECT_EQ(report.sample, i);
+    ASSERT_THAT(report.status, IsOk());
+    for (int view = 0; view < 2; ++view) {
+      const Bytes expected = Locally({specs[i / 4], pixels[i / 4]}, report.traces[view].operations);
+      EXPECT_TRUE(ItemOf(result->values[view], i) == expected) << i << " " << view;
+      by_sample.insert(by_sample.end(), expected.begin(), expected.end());
+    }
+  }
+  EXPECT_EQ(client_.ExplainMap(map)->result.specs[1], result->values[1].spec);
+
+  InterruptedSink part(nullptr);
+  ASSERT_THAT(client_.TransformMap(map, part, {kMiB, kMiB}), IsOk());
+  EXPECT_TRUE(part.data == Bytes(by_sample.begin() + kMiB, by_sample.begin() + (2 * kMiB)));
+}
+
+TEST_F(ClientMapTest, AMaskFollowsItsPictureAndTheMatrixTellsWhereTo) {
+  const Bytes picture = EncodePng({1, 2, 3}, BytesOf<uint8_t>({1, 2, 3, 4, 5, 6}));
+  const Bytes mask = EncodePng({1, 2, 1}, BytesOf<uint8_t>({7, 8}));
+  Save({}, mask, "mask.png");
+  Map map{.recipes = {R"({"steps": [{"flip": {}}, {"pad": {"left": 1}}]})"},
+          .samples = {{EncodedPicture(picture), 0, EncodedPicture(mask)},
+                      {EncodedPicture(picture), 0, RemoteFile{"mask.png"}}},
+          .trace = true};
+  const auto result = client_.TransformMap(map);
+  ASSERT_THAT(result, IsOk());
+  EXPECT_EQ(ItemOf(result->values.at(0), 1), BytesOf<uint8_t>({0, 0, 0, 4, 5, 6, 1, 2, 3}));
+  EXPECT_EQ(result->masks.at(0).data, BytesOf<uint8_t>({255, 8, 7, 255, 8, 7}));
+  EXPECT_THAT(result->reports.at(1).traces.at(0).matrix, testing::ElementsAre(-1, 0, 3, 0, 1, 0));
+
+  map.mask_fill = 9;
+  map.zero_bad_samples = true;
+  map.samples[0].mask = RemoteFile{"absent.png"};
+  const auto partly = client_.TransformMap(map);
+  ASSERT_THAT(partly, IsOk());
+  EXPECT_EQ(partly->masks.at(0).data, BytesOf<uint8_t>({0, 0, 0, 9, 8, 7}));
+  EXPECT_THAT(partly->reports.at(0).status, Fails("FILE_NOT_FOUND", "absent.png"));
+  EXPECT_TRUE(partly->reports.at(0).of_mask);
+}
+
+TEST_F(ClientMapTest, AResumedCallGivesEachByteAndEachReportOnce) {
+  const Bytes good = EncodePng({64, 64, 3}, Random(0).Data(64 * 64 * 3));
+  const Bytes cut(good.begin(), good.end() - 2000);
+  Save({}, good, "good.png");
+  Save({}, cut, "cut.png");
+  const Source kinds[] = {RemoteFile{"absent.png"}, RemoteFile{"good.png"}, RemoteFile{"cut.png"},
+                          EncodedPicture(good), EncodedPicture(cut)};
+  Map map{.recipes = {kPadRecipe, kCropRecipe}};
+  for (uint64_t i = 0; i < 60; ++i) map.samples.push_back({kinds[i % 5], i});
+  EXPECT_THAT(client_.TransformMap(map), Fails("FILE_NOT_FOUND", "absent.png"));
+
+  map.zero_bad_samples = true;
+  for (const bool trace : {false, true}) {
+    map.trace = trace;
+    InterruptedSink whole(nullptr);
+    ASSERT_THAT(client_.TransformMap(map, whole), IsOk());
+    InterruptedSink resumed([this] {
+      Restart();
+      return absl::OkStatus();
+    });
+    ASSERT_THAT(client_.TransformMap(map, resumed), IsOk());
+    EXPECT_EQ(resumed.begun, 1);
+    EXPECT_TRUE(resumed.data == whole.data);
+    std::vector<std::pair<int64_t, std::string>> expected;
+    for (int64_t i = 0; i < 60; ++i) {
+      const char* const reason = i % 5 == 0 ? "FILE_NOT_FOUND" : "FILE_UNREADABLE";
+      const bool is_good = i % 5 == 1 || i % 5 == 3;
+      if (trace || !is_good) expected.emplace_back(i, is_good ? "" : reason);
+    }
+    EXPECT_EQ(resumed.reasons, expected);
+  }
+  // This also shows that the restart cuts the call.
+  InterruptedSink changed([&] {
+    Restart();
+    Save({}, good, "absent.png");
+    return absl::OkStatus();
+  });
+  EXPECT_THAT(client_.TransformMap(map, changed), Fails("SOURCE_CHANGED", "absent.png"));
+}
+
+TEST_F(ClientMapTest, ErrorsNameTheRecipeOrTheSample) {
+  const Bytes data(12);
+  const TensorView good{{Dtype::kUint8, {2, 2, 3}}, data};
+  const auto run = [&](const std::string& json) {
+    return client_.TransformMap({{"{}", json}, {{good}}});
+  };
+  EXPECT_THAT(run("\xEF\xBB\xBF{}\r\n"), IsOk());
+  EXPECT_THAT(run(R"({"steps": [{"flip": {}}, {"swirl": {}}]})"), IsInvalid("swirl"));
+  EXPECT_THAT(run(R"({"steps": [{"flip": {}}, )"), IsInvalid("recipes[1]: not JSON"));
+  EXPECT_THAT(run(R"({"steps": [{"chance": 2, "flip": {}}]})"), IsInvalid("chance"));
+  EXPECT_THAT(run("train.json"), IsInvalid("starts with \"train.json\""));
+  EXPECT_THAT(client_.TransformMap({}), IsInvalid("recipes"));
+  EXPECT_THAT(
+      client_.TransformMap({{"{}"}, {{good, 0, TensorView{{Dtype::kUint8, {2, 2}}, data}}}}),
+      Fails("SIZE_MISMATCH", "samples[0].mask: data has 12"));
 }
 
 }  // namespace

@@ -31,8 +31,14 @@ class InterruptedSink final : public Sink {
     return interrupt_ ? std::exchange(interrupt_, nullptr)() : absl::OkStatus();
   }
 
+  absl::Status Report(const SampleReport& report) override {
+    reasons.emplace_back(report.sample, ErrorReason(report.status));
+    return absl::OkStatus();
+  }
+
   int begun = 0;
   Bytes data;
+  std::vector<std::pair<int64_t, std::string>> reasons;  // by sample, as they were reported
 
  private:
   std::function<absl::Status()> interrupt_;

@@ -3,6 +3,7 @@
 #ifndef RESTRIDE_CLIENT_H_
 #define RESTRIDE_CLIENT_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -46,6 +47,9 @@ struct PictureOptions {
 
   Mode mode = Mode::kRgb;
   bool orient = true;  // apply the EXIF orientation
+  // A JPEG may be decoded at down to an eighth of its size, as by Pillow's draft, where the resize
+  // that follows still shrinks it. Sizes and positions stay those of the full picture.
+  bool draft = false;
 
   bool operator==(const PictureOptions&) const = default;
 };
@@ -91,7 +95,50 @@ struct Batch {
   std::vector<int64_t> results{};  // places in `parts`; empty: the last part
 };
 
-// Bytes of a result, or of a batch's results end to end.
+struct Sample {
+  Source picture;     // of height, width and perhaps channels
+  uint64_t seed = 0;  // decides the draws
+  // Follows the picture's geometry. A picture file gives its own numbers, unless its mode is kL.
+  // All samples have one, or none has.
+  std::optional<Source> mask{};
+};
+
+// Recipes on samples. There is a result for each recipe, and then, with masks, one for each
+// recipe's masks. Each is a stack, whose item i depends only on the recipes and on sample i.
+struct Map {
+  std::vector<std::string> recipes;  // the JSON of a restride.v1.Recipe, for each view
+  std::vector<Sample> samples{};
+  // A sample that is missing, damaged or unfit gives zeros and a report, and does not fail the
+  // call.
+  bool zero_bad_samples = false;
+  bool trace = false;                 // good samples have reports too
+  std::optional<double> mask_fill{};  // where the picture is filled; absent: 255
+  // The masks were drawn on upright pictures. Without this, a picture that has a mask and would be
+  // turned by its orientation is a bad sample, since a mask may have been drawn either way.
+  bool upright_masks = false;
+};
+
+// What a recipe drew for a sample.
+struct Trace {
+  std::vector<Operation> operations;  // they make the result from the picture
+  // Row-major, 2 by 3: it takes (x, y, 1) in the picture to its place in the result.
+  std::array<double, 6> matrix{};
+};
+
+struct SampleReport {
+  int64_t sample = 0;           // a place in Map::samples
+  absl::Status status{};        // of a bad sample: its error, with ErrorReason
+  bool of_mask = false;         // that error is about the mask
+  std::vector<Trace> traces{};  // of a good sample: one for each recipe
+};
+
+struct MapResult {
+  std::vector<Tensor> values;         // one for each recipe
+  std::vector<Tensor> masks;          // likewise, if the samples have masks
+  std::vector<SampleReport> reports;  // in order: of the bad samples, or with Map::trace of all
+};
+
+// Bytes of a result, or of several results in the order in which a Sink takes them.
 struct OutputRange {
   int64_t offset = 0;
   std::optional<int64_t> length{};  // absent: all the rest
@@ -101,19 +148,23 @@ struct ResultInfo {
   TensorSpec spec;             // of the whole result; of a batch with several, the first
   int64_t byte_count = 0;      // in the range
   std::string source_version;  // empty unless the only source is a RemoteFile
-  // The same for every result, and for every source.
+  // The same for every result, and for every source: of a map, each picture and then its mask.
   std::vector<TensorSpec> specs{};
   std::vector<std::string> source_versions{};
+  int64_t sample_count = 0;  // of a map
 };
 
-// Takes a result as it arrives, or a batch's results end to end, on the calling thread. Retries are
-// invisible here: Begin comes once, and then each byte once, in order. They are right only if the
-// call returns OK. An error from either method ends the call with that error.
+// Takes results as they arrive, on the calling thread. A batch's come end to end. A map's come
+// sample by sample: what the first sample has in each result, then the second, and so on. Retries
+// are invisible here: Begin comes once, and then each byte and each report once, in order. They are
+// right only if the call returns OK. An error from any method ends the call with that error.
 class Sink {
  public:
   virtual ~Sink() = default;
   virtual absl::Status Begin(const ResultInfo& info) = 0;
   virtual absl::Status Write(absl::Span<const std::byte> data) = 0;
+  // For a map. A sample's report comes before its first byte.
+  virtual absl::Status Report(const SampleReport& /*report*/) { return absl::OkStatus(); }
 };
 
 struct Promotion {
@@ -244,6 +295,11 @@ class Client {
   absl::StatusOr<ResultInfo> TransformBatch(const Batch& batch, absl::Span<std::byte> output,
                                             const OutputRange& range = {}) const;
 
+  // And for a map, in one call too.
+  absl::StatusOr<MapResult> TransformMap(const Map& map) const;
+  absl::StatusOr<ResultInfo> TransformMap(const Map& map, Sink& sink,
+                                          const OutputRange& range = {}) const;
+
   absl::StatusOr<Tensor> Slice(const Source& source, const std::string& expression) const;
   absl::StatusOr<Tensor> Reverse(const Source& source, const std::vector<int64_t>& axes) const;
   absl::StatusOr<Tensor> ReverseSequence(const Source& source, const std::vector<int64_t>& lengths,
@@ -259,6 +315,7 @@ class Client {
   absl::StatusOr<Explanation> Explain(const Source& source,
                                       absl::Span<const Operation> operations) const;
   absl::StatusOr<Explanation> ExplainBatch(const Batch& batch) const;
+  absl::StatusOr<Explanation> ExplainMap(const Map& map) const;
 
   // All pages of a directory under the data root, or of the tensors in a file.
   absl::StatusOr<Listing> List(const std::string& path, const ListOptions& options = {}) const;
