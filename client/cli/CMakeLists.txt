@@ -8,11 +8,11 @@ configure_file(completions/completion_scripts.h.in completion_scripts.h @ONLY)
 # The files that include CLI11 come first, so that a unity build compiles it once.
 add_executable(restride-cli
   completion.cc flags.cc help_flags.cc main.cc query_flags.cc tensor_flags.cc typos.cc words.cc
-  arguments.cc backend.cc elements.cc excerpt.cc float_digits.cc index_operations.cc inputs.cc
-  integer_array.cc local_files.cc number_text.cc operation_flags.cc operation_parts.cc
-  output_file.cc output_stream.cc overwriting.cc piped_inputs.cc printing.cc queries.cc
-  resize_operations.cc result_writer.cc scratch_file.cc show.cc statistics.cc streams.cc
-  tls_hint.cc transform.cc)
+  arguments.cc backend.cc bad_samples.cc contact_sheet.cc elements.cc excerpt.cc float_digits.cc
+  index_operations.cc inputs.cc integer_array.cc local_files.cc number_text.cc operation_flags.cc
+  operation_parts.cc output_file.cc output_stream.cc overwriting.cc piped_inputs.cc printing.cc
+  queries.cc recipe_file.cc resize_operations.cc result_writer.cc scratch_file.cc show.cc
+  statistics.cc streams.cc tls_hint.cc transform.cc)
 set_target_properties(restride-cli PROPERTIES OUTPUT_NAME restride)
 target_include_directories(restride-cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(restride-cli

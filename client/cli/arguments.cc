@@ -56,6 +56,11 @@ absl::StatusOr<int64_t> ParseInteger(const std::string& text) {
   return Invalid("%s is not a 64-bit integer", Quoted(text));
 }
 
+absl::StatusOr<uint64_t> ParseUnsigned(const std::string& text) {
+  if (uint64_t value = 0; absl::SimpleAtoi(text, &value)) return value;
+  return Invalid("%s is not an integer from 0 to 2^64 - 1", Quoted(text));
+}
+
 absl::StatusOr<std::vector<int64_t>> ParseIntegers(const std::string& text) {
   return ParseEach(text, ParseInteger);
 }

@@ -15,6 +15,7 @@ namespace restride::cli {
 absl::StatusOr<std::vector<std::string>> SplitList(const std::string& text);
 
 absl::StatusOr<int64_t> ParseInteger(const std::string& text);
+absl::StatusOr<uint64_t> ParseUnsigned(const std::string& text);
 absl::StatusOr<std::vector<int64_t>> ParseIntegers(const std::string& text);
 
 // A list, or "224x224". Two extents that differ need the list, since "640x480" could be either way.

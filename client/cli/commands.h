@@ -28,8 +28,10 @@ struct Join {
 };
 
 struct Arguments {
-  // Whether the results go by their names.
   bool many_tensors() const { return all_tensors || tensors.size() > 1; }
+  bool has_recipes() const { return !map.recipes.empty(); }
+  // Whether the results go by their names.
+  bool many_results() const { return many_tensors() || map.recipes.size() > 1 || !masks.empty(); }
 
   bool wants_tls() const {
     return use_tls || !(tls.ca_file + tls.cert_file + tls.key_file + tls.server_name).empty();
@@ -52,6 +54,14 @@ struct Arguments {
   RemoteFile input;  // how to read each; it has no path or tensor
   std::vector<Operation> operations;
   std::optional<Join> join;
+
+  // In place of the operations and the join. The map has no samples yet.
+  Map map;
+  std::vector<std::string> recipe_paths;
+  std::vector<std::string> masks;  // none, or one for each path
+  std::optional<uint64_t> seed;    // of the first sample; absent: any
+  int64_t seeds_per_input = 1;
+
   std::string output;
   std::optional<FileKind> output_kind;  // absent: as ResultWriter sees fit
   std::optional<std::string> output_tensor;
@@ -66,6 +76,7 @@ struct Arguments {
 
 // Each prints its result to standard output.
 absl::Status RunTransform(const Arguments& arguments);
+absl::Status RunPreview(const Arguments& arguments);
 absl::Status RunExplain(const Arguments& arguments);
 absl::Status RunShow(const Arguments& arguments);
 absl::Status RunPromote(const Arguments& arguments);

@@ -19,7 +19,8 @@ absl::StatusOr<int64_t> ParseBudget(const std::string& text) {
 void CheckServer(const Arguments& arguments) {
   if (!arguments.server.empty()) {
     OrUsageError("--server", Client::Connect(arguments.server));  // it does not connect yet
-  } else if (std::ranges::any_of(arguments.paths, IsRemote)) {
+  } else if (std::ranges::any_of(arguments.paths, IsRemote) ||
+             std::ranges::any_of(arguments.masks, IsRemote)) {
     throw CLI::ValidationError("a remote: path needs --server or RESTRIDE_SERVER");
   }
 }

@@ -120,7 +120,7 @@ struct CommandLine {
   Runner run;
 };
 
-// slice, reverse, reverse-sequence, transform, explain and show.
+// slice, reverse, reverse-sequence, transform, explain, show and preview.
 void AddTensorCommands(CommandLine& line);
 
 // promote, infer-format, ls and health.

@@ -4,6 +4,7 @@
 #include <iostream>
 #include <iterator>
 #include <numeric>
+#include <random>
 #include <regex>
 #include <utility>
 
@@ -35,6 +36,7 @@ bool NeedsFloats(const Operation& operation) {
          std::holds_alternative<ops::Rescale>(operation);
 }
 
+// Among the operations that have a flag. The others come only from recipes, which spare nothing.
 bool ChangesValues(const Operation& operation) {
   return NeedsFloats(operation) || std::holds_alternative<ops::Cast>(operation) ||
          std::holds_alternative<ops::Clip>(operation);
@@ -52,7 +54,36 @@ std::vector<Operation> ChainFor(bool spared, const std::vector<Operation>& opera
   return chain;
 }
 
+absl::Status CheckSourceCount(size_t count) {
+  if (count <= kMaxSources) return absl::OkStatus();
+  return internal::Error(internal::Reason::kLimitExceeded,
+                         "the inputs are %d tensors; the limit is %d", count, kMaxSources);
+}
+
+// Small enough for readers of JSON that keep numbers as doubles.
+uint64_t DrawSeed() {
+  std::random_device device;
+  return std::uniform_int_distribution<uint64_t>(0, uint64_t{1} << 52)(device);
+}
+
 }  // namespace
+
+// Sees the reports on their way to a command's sink.
+class Inputs::Watcher final : public Sink {
+ public:
+  Watcher(Inputs& inputs, Sink& sink) : inputs_(inputs), sink_(sink) {}
+
+  absl::Status Begin(const ResultInfo& info) override { return sink_.Begin(info); }
+  absl::Status Write(absl::Span<const std::byte> data) override { return sink_.Write(data); }
+  absl::Status Report(const SampleReport& report) override {
+    if (!report.status.ok()) inputs_.NoteBadSample(report);
+    return sink_.Report(report);
+  }
+
+ private:
+  Inputs& inputs_;
+  Sink& sink_;
+};
 
 absl::Status Inputs::Open() {
   paths_ = arguments_.paths;
@@ -60,12 +91,66 @@ absl::Status Inputs::Open() {
     if (IsRemote(path)) continue;
     ASSIGN_OR_RETURN(path, RereadablePath(path));
   }
-  RETURN_IF_ERROR(arguments_.all_tensors ? ChooseAllTensors() : ChooseNamedTensors());
-  if (std::ssize(files_) > kMaxSources) {
-    return internal::Error(internal::Reason::kLimitExceeded,
-                           "the inputs are %d tensors; the limit is %d", files_.size(),
-                           kMaxSources);
+  return arguments_.has_recipes() ? OpenMap() : OpenBatch();
+}
+
+absl::Status Inputs::OpenMap() {
+  const size_t count = paths_.size();
+  RETURN_IF_ERROR(internal::Annotate(
+      CheckSourceCount((count + arguments_.masks.size()) * arguments_.seeds_per_input),
+      "counting each mask and each seed"));
+  map_ = arguments_.map;
+  const uint64_t first_seed = arguments_.seed ? *arguments_.seed : DrawSeed();
+  for (size_t i = 0; i < count; ++i) {
+    RemoteFile picture = arguments_.input;
+    picture.path = paths_[i];
+    if (!arguments_.tensors.empty()) picture.tensor = arguments_.tensors[0];
+    for (int64_t round = 0; round < arguments_.seeds_per_input; ++round) {
+      Sample& sample = map_.samples.emplace_back();
+      sample.seed = first_seed + (round * count) + i;
+      ASSIGN_OR_RETURN(sample.picture, OpenForSample(picture));
+      if (arguments_.masks.empty()) continue;
+      RemoteFile mask{arguments_.masks[i]};
+      mask.picture = {.mode = PictureOptions::Mode::kUnchanged, .orient = picture.picture.orient};
+      if (!IsRemote(mask.path)) {
+        ASSIGN_OR_RETURN(mask.path, RereadablePath(mask.path));
+      }
+      ASSIGN_OR_RETURN(sample.mask, OpenForSample(mask));
+    }
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Source> Inputs::OpenForSample(const RemoteFile& file) {
+  files_.push_back(file);
+  absl::StatusOr<Source> source = OpenSource(file);
+  if (source.ok() || !map_.zero_bad_samples || internal::IsInterruption(source.status())) {
+    return source;
+  }
+  // The server finds this one bad too, and so keeps its place.
+  unopened_[files_.size() - 1] = source.status();
+  return EncodedPicture({});
+}
+
+void Inputs::NoteBadSample(const SampleReport& report) {
+  const int64_t input = report.sample / arguments_.seeds_per_input;
+  const bool has_mask = !arguments_.masks.empty();
+  const bool of_mask = has_mask && report.of_mask;
+  const auto local = unopened_.find((report.sample * (has_mask ? 2 : 1)) + (of_mask ? 1 : 0));
+  progress_.Clear();
+  bad_samples_.Add(input, (of_mask ? arguments_.masks : arguments_.paths)[input],
+                   local == unopened_.end() ? report.status : local->second);
+}
+
+Json Inputs::WithSamples(Json json) const {
+  if (arguments_.has_recipes()) json["seed"] = map_.samples[0].seed;
+  if (map_.zero_bad_samples) json["bad_samples"] = bad_samples_.AsJson();
+  return json;
+}
+
+absl::Status Inputs::OpenBatch() {
+  RETURN_IF_ERROR(arguments_.all_tensors ? ChooseAllTensors() : ChooseNamedTensors());
+  RETURN_IF_ERROR(CheckSourceCount(files_.size()));
   for (const RemoteFile& file : files_) {
     ASSIGN_OR_RETURN(Source source, OpenSource(file));
     batch_.sources.push_back(std::move(source));
@@ -219,6 +304,14 @@ void Inputs::AddParts(const std::vector<bool>& spared) {
 
 std::vector<std::string> Inputs::ResultNames() const {
   std::vector<std::string> names;
+  if (arguments_.has_recipes()) {
+    const size_t views = map_.recipes.size();
+    for (size_t i = 0; i < (arguments_.masks.empty() ? views : 2 * views); ++i) {
+      names.push_back(arguments_.output_tensor.value_or(i < views ? "values" : "masks"));
+      if (views > 1) absl::StrAppendFormat(&names.back(), ".%d", i % views);
+    }
+    return names;
+  }
   for (size_t i = 0; i < files_.size(); i += arguments_.paths.size()) {
     names.push_back(arguments_.output_tensor.value_or(files_[i].tensor.value_or("tensor")));
   }
@@ -226,7 +319,7 @@ std::vector<std::string> Inputs::ResultNames() const {
 }
 
 absl::StatusOr<Attributes> Inputs::FirstAttributes() {
-  if (files_[0].raw_shape) return Attributes();
+  if (arguments_.has_recipes() || files_[0].raw_shape) return Attributes();
   std::shared_ptr<const Attributes> attributes;
   if (arguments_.all_tensors) {
     attributes = listed_attributes_;
@@ -239,41 +332,56 @@ absl::StatusOr<Attributes> Inputs::FirstAttributes() {
   return attributes ? *attributes : Attributes();
 }
 
-absl::StatusOr<ResultInfo> Inputs::Transform(Sink& sink) const {
-  absl::StatusOr<ResultInfo> info = backend_.client.TransformBatch(batch_, sink, arguments_.range);
+absl::StatusOr<ResultInfo> Inputs::Transform(Sink& sink) {
+  const Client& client = backend_.client;
+  Watcher watcher(*this, sink);
+  absl::StatusOr<ResultInfo> info = arguments_.has_recipes()
+                                        ? client.TransformMap(map_, watcher, arguments_.range)
+                                        : client.TransformBatch(batch_, sink, arguments_.range);
   RETURN_IF_ERROR(WithPaths(info.status()));
   RETURN_IF_ERROR(local_.CheckUnchanged());
   return info;
 }
 
 absl::StatusOr<Explanation> Inputs::Explain() const {
-  absl::StatusOr<Explanation> explanation = backend_.client.ExplainBatch(batch_);
+  absl::StatusOr<Explanation> explanation = arguments_.has_recipes()
+                                                ? backend_.client.ExplainMap(map_)
+                                                : backend_.client.ExplainBatch(batch_);
   RETURN_IF_ERROR(WithPaths(explanation.status()));
   return explanation;
 }
 
+std::string Inputs::NameOfItem(const std::string& list, size_t index,
+                               const std::string& message) const {
+  if (list == "recipes") {
+    return index < map_.recipes.size() ? Quoted(arguments_.recipe_paths[index]) : "";
+  }
+  if (list == "samples" && !arguments_.masks.empty()) {
+    if (index >= arguments_.masks.size()) return "";
+    return Quoted(arguments_.paths[index]) + " with the mask " + Quoted(arguments_.masks[index]);
+  }
+  if (index < files_.size()) {
+    const RemoteFile& file = files_[index];
+    if (arguments_.many_tensors() && file.tensor) {
+      return Quoted(*file.tensor) + " of " + Quoted(file.path);
+    }
+    return absl::StrContains(message, Quoted(WithoutRemotePrefix(file.path))) ? ""
+                                                                              : Quoted(file.path);
+  }
+  if (index >= batch_.parts.size()) return "";
+  if (!arguments_.many_tensors()) return "the join";
+  return "the join of " + Quoted(ResultNames()[index - files_.size()]);
+}
+
 absl::Status Inputs::WithPaths(const absl::Status& status) const {
   if (status.ok()) return status;
-  static const std::regex kPlace(R"((?:sources|parts)\[(\d{1,9})\])");
+  static const std::regex kPlace(R"((sources|parts|samples|recipes)\[(\d{1,9})\])");
   const std::string message(status.message());
   std::string notes;
   for (std::sregex_iterator place(message.begin(), message.end(), kPlace), end; place != end;
        ++place) {
-    const size_t index = std::stoul((*place)[1]);
-    std::string what;
-    if (index < files_.size()) {
-      const RemoteFile& file = files_[index];
-      if (arguments_.many_tensors() && file.tensor) what = Quoted(*file.tensor) + " of ";
-      if (what.empty() && absl::StrContains(message, Quoted(WithoutRemotePrefix(file.path)))) {
-        continue;
-      }
-      what += Quoted(file.path);
-    } else if (index < batch_.parts.size()) {
-      what = "the join";
-      if (arguments_.many_tensors()) what += " of " + Quoted(ResultNames()[index - files_.size()]);
-    } else {
-      continue;
-    }
+    const std::string what = NameOfItem((*place)[1], std::stoul((*place)[2]), message);
+    if (what.empty()) continue;
     absl::StrAppendFormat(&notes, "%s%s is %s", notes.empty() ? "" : ", ", place->str(), what);
   }
   if (notes.empty()) return status;

@@ -6,17 +6,24 @@
 #include "base/errors.h"
 
 namespace restride::cli {
+namespace {
 
-absl::StatusOr<TensorReader> LocalFiles::Open(const RemoteFile& file) {
+internal::TensorChoice ChoiceFor(const RemoteFile& file) {
   // The two enums are in the same order.
   const auto mode = static_cast<internal::PictureMode>(static_cast<int>(file.picture.mode) - 1);
-  const internal::TensorChoice choice{.name = file.tensor,
-                                      .dtype = file.dtype,
-                                      .raw_shape = file.raw_shape,
-                                      .raw_offset = file.raw_offset,
-                                      .raw_big_endian = file.raw_big_endian,
-                                      .picture = {mode, file.picture.orient}};
-  ASSIGN_OR_RETURN(internal::OpenTensor opened, files_.Open(file.path, choice, file.version));
+  return {.name = file.tensor,
+          .dtype = file.dtype,
+          .raw_shape = file.raw_shape,
+          .raw_offset = file.raw_offset,
+          .raw_big_endian = file.raw_big_endian,
+          .picture = {.mode = mode, .orient = file.picture.orient, .draft = file.picture.draft}};
+}
+
+}  // namespace
+
+absl::StatusOr<TensorReader> LocalFiles::Open(const RemoteFile& file) {
+  ASSIGN_OR_RETURN(internal::OpenTensor opened,
+                   files_.Open(file.path, ChoiceFor(file), file.version));
   if (opened.is_picture && !file.raw_shape) {
     ASSIGN_OR_RETURN(const internal::ParsedFile parsed, files_.Parse(file.path));
     const auto read = [encoded = parsed.file](int64_t offset, absl::Span<std::byte> out) {
@@ -33,10 +40,7 @@ absl::StatusOr<TensorReader> LocalFiles::Open(const RemoteFile& file) {
 }
 
 absl::StatusOr<std::shared_ptr<const Attributes>> LocalFiles::AttributesOf(const RemoteFile& file) {
-  if (file.picture != PictureOptions())
-    return nullptr;  // a picture has none, and may need its mode
-  ASSIGN_OR_RETURN(internal::OpenTensor opened,
-                   files_.Open(file.path, {.name = file.tensor, .dtype = file.dtype}, ""));
+  ASSIGN_OR_RETURN(internal::OpenTensor opened, files_.Open(file.path, ChoiceFor(file), ""));
   return std::move(opened.attributes);
 }
 

@@ -199,7 +199,7 @@ absl::Span<const OperationFlag> OperationFlags() {
        ParseWindows},
       {"--resize", "SIZE[:METHOD][:axes=AXES][:no-antialias]",
        "Resample, as in 224,224; METHOD is nearest, linear (the default, except for a palette's "
-       "indices) or cubic",
+       "indices), cubic or lanczos",
        ParseResize},
       {"--resize-shorter", "EXTENT[:METHOD][:axes=AXES][:no-antialias]",
        "Resample two axes, keeping their ratio", ParseResizeShorter},

@@ -32,8 +32,10 @@ absl::StatusOr<Operation> WithResizeOptions(ops::Resize op, const Parts& parts) 
       method = ops::ResizeMethod::kLinear;
     } else if (word == "cubic" || word == "bicubic") {
       method = ops::ResizeMethod::kCubic;
+    } else if (word == "lanczos") {
+      method = ops::ResizeMethod::kLanczos;
     } else {
-      return NoSuchOption(part, "nearest, linear, cubic, axes=AXES or no-antialias");
+      return NoSuchOption(part, "nearest, linear, cubic, lanczos, axes=AXES or no-antialias");
     }
   }
   op.method = method.value_or(op.method);

@@ -23,6 +23,7 @@ std::optional<FileKind> OutputKind(const std::string& path) {
 absl::Status ResultWriter::Begin(const ResultInfo& info) {
   total_ = info.byte_count;
   unwritten_ = {{0, total_}};
+  cursor_ = internal::ResultCursor(info);
   const bool fits_npy = internal::IsNumpyDtype(info.spec.dtype);
   switch (kind_.value_or(fits_npy ? FileKind::kNpy : FileKind::kSafetensors)) {
     case FileKind::kNpy:
@@ -84,12 +85,10 @@ absl::Status ResultWriter::Write(absl::Span<const std::byte> data) {
   progress_.Show("written", done_ += std::ssize(data), total_);
   if (png_) return png_->Append(data);
   while (!data.empty()) {
-    internal::ByteRange& range = unwritten_[current_];
-    const auto part = data.subspan(0, range.size());
+    const auto [result, part] = cursor_.Take(data);
+    internal::ByteRange& range = unwritten_[result];
     RETURN_IF_ERROR(file_.WriteAt(range.begin, part));
     range.begin += std::ssize(part);
-    data.remove_prefix(part.size());
-    if (range.empty()) ++current_;
   }
   return absl::OkStatus();
 }

@@ -12,6 +12,7 @@
 #include "base/byte_range.h"
 #include "client/cli/output.h"
 #include "client/cli/progress.h"
+#include "client/cpp/result_cursor.h"
 #include "codecs/png_writer.h"
 #include "restride/client.h"
 
@@ -51,7 +52,7 @@ class ResultWriter final : public Sink {
   Progress& progress_;
   std::unique_ptr<internal::PngWriter> png_;
   std::vector<internal::ByteRange> unwritten_;  // of the file, for each result
-  size_t current_ = 0;
+  internal::ResultCursor cursor_;
   int64_t done_ = 0;
   int64_t total_ = 0;
 };

@@ -1,6 +1,7 @@
 // The command that describes tensors to a person.
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "client/cli/number_text.h"
 #include "client/cli/printing.h"
 #include "client/cli/statistics.h"
+#include "client/cpp/result_cursor.h"
 #include "tensor/dtype_traits.h"
 
 namespace restride::cli {
@@ -63,47 +65,41 @@ Description DescribeStatistics(Dtype dtype, const Statistics& statistics) {
   return result;
 }
 
-// Looks at each result in turn, a block at a time.
-class Describer final : public Sink {
+// Looks at one tensor, a block at a time.
+class Inspection {
  public:
-  explicit Describer(Progress& progress) : progress_(progress) {}
+  explicit Inspection(TensorSpec spec)
+      : spec_(std::move(spec)), unread_(*ByteCount(spec_)), excerpt_(spec_) {}
 
-  absl::Status Begin(const ResultInfo& info) override {
-    info_ = info;
-    BeginTensor();
-    return Write({});
-  }
+  bool is_complete() const { return unread_ == 0; }
 
-  absl::Status Write(absl::Span<const std::byte> data) override {
-    progress_.Show("read", done_ += std::ssize(data), info_.byte_count);
-    while (descriptions_.size() < info_.specs.size()) {
+  absl::Status Add(absl::Span<const std::byte> data) {
+    while (!data.empty()) {
       // Blocks do not follow the messages, so the same tensor always gives the same sums.
-      const size_t block_size = std::min(unread_, kBlockElements * ItemSize(spec().dtype));
+      const size_t block_size = std::min(unread_, kBlockElements * ItemSize(spec_.dtype));
       const auto part = data.subspan(0, block_size - block_.size());
       block_.insert(block_.end(), part.begin(), part.end());
       data.remove_prefix(part.size());
-      if (block_.size() < block_size) break;
-      RETURN_IF_ERROR(EndBlock());
-      if (unread_ == 0) RETURN_IF_ERROR(EndTensor());
+      if (block_.size() == block_size) RETURN_IF_ERROR(EndBlock());
     }
     return absl::OkStatus();
   }
 
-  const std::vector<Description>& descriptions() const { return descriptions_; }
+  absl::StatusOr<Description> Finish() const {
+    ASSIGN_OR_RETURN(const std::string values, excerpt_.Text());
+    const Description statistics = DescribeStatistics(spec_.dtype, statistics_);
+    Json json = {{"shape", spec_.shape}, {"dtype", DtypeName(spec_.dtype)}};
+    const std::string text = AsLines(json) + statistics.text + values + "\n";
+    json["statistics"] = statistics.json;
+    json["values"] = values;
+    return Description{std::move(json), text};
+  }
 
  private:
   static constexpr int64_t kBlockElements = 1 << 14;
 
-  const TensorSpec& spec() const { return info_.specs[descriptions_.size()]; }
-
-  void BeginTensor() {
-    unread_ = *ByteCount(spec());
-    excerpt_ = Excerpt(spec());
-    statistics_ = {};
-  }
-
   absl::Status EndBlock() {
-    ASSIGN_OR_RETURN(const Elements elements, Widen(spec().dtype, block_));
+    ASSIGN_OR_RETURN(const Elements elements, Widen(spec_.dtype, block_));
     statistics_.Add(elements);
     excerpt_.Add(block_);
     unread_ -= std::ssize(block_);
@@ -111,28 +107,54 @@ class Describer final : public Sink {
     return absl::OkStatus();
   }
 
-  absl::Status EndTensor() {
-    ASSIGN_OR_RETURN(const std::string values, excerpt_.Text());
-    const Description statistics = DescribeStatistics(spec().dtype, statistics_);
-    Json json = {{"shape", spec().shape}, {"dtype", DtypeName(spec().dtype)}};
-    const std::string text = AsLines(json) + statistics.text + values + "\n";
-    json["statistics"] = statistics.json;
-    json["values"] = values;
-    descriptions_.push_back({std::move(json), text});
-    if (descriptions_.size() < info_.specs.size()) BeginTensor();
+  const TensorSpec spec_;
+  int64_t unread_;  // with the bytes in `block_`
+  std::vector<std::byte> block_;
+  Excerpt excerpt_;
+  Statistics statistics_;
+};
+
+class Describer final : public Sink {
+ public:
+  explicit Describer(Progress& progress) : progress_(progress) {}
+
+  absl::Status Begin(const ResultInfo& info) override {
+    info_ = info;
+    cursor_ = internal::ResultCursor(info);
+    descriptions_.resize(info.specs.size());
+    for (size_t i = 0; i < info.specs.size(); ++i) {
+      if (*ByteCount(info.specs[i]) == 0) RETURN_IF_ERROR(Add(i, {}));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(absl::Span<const std::byte> data) override {
+    progress_.Show("read", done_ += std::ssize(data), info_.byte_count);
+    while (!data.empty()) {
+      const auto [result, part] = cursor_.Take(data);
+      RETURN_IF_ERROR(Add(result, part));
+    }
+    return absl::OkStatus();
+  }
+
+  const std::vector<Description>& descriptions() const { return descriptions_; }
+
+ private:
+  absl::Status Add(size_t result, absl::Span<const std::byte> data) {
+    Inspection& inspection = arriving_.try_emplace(result, info_.specs[result]).first->second;
+    RETURN_IF_ERROR(inspection.Add(data));
+    if (!inspection.is_complete()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(descriptions_[result], inspection.Finish());
+    arriving_.erase(result);
     return absl::OkStatus();
   }
 
   Progress& progress_;
   ResultInfo info_;
+  internal::ResultCursor cursor_;
   int64_t done_ = 0;
+  std::map<size_t, Inspection> arriving_;
   std::vector<Description> descriptions_;
-
-  // The rest is about the tensor that is arriving.
-  int64_t unread_ = 0;  // with the bytes in `block_`
-  std::vector<std::byte> block_;
-  Excerpt excerpt_;
-  Statistics statistics_;
 };
 
 }  // namespace
@@ -146,8 +168,9 @@ absl::Status RunShow(const Arguments& arguments) {
   RETURN_IF_ERROR(inputs.Transform(describer).status());
   progress.Clear();
   const std::vector<Description>& descriptions = describer.descriptions();
-  if (!arguments.many_tensors())
-    return Print(arguments, descriptions[0].json, descriptions[0].text);
+  if (!arguments.many_results()) {
+    return Print(arguments, inputs.WithSamples(descriptions[0].json), descriptions[0].text);
+  }
 
   const std::vector<std::string> names = inputs.ResultNames();
   Json tensors = Json::array();
@@ -156,7 +179,7 @@ absl::Status RunShow(const Arguments& arguments) {
     tensors.emplace_back(Json{{"name", names[i]}}).update(descriptions[i].json);
     texts.push_back("name: " + absl::Utf8SafeCEscape(names[i]) + "\n" + descriptions[i].text);
   }
-  return Print(arguments, {{"tensors", tensors}}, absl::StrJoin(texts, "\n"));
+  return Print(arguments, inputs.WithSamples({{"tensors", tensors}}), absl::StrJoin(texts, "\n"));
 }
 
 }  // namespace restride::cli

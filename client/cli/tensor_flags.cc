@@ -6,6 +6,7 @@
 #include "client/cli/flags.h"
 #include "client/cli/index_operations.h"
 #include "client/cli/operation_flags.h"
+#include "client/cli/recipe_file.h"
 #include "client/cli/streams.h"
 
 namespace restride::cli {
@@ -53,6 +54,9 @@ CLI::Option* AddInput(CommandLine& line, CLI::App* command) {
   command->add_flag_callback(
       "--no-orient", [&input] { input.picture.orient = false; },
       "Leave a picture as it is stored, whatever its EXIF orientation");
+  command->add_flag(
+      "--draft", input.picture.draft,
+      "Decode a JPEG at down to an eighth of its size, if a resize shrinks it anyway");
   command
       ->add_option("--source-version", input.version,
                    "Fail if the file no longer has this version, which --json shows")
@@ -61,12 +65,30 @@ CLI::Option* AddInput(CommandLine& line, CLI::App* command) {
   return path;
 }
 
+void CheckRecipes(const Arguments& arguments) {
+  if (!arguments.operations.empty() || arguments.join) {
+    throw CLI::ValidationError(
+        "--recipe takes the place of operations, --stack and --concatenate; its results are "
+        "stacked already, and can be piped to another command");
+  }
+  if (arguments.many_tensors()) {
+    throw CLI::ValidationError("--recipe takes one tensor of each input, so at most one --tensor");
+  }
+  if (!arguments.masks.empty() && arguments.masks.size() != arguments.paths.size()) {
+    throw CLI::ValidationError(
+        absl::StrFormat("--masks needs a file for each of the %d inputs, and has %d",
+                        arguments.paths.size(), arguments.masks.size()));
+  }
+}
+
 void CheckInputs(const Arguments& arguments) {
   const std::vector<std::string>& paths = arguments.paths;
-  if (paths.size() > 1 && !arguments.join) {
+  if (arguments.has_recipes()) {
+    CheckRecipes(arguments);
+  } else if (paths.size() > 1 && !arguments.join) {
     throw CLI::ValidationError(absl::StrFormat(
-        "%s is a second input, which needs --stack AXIS or --concatenate AXIS. Put quotes around a "
-        "value with spaces.",
+        "%s is a second input, which needs --stack AXIS or --concatenate AXIS, or a --recipe. Put "
+        "quotes around a value with spaces.",
         Quoted(paths[1])));
   }
   if (!arguments.input.version.empty()) {
@@ -108,18 +130,24 @@ void CheckOutput(Arguments& arguments, bool has_offset) {
         "'restride show -'");
   }
   const bool partial = arguments.range.offset != 0 || arguments.range.length;
-  const bool named = arguments.output_tensor || arguments.many_tensors();
+  const bool named = arguments.output_tensor || arguments.many_results();
   arguments.output_kind = ChooseOutputKind(arguments, partial || has_offset, named);
   if (partial && arguments.output_kind != FileKind::kRaw) {
     throw CLI::ValidationError("part of a result is raw bytes, so --output must end in .bin");
   }
-  if (arguments.output_tensor && arguments.many_tensors()) {
+  if (arguments.output_tensor && arguments.many_results()) {
     throw CLI::ValidationError("--output-tensor is for a single tensor; several keep their names");
   }
   if (named && arguments.output_kind != FileKind::kSafetensors) {
-    throw CLI::ValidationError(absl::StrFormat(
-        "%s needs an --output that ends in .safetensors",
-        arguments.output_tensor ? "--output-tensor" : "--all-tensors, or a second --tensor,"));
+    const char* const several = arguments.has_recipes() ? "--masks, or a second --recipe,"
+                                                        : "--all-tensors, or a second --tensor,";
+    throw CLI::ValidationError(
+        absl::StrFormat("%s needs an --output that ends in .safetensors",
+                        arguments.output_tensor ? "--output-tensor" : several));
+  }
+  if (arguments.has_recipes() && arguments.output_kind == FileKind::kPng) {
+    throw CLI::ValidationError(
+        "a recipe gives a stack of pictures, which no PNG holds; 'restride preview' draws them");
   }
 }
 
@@ -165,13 +193,59 @@ void AddJoin(CLI::App* command, Arguments& arguments, bool stack, const std::str
   command->add_option_function<std::string>(flag, set, help)->type_name("AXIS")->trigger_on_parse();
 }
 
-void AddChain(CLI::App* command, Arguments& arguments) {
+void AddMoreInputs(CLI::App* command, Arguments& arguments) {
   const auto add_paths = [&arguments](const std::vector<std::string>& more) {
     arguments.paths.insert(arguments.paths.end(), more.begin(), more.end());
   };
-  command
-      ->add_option_function<std::vector<std::string>>("more", add_paths, "Inputs to join with it")
+  command->add_option_function<std::vector<std::string>>("more", add_paths, "Further inputs")
       ->check(CheckPath);
+}
+
+CLI::Option* AddRecipes(CLI::App* command, Arguments& arguments) {
+  const auto read = [&arguments](const std::string& path) {
+    arguments.recipe_paths.push_back(path);
+    return ReadRecipe(path);
+  };
+  CLI::Option* recipe =
+      AddRepeated(command, "--recipe", "FILE", arguments.map.recipes, read,
+                  "Apply the recipe in this JSON file to each input, and stack the results; it may "
+                  "repeat, for several views")
+          ->group("Recipes");
+  AddValue(command, "--seed", "N", arguments.seed, ParseUnsigned,
+           "Input i gets the seed N + i; by default N is drawn, and --json shows it")
+      ->needs(recipe)
+      ->group("Recipes");
+  command
+      ->add_flag("--zero-bad-samples", arguments.map.zero_bad_samples,
+                 "Give zeros for an input that is missing, damaged or unfit, and name it")
+      ->needs(recipe)
+      ->group("Recipes");
+  return recipe;
+}
+
+void AddMasks(CLI::App* command, Arguments& arguments, CLI::Option* recipe) {
+  command->option_defaults()->group("Recipes");
+  CLI::Option* masks =
+      command
+          ->add_option("--masks", arguments.masks,
+                       "One for each input, in the same order; it follows that picture's geometry")
+          ->type_name("FILE")
+          ->check(CheckPath)
+          ->needs(recipe);
+  AddValue(command, "--mask-fill", "VALUE", arguments.map.mask_fill, ParseReal,
+           "For a mask where its picture is filled; by default 255")
+      ->needs(masks);
+  command
+      ->add_flag("--orient", arguments.map.upright_masks,
+                 "The masks fit the pictures once those are upright; otherwise give --no-orient")
+      ->needs(masks)
+      ->excludes("--no-orient");
+  command->option_defaults()->group("Options");
+}
+
+void AddChain(CLI::App* command, Arguments& arguments) {
+  AddMoreInputs(command, arguments);
+  AddMasks(command, arguments, AddRecipes(command, arguments));
   AddJoin(command, arguments, true,
           "Join the inputs along a new axis; the operations before this flag apply to each");
   AddJoin(command, arguments, false, "The same along an axis that they have");
@@ -224,7 +298,7 @@ void AddReverseSequence(CommandLine& line) {
 
 void AddTransform(CommandLine& line) {
   CLI::App* command = AddTensorCommand(
-      line, "transform", "Apply a chain of operations, in the order of their flags",
+      line, "transform", "Apply a recipe, or a chain of operations in the order of their flags",
       "x.npy --slice ':, 16:240' --reverse 2,3 --transpose 0,3,1,2 --cast float32 -o y.npy");
   AddChain(command, line.arguments);
 }
@@ -253,6 +327,39 @@ void AddShow(CommandLine& line) {
   AddChain(command, arguments);
 }
 
+absl::StatusOr<int64_t> ParseColumns(const std::string& text) {
+  constexpr int64_t kMost = 64;
+  ASSIGN_OR_RETURN(const int64_t count, ParseInteger(text));
+  if (count < 1 || count > kMost) return internal::Invalid("%d is not from 1 to %d", count, kMost);
+  return count;
+}
+
+void AddPreview(CommandLine& line) {
+  Arguments& arguments = line.arguments;
+  const auto columns = std::make_shared<int64_t>(6);
+  const auto finish = [&arguments, columns] {
+    CheckInputs(arguments);
+    if (IsTerminal(arguments.output, Direction::kOut) ||
+        (!IsStream(arguments.output, Direction::kOut) &&
+         OutputKind(arguments.output) != FileKind::kPng)) {
+      throw CLI::ValidationError("--output must be a file that ends in .png, or a pipe");
+    }
+    arguments.seeds_per_input = *columns;
+    arguments.map.trace = true;  // it tells how to get the colours back
+  };
+  CLI::App* command =
+      line.AddCommand("preview", "Draw what a recipe makes of some pictures, with several seeds",
+                      "a.jpg b.jpg --recipe train.json -o sheet.png", RunPreview, finish);
+  AddInput(line, command)->required();
+  AddMoreInputs(command, arguments);
+  AddRecipes(command, arguments)->required();
+  AddValue(command, "--columns", "N", *columns, ParseColumns,
+           "How many seeds to show for each picture; by default 6");
+  command
+      ->add_option("-o,--output", arguments.output, "A .png file, a pipe, or - for standard output")
+      ->required();
+}
+
 }  // namespace
 
 void AddTensorCommands(CommandLine& line) {
@@ -262,6 +369,7 @@ void AddTensorCommands(CommandLine& line) {
   AddTransform(line);
   AddExplain(line);
   AddShow(line);
+  AddPreview(line);
 }
 
 }  // namespace restride::cli

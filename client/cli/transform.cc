@@ -1,4 +1,4 @@
-// The commands that write tensors, and explain.
+// The commands that write a file, and explain.
 #include <string>
 #include <tuple>
 #include <utility>
@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "client/cli/backend.h"
 #include "client/cli/commands.h"
+#include "client/cli/contact_sheet.h"
 #include "client/cli/inputs.h"
 #include "client/cli/output_file.h"
 #include "client/cli/output_stream.h"
@@ -42,23 +43,29 @@ std::pair<Json, std::string> ListResults(const ResultInfo& info, const Inputs& i
   return {Json{{"tensors", tensors}, {"byte_count", info.byte_count}}, text};
 }
 
-absl::StatusOr<std::unique_ptr<Output>> OpenOutput(const std::string& path, const Inputs& inputs,
+absl::StatusOr<std::unique_ptr<Output>> OpenOutput(const Arguments& arguments, const Inputs& inputs,
                                                    const Client& client) {
+  const std::string& path = arguments.output;
   if (IsStream(path, Direction::kOut)) return OutputStream::Open(path);
-  RETURN_IF_ERROR(CheckNoTensorIsLost(inputs.files(), path, client));
+  std::vector<RemoteFile> files = inputs.files();
+  // A good sample without a tensor's name has no other tensors, and a bad one cannot be listed.
+  std::erase_if(files, [&arguments](const RemoteFile& file) {
+    return arguments.has_recipes() && IsRemote(file.path) && !file.tensor && !file.raw_shape;
+  });
+  RETURN_IF_ERROR(CheckNoTensorIsLost(files, path, client));
   return OutputFile::Create(path);
 }
 
 absl::StatusOr<ResultInfo> TransformToFile(const Arguments& arguments, const Client& client,
                                            Inputs& inputs, Progress& progress) {
-  ASSIGN_OR_RETURN(const auto file, OpenOutput(arguments.output, inputs, client));
+  ASSIGN_OR_RETURN(const auto file, OpenOutput(arguments, inputs, client));
   Attributes attributes;
   // Without a kind, the result's dtype decides, and may choose this one.
   if (arguments.output_kind.value_or(FileKind::kSafetensors) == FileKind::kSafetensors) {
     ASSIGN_OR_RETURN(attributes, inputs.FirstAttributes());
   }
   std::vector<std::string> names = inputs.ResultNames();
-  if (!arguments.output_tensor && !inputs.files()[0].tensor &&
+  if (!arguments.output_tensor && !arguments.has_recipes() && !inputs.files()[0].tensor &&
       !IsStream(arguments.output, Direction::kOut)) {
     ASSIGN_OR_RETURN(names[0], NameToKeep(inputs.files(), arguments.output, client, names[0]));
   }
@@ -80,9 +87,26 @@ absl::Status RunTransform(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const ResultInfo info,
                    TransformToFile(arguments, backend.client, inputs, progress));
   progress.Clear();
-  if (!arguments.many_tensors()) return Print(arguments, ToJson(info), ToString(info.spec) + "\n");
-  const auto [json, text] = ListResults(info, inputs);
-  return Print(arguments, json, text);
+  Json json = ToJson(info);
+  std::string text = ToString(info.spec) + "\n";
+  if (arguments.many_results()) std::tie(json, text) = ListResults(info, inputs);
+  return Print(arguments, inputs.WithSamples(json), text);
+}
+
+absl::Status RunPreview(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Backend backend, Backend::Open(arguments));
+  Progress progress;
+  Inputs inputs(arguments, backend, progress);
+  RETURN_IF_ERROR(inputs.Open());
+  ASSIGN_OR_RETURN(const auto file, OpenOutput(arguments, inputs, backend.client));
+  ResultWriter writer(FileKind::kPng, {}, {}, *file, progress);
+  ContactSheet sheet(arguments.map, arguments.seeds_per_input, writer);
+  RETURN_IF_ERROR(inputs.Transform(sheet).status());
+  RETURN_IF_ERROR(writer.Finish());
+  RETURN_IF_ERROR(file->Commit());
+  progress.Clear();
+  return Print(arguments, inputs.WithSamples(ToJson(sheet.info())),
+               ToString(sheet.info().spec) + "\n");
 }
 
 absl::Status RunExplain(const Arguments& arguments) {
@@ -94,7 +118,7 @@ absl::Status RunExplain(const Arguments& arguments) {
   progress.Clear();
   Json json = ToJson(explanation.result);
   std::string text = AsLines(json);
-  if (arguments.many_tensors()) std::tie(json, text) = ListResults(explanation.result, inputs);
+  if (arguments.many_results()) std::tie(json, text) = ListResults(explanation.result, inputs);
   const Json cost = {{"memory_bytes", explanation.memory_bytes},
                      {"stage_count", explanation.stage_count}};
   json.update(cost);

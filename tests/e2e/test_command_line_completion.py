@@ -30,6 +30,8 @@ COMPLETED = {
     "show x.npy --cast bf": "show x.npy --cast bfloat16",
     "show x.npy --mode=unch": "show x.npy --mode=unchanged",
     "slice x.npy --output-format safe": "slice x.npy --output-format safetensors",
+    "prev": "preview",
+    "transform x.jpg --rec\ttwo": "transform x.jpg --recipe two words.npy",
     "show two": "show two words.npy",
     "slice x.npy -o two": "slice x.npy -o two words.npy",
     "slice x.npy --output=two": "slice x.npy --output=two words.npy",

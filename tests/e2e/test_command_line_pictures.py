@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from safetensors.numpy import load_file
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
 from tests.support import pictures, stock
 from tests.support.processes import MIB, Server, cli, contents
@@ -56,6 +57,12 @@ def test_a_picture_that_needs_its_mode_is_saved_with_attributes(run_each_way):
     )
 
 
+def test_flags_that_any_file_takes_leave_its_attributes(run_each_way):
+    save_file({"x": np.ones(2)}, "in.safetensors", {"format": "pt"})
+    run_each_way("transform @in.safetensors --draft --mode unchanged -o out.safetensors")
+    assert safe_open("out.safetensors", "np").metadata() == {"format": "pt"}
+
+
 def resized(height, width, method=Image.BILINEAR):
     return np.asarray(PHOTO.resize((width, height), method))
 
@@ -66,6 +73,7 @@ RESIZES = {
     "--resize 24x24": (resized(24, 24), 1),
     "--resize '24 \u00d7 24'": (resized(24, 24), 1),
     "--resize '(24, 16): Bicubic'": (resized(24, 16, Image.BICUBIC), 2),
+    "--resize 24,16:lanczos": (resized(24, 16, Image.LANCZOS), 2),
     "--resize '[20 8]:nearest'": (resized(20, 8, Image.NEAREST), 0),
     "--resize 30,20:no-antialias:linear": (HALVED, 1),
     "--resize 16:axes=1": (resized(60, 16), 1),
@@ -147,7 +155,7 @@ def test_a_failure_names_the_cause_and_touches_nothing(run_each_way, shared_fold
         ("--resize 224 224", "quotes"),
         ("--resize 224:224", "224,224"),
         ("--resize 224x", '"224x" is not'),
-        ("--resize 8,8:lanczos", "nearest, linear, cubic"),
+        ("--resize 8,8:box", "nearest, linear, cubic, lanczos"),
         ("--resize 8,8:cubic:linear", '"linear" is not'),
         ("--resize-shorter 256,256", "one extent"),
         ("--center-crop 8,8:1,2", "axes=AXES"),
