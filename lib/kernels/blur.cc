@@ -36,12 +36,7 @@ int64_t RingRows(const BlurRule& rule) {
 }
 
 int64_t Reflect(int64_t index, int64_t extent) {
-  index = std::abs(index);
-  if (index < extent) return index;
-  if (extent == 1) return 0;
-  const int64_t period = 2 * (extent - 1);
-  if (index > period) index %= period;
-  return std::min(index, period - index);
+  return index < extent ? std::abs(index) : (2 * (extent - 1)) - index;
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ inline constexpr int64_t kMostBlurRadius = 128;
 
 // A symmetric filter on an axis that is reflected about its first and last elements.
 struct BlurAxis {
-  std::vector<float> weights = {1};  // from the middle outwards
+  std::vector<float> weights = {1};  // from the middle outwards; no more than `extent`
   int64_t extent = 1;
 
   int64_t radius() const { return std::ssize(weights) - 1; }

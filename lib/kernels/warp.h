@@ -27,7 +27,7 @@ struct WarpFill {
   int64_t stride_bytes;  // between channels; 0 if they are alike
 };
 
-// `input` holds every tap of `output` that lies in the tensor, and spans less than 2 GiB.
+// `input` holds every tap of `output` that lies in the tensor, and spans at most 1 GiB.
 //
 // Bytes are blended with weights of 14 bits that add up to 1, along the rows first, whose sums keep
 // 6 bits of fraction. Floats are blended in the same order, and all their NaNs come out alike.

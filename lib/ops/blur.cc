@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "base/portable_math.h"
@@ -61,26 +60,13 @@ class BlurPass final : public TiledPass {
   const BlurRule rule_;
 };
 
-// From the middle outwards. It ends before weights that cannot matter, since subnormal numbers are
-// many times slower.
-std::vector<float> GaussianWeights(double sigma, int64_t radius, Dtype dtype) {
-  const double least = dtype == Dtype::kUint8 ? 0x1p-24 : std::numeric_limits<float>::min();
-  std::vector<double> heights = {1};
-  double total = 1;
-  for (int64_t k = 1; k <= radius && sigma > 0; ++k) {
-    const double distance = static_cast<double>(k) / sigma;
-    heights.push_back(portable::Exp(-0.5 * distance * distance));
-    total += 2 * heights.back();
-  }
-  std::vector<float> weights;
-  for (const double height : heights) {
-    if (height / total >= least) weights.push_back(static_cast<float>(height / total));
-  }
-  return weights;
-}
+struct Gaussian {
+  double sigma;
+  int64_t radius;
+};
 
 // For the i-th of the axes.
-absl::StatusOr<std::vector<float>> BlurWeights(const ops::Blur& op, size_t i, Dtype dtype) {
+absl::StatusOr<Gaussian> GaussianOf(const ops::Blur& op, size_t i) {
   const double sigma = op.sigma[op.sigma.size() > 1 ? i : 0];
   if (!std::isfinite(sigma) || sigma < 0) {
     return Invalid("sigma is %g; it must be finite, and 0 or more", sigma);
@@ -91,13 +77,35 @@ absl::StatusOr<std::vector<float>> BlurWeights(const ops::Blur& op, size_t i, Dt
       return Invalid("sigma is %g, which takes a radius of %g; give a radius of at most %d", sigma,
                      radius, kMostBlurRadius);
     }
-    return GaussianWeights(sigma, static_cast<int64_t>(radius), dtype);
+    return Gaussian{sigma, static_cast<int64_t>(radius)};
   }
   const int64_t radius = op.radius[op.radius.size() > 1 ? i : 0];
   if (radius < 0 || radius > kMostBlurRadius) {
     return Invalid("radius is %d; it must be 0 to %d", radius, kMostBlurRadius);
   }
-  return GaussianWeights(sigma, radius, dtype);
+  return Gaussian{sigma, radius};
+}
+
+// From the middle outwards. A reflected axis repeats, so a weight that reaches past a short one is
+// added to a nearer one. Those that cannot matter are left out, since subnormal numbers are slow.
+std::vector<float> WeightsOf(Gaussian gaussian, int64_t extent, Dtype dtype) {
+  if (gaussian.sigma == 0 || extent <= 1) return {1};
+  const int64_t period = 2 * (extent - 1);
+  std::vector<double> heights(std::min(gaussian.radius + 1, extent));
+  double total = heights[0] = 1;
+  for (int64_t k = 1; k <= gaussian.radius; ++k) {
+    const double distance = static_cast<double>(k) / gaussian.sigma;
+    const double height = portable::Exp(-0.5 * distance * distance);
+    const int64_t place = std::min(k % period, period - (k % period));
+    heights[place] += place == 0 ? 2 * height : height;
+    total += 2 * height;
+  }
+  const double least = dtype == Dtype::kUint8 ? 0x1p-24 : 0x1p-60;
+  while (heights.back() < least * total) heights.pop_back();
+  std::vector<float> weights;
+  weights.reserve(heights.size());
+  for (const double height : heights) weights.push_back(static_cast<float>(height / total));
+  return weights;
 }
 
 // A single axis is paired with one that is left alone, so that the rows are long and adjacent.
@@ -130,10 +138,9 @@ absl::Status Apply(const ops::Blur& op, Builder& builder) {
   std::vector<std::vector<float>> weights(tensor.shape.size(), {1});
   std::vector<int> blurred;
   for (size_t i = 0; i < axes.size(); ++i) {
-    ASSIGN_OR_RETURN(std::vector<float> filter, BlurWeights(op, i, tensor.dtype));
-    if (filter.size() == 1 || tensor.shape[axes[i]] <= 1) continue;
-    weights[axes[i]] = std::move(filter);
-    blurred.push_back(axes[i]);
+    ASSIGN_OR_RETURN(const Gaussian gaussian, GaussianOf(op, i));
+    weights[axes[i]] = WeightsOf(gaussian, tensor.shape[axes[i]], tensor.dtype);
+    if (weights[axes[i]].size() > 1) blurred.push_back(axes[i]);
   }
   if (blurred.empty()) return absl::OkStatus();
 

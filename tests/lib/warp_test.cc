@@ -1,4 +1,6 @@
 // Warp and blur, against their definitions in doubles.
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -302,6 +304,23 @@ TEST_P(SpatialTest, PositionsPast32BitsAreExact) {
               IsOk());
   EXPECT_EQ(near_start, near_end);
   EXPECT_NE(near_start, Bytes(24));
+}
+
+TEST_P(SpatialTest, RowsMayLieGigabytesApart) {
+  constexpr size_t kRow = size_t{3} << 29;
+  void* const pages = mmap(nullptr, 3 * kRow, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ASSERT_NE(pages, MAP_FAILED);
+  const absl::Span<std::byte> input(static_cast<std::byte*>(pages), 3 * kRow);
+  const Bytes expected = random_.Data(3);
+  for (size_t row = 0; row < 3; ++row) input[(row * kRow) + 5] = expected[row];
+  const ops::Warp column = {.matrix = {1, 0, 0, 0, 1, 5}, .size = {3, 1}};
+  Bytes actual(3);
+  EXPECT_THAT(
+      Plan::Create({Dtype::kUint8, {3, kRow}}, {column})->Execute(input, absl::MakeSpan(actual)),
+      IsOk());
+  EXPECT_EQ(actual, expected);
+  munmap(pages, input.size());
 }
 
 TEST_P(SpatialTest, NansHaveTheSameBitsAndLargeFloatsStayFinite) {
