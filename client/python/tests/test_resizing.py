@@ -26,7 +26,7 @@ def random_operation(rng):
     if rng.random() < 0.3:
         fields["shorter"] = rng.randint(0, 12)
         fields["size"] = rng.choice([[], [], [], fields["size"]])
-    return "resize", {**fields, "method": rng.randint(0, 3), "antialias": rng.random() < 0.5}
+    return "resize", {**fields, "method": rng.randint(0, 4), "antialias": rng.random() < 0.5}
 
 
 def test_the_client_accepts_and_gives_what_the_server_does(client, server):
@@ -53,6 +53,8 @@ def test_the_defaults_are_pillow_s(client):
     assert_same(tensor.resize((20, 9)).numpy(), np.asarray(image.resize((9, 20), Image.BILINEAR)))
     expected = np.asarray(image.resize((35, 25), Image.BICUBIC))[2:22, 8:28]
     assert_same(tensor.resize(shorter=25, method="cubic").center_crop((20, 20)).numpy(), expected)
+    expected = np.asarray(image.resize((9, 20), Image.LANCZOS))
+    assert_same(tensor.resize((20, 9), method="lanczos").numpy(), expected)
 
 
 @pytest.mark.parametrize("operation", ["resize", "center_crop"])

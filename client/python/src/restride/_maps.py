@@ -3,6 +3,7 @@
 import functools
 import itertools
 import numbers
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsIndex
 
@@ -141,10 +142,10 @@ class _Results:
         for place, report in sorted(transfer.reports.items()):
             if not 0 <= place < count:
                 raise DataLossError(f"the server reports on sample {place} of {count}")
-            self.reports[self._done + place] = report
+            position = self._done + place
+            self.reports[position] = report
             if report.HasField("error"):
-                sample = batch.samples[place]
-                self.errors[self._done + place] = _error(report.error, sample, call.request_id)
+                self.errors[position] = _error(report.error, batch.samples[place], position, call)
         for ours, theirs in zip(self._specs, self._latest_specs, strict=True):
             if ours != theirs and len(self.errors) - errors_before < count:
                 raise invalid(
@@ -173,10 +174,14 @@ class _Results:
         return itertools.chain.from_iterable(zip(*by_sample, strict=True))
 
 
-def _error(reported: SampleError, sample: Sample, request_id: str | None) -> Error:
+def _error(reported: SampleError, sample: Sample, position: int, call: Call) -> Error:
+    name, source = ("masks", sample.mask) if reported.of_mask else ("sources", sample.picture)
+    message, path = reported.message, _samples.path_of(source)
+    if path is None:  # the request's list of sources is not the caller's
+        message = re.sub(r"sources\[\d+\]", f"{name}[{position}]", message)
     code = CODE_NAMES.get(reported.code, Error.code)
-    error = from_status(code, reported.message, reported.reason, request_id)
-    error.path = _samples.path_of(sample.mask if reported.of_mask else sample.picture)
+    error = from_status(code, message, reported.reason, call.request_id)
+    error.path = path
     return error
 
 

@@ -18,6 +18,10 @@ def use(client, aio, tensor):
     assert np.array_equal(client.reverse(LARGE, 1), LARGE[:, ::-1])
     assert client.promote_shapes() == ()
     assert asyncio.run(aio.promote_shapes((2, 1), 3)) == (2, 3)
+    sources = [client.tensor(LARGE), "missing.jpg"]
+    mapped = client.map(restride.transforms.RandomVerticalFlip(1), sources, on_error="zero")
+    assert np.array_equal(mapped.values[0, ..., 0], LARGE[::-1])
+    assert mapped.errors[1].path == "missing.jpg" and mapped.errors[1].request_id
     try:
         client.open("missing.npy")
     except restride.NotFoundError as error:
