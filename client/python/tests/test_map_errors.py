@@ -162,7 +162,8 @@ def test_bytes_are_named_by_their_place_in_the_caller_s_list(client):
     result = client.map(
         RECIPE, [GOOD, GOOD[:-400], GOOD], masks=[MASK, MASK, MASK[:-900]], on_error="zero"
     )
-    assert "sources[1]" in str(result.errors[1]) and "masks[2]" in str(result.errors[2])
+    messages = ["sources[1]: the JPEG is truncated", "masks[2]: the PNG is truncated"]
+    assert list(map(str, result.errors.values())) == messages
 
 
 def test_a_damaged_lazy_tensor(client):

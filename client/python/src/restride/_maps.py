@@ -178,7 +178,7 @@ def _error(reported: SampleError, sample: Sample, position: int, call: Call) -> 
     name, source = ("masks", sample.mask) if reported.of_mask else ("sources", sample.picture)
     message, path = reported.message, _samples.path_of(source)
     if path is None:  # the request's list of sources is not the caller's
-        message = re.sub(r"sources\[\d+\]", f"{name}[{position}]", message)
+        message = f"{name}[{position}]: " + re.sub(r"the picture in sources\[\d+\]: ", "", message)
     code = CODE_NAMES.get(reported.code, Error.code)
     error = from_status(code, message, reported.reason, call.request_id)
     error.path = path
