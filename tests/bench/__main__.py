@@ -12,6 +12,7 @@ from tests.bench import (
     job_timing,
     jobs,
     kernels,
+    loader_jobs,
     native,
     receiving,
     recipe_jobs,
@@ -27,7 +28,9 @@ from tests.bench import (
 from tests.bench.cases import CASES, ROUND_TRIPS
 
 PEERS = ["numpy", "torch", "onnxruntime"]
-JOB_MODULES = {name: module for module in (jobs, stored_jobs, recipe_jobs) for name in module.JOBS}
+JOB_MODULES = {
+    name: module for module in (jobs, stored_jobs, loader_jobs, recipe_jobs) for name in module.JOBS
+}
 
 
 def show(name, seconds):
