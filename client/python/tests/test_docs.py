@@ -1,6 +1,7 @@
 """The Python examples of each page, run in order as one program."""
 
 import re
+import shutil
 
 import pytest
 from interpreters import run_on_source
@@ -8,11 +9,31 @@ from interpreters import run_on_source
 from tests.support.processes import REPOSITORY, Server
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/dask.md"])
-def test_examples(page, tmp_path):
+def examples_of(page):
     examples = re.findall(r"^```python\n(.*?)^```", (REPOSITORY / page).read_text(), re.M | re.S)
     assert examples
-    with Server("--data-root", tmp_path) as server:
+    return examples
+
+
+def run_examples(examples, folder):
+    shutil.copytree(REPOSITORY / "docs/photos", folder / "docs/photos")
+    with Server("--data-root", folder) as server:
         program = re.sub(r"localhost:5005\d", server.address, "\n".join(examples))
-        (tmp_path / "examples.py").write_text(program)
-        run_on_source("examples.py", cwd=tmp_path)
+        (folder / "examples.py").write_text(program)
+        run_on_source("examples.py", cwd=folder)
+
+
+def needs_pytorch(example):
+    return re.search(r"^(import|from) torch", example, re.M)
+
+
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/dask.md", "docs/transforms.md"])
+def test_examples(page, tmp_path):
+    run_examples([code for code in examples_of(page) if not needs_pytorch(code)], tmp_path)
+
+
+@pytest.mark.torch
+def test_examples_with_pytorch(tmp_path):
+    examples = examples_of("docs/transforms.md")
+    assert any(map(needs_pytorch, examples))
+    run_examples(examples, tmp_path)

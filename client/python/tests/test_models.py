@@ -1,5 +1,8 @@
 """Real models see what their own preprocessing would have shown them."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -59,3 +62,52 @@ def test_resnet(client):
         config["mean"],
         config["std"],
     )
+
+
+def assert_recipe_agrees(client, processor, settings, classify=None):
+    import torch
+
+    from restride import transforms as T
+
+    assert T.convert(settings) == T.convert(processor)
+    ours = torch.from_numpy(client.map(processor, [path.read_bytes() for path in PHOTOS]).values)
+    theirs = processor([Image.open(path) for path in PHOTOS], return_tensors="pt").pixel_values
+    assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+    levels = (ours - theirs).abs() * 255 * torch.tensor(processor.image_std)[:, None, None]
+    differ = (levels > 0.5).float().mean()
+    print(f"{type(processor).__name__}: at most {levels.max():.4f} levels apart, in {differ:.3%}")
+    assert levels.max().round() <= 1
+    if classify:
+        with torch.no_grad():
+            classes = [classify(batch).logits.argmax(1).tolist() for batch in (ours, theirs)]
+        print(f"classes {classes}")
+        assert classes[0] == classes[1]
+
+
+@pytest.mark.parametrize("backend", ["pil", "torchvision"])
+@pytest.mark.parametrize(
+    ("name", "classifies"),
+    [
+        ("google/vit-base-patch16-224", True),
+        ("microsoft/resnet-50", True),
+        ("facebook/dinov2-small", False),
+        ("google/siglip-base-patch16-224", False),
+    ],
+)
+def test_a_models_processor_as_a_recipe(client, name, classifies, backend):
+    import huggingface_hub
+    import transformers
+
+    processor = transformers.AutoImageProcessor.from_pretrained(name, backend=backend)
+    file = huggingface_hub.hf_hub_download(name, "preprocessor_config.json")
+    models = transformers.AutoModelForImageClassification
+    model = models.from_pretrained(name).eval() if classifies else None
+    assert_recipe_agrees(client, processor, json.loads(Path(file).read_bytes()), model)
+
+
+@pytest.mark.parametrize("backend", ["", "Pil"])
+def test_clips_processor_as_a_recipe(client, backend):
+    import transformers
+
+    processor = getattr(transformers, f"CLIPImageProcessor{backend}")()
+    assert_recipe_agrees(client, processor, {"feature_extractor_type": "CLIPFeatureExtractor"})

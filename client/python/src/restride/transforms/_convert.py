@@ -65,8 +65,8 @@ def convert_part(x: object) -> Transform:
 def _refusal(x: object) -> str:
     kind = type(x)
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
-    if isinstance(x, type):
-        return f"{x.__name__} is a class; call it to make a transform"
+    if isinstance(maker := getattr(x, "func", x), type):  # the presets of weights are partials
+        return f"{maker.__name__} is a class; call it to make a transform"
     if isinstance(x, str | bytes):
         return f"a {name} is not a recipe; read JSON with from_json"
     if isinstance(x, list | tuple):
