@@ -21,6 +21,7 @@ restride_add_layer(formats USES codecs hdf5 ops SOURCES
   safetensors/safetensors.cc
   safetensors/shard_index.cc
   table.cc
+  tar.cc
   version.cc
   zarr/chunks.cc
   zarr/index_cache.cc

@@ -35,7 +35,7 @@ TensorSummary Summarise(std::string name, const OpenTensor& opened) {
 
 absl::Status CheckUnnamed(const TensorChoice& choice) {
   if (!choice.name) return absl::OkStatus();
-  return Invalid("tensor is %s, but only .safetensors, .npz, HDF5 and Zarr have names",
+  return Invalid("tensor is %s, but only .safetensors, .npz, HDF5, Zarr and tar have names",
                  Quoted(*choice.name));
 }
 

@@ -31,6 +31,13 @@ struct PictureChoice {
   bool draft = false;
 };
 
+// A file in a tar.
+struct TarMember {
+  std::string name;  // for messages
+  int64_t offset = 0;
+  int64_t bytes = 0;
+};
+
 // Which tensor of a file is meant.
 struct TensorChoice {
   std::optional<std::string> name{};  // needed if the file holds several
@@ -39,6 +46,7 @@ struct TensorChoice {
   int64_t raw_offset = 0;
   bool raw_big_endian = false;
   PictureChoice picture{};
+  std::optional<TarMember> member{};  // to which the rest then applies
 };
 
 struct OpenTensor {
@@ -50,9 +58,11 @@ struct OpenTensor {
   std::optional<Shape> chunks{};                   // if it is stored in chunks
   std::shared_ptr<const Attributes> attributes{};  // may be null
   bool is_picture = false;
+  bool is_member = false;         // of a tar
   std::vector<NodePtr> drafts{};  // none, or as `node` after each of the halvings in ops/draft.h
 };
 
+// Of a tensor, or of a member of a tar.
 struct TensorSummary {
   std::string name{};            // empty in a format without names
   std::optional<Dtype> dtype{};  // absent if restride has no such dtype, or the file names none
@@ -62,6 +72,11 @@ struct TensorSummary {
   std::string version{};
   std::optional<Shape> chunks{};
   std::shared_ptr<const Attributes> attributes{};  // may be null
+  int64_t offset = 0;                              // only a member has one
+  std::string content{};                           // of a very small member
+
+  // What a listing goes on after. Members need not have names of their own.
+  std::string cursor() const { return offset > 0 ? std::to_string(offset) : name; }
 };
 
 // Returns whether to go on.
@@ -79,7 +94,7 @@ class Header : public Cacheable {
   // The caller checks that the dtype is the one chosen.
   virtual absl::StatusOr<OpenTensor> Open(const Store& store, const TensorChoice& choice) const = 0;
 
-  // In order of name, from the first or from the one that follows `after`.
+  // Tensors in order of name, or members in their own: from the first, or from after a cursor.
   virtual absl::Status List(const Store& store, const std::optional<std::string>& after,
                             TensorVisitor visit) const = 0;
 };
@@ -91,7 +106,7 @@ struct HeaderInput {
   // The first `size` bytes, once there is memory to parse them.
   absl::StatusOr<std::string> Read(int64_t size) const;
 
-  const StorageFile& file;
+  const SourceFile& file;
   std::string_view start;  // the first kStartBytes, or all of a shorter file
   const Cover& cover;
 };

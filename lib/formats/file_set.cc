@@ -8,6 +8,7 @@
 #include "formats/foreign.h"
 #include "formats/raw.h"
 #include "formats/table.h"
+#include "formats/tar.h"
 
 namespace restride::internal {
 namespace {
@@ -18,6 +19,17 @@ constexpr int64_t kSmallParsingBytes = 256 << 10;
 
 absl::StatusOr<std::string> ReadStart(const StorageFile& file) {
   return file.ReadString(0, std::min(file.size(), HeaderInput::kStartBytes));
+}
+
+// A read that skips the start of the file takes it to have no format.
+absl::StatusOr<OpenTensor> OpenAsRaw(
+    const std::shared_ptr<const SourceFile>& file, const TensorChoice& choice,
+    absl::FunctionRef<absl::StatusOr<const FileFormat*>()> certain_format,
+    OpenByItsHeader by_header) {
+  if (choice.raw_offset > 0) return OpenRaw(file, choice);
+  ASSIGN_OR_RETURN(const FileFormat* const format, certain_format());
+  if (format == nullptr) return OpenRaw(file, choice);
+  return OpenRawOverHeader(file, choice, *format, by_header);
 }
 
 // A file can have two names, and with them two formats. Raw data has neither format nor header.
@@ -41,15 +53,14 @@ FileSet::FileSet(const Storage& storage, HeaderCache* cache, Cover cover, Spare 
 absl::StatusOr<OpenTensor> FileSet::Open(const std::string& path, const TensorChoice& choice,
                                          const std::string& required_version) {
   const auto open = [&]() -> absl::StatusOr<OpenTensor> {
-    ASSIGN_OR_RETURN(OpenTensor opened,
-                     choice.raw_shape ? OpenByShape(path, choice) : OpenByHeader(path, choice));
+    ASSIGN_OR_RETURN(OpenTensor opened, OpenChosen(path, choice, required_version));
     if (const Dtype dtype = opened.tensor.spec.dtype; choice.dtype.value_or(dtype) != dtype) {
       return Invalid("dtype is %s, but the file holds %s; leave it out, and cast if need be",
                      DtypeName(*choice.dtype), DtypeName(dtype));
     }
     const PictureMode mode = choice.picture.mode;
-    const bool converts = mode != PictureMode::kRgb && mode != PictureMode::kUnchanged;
-    if ((converts || !choice.picture.orient) && !opened.is_picture) {
+    const bool is_default = mode == PictureMode::kRgb && choice.picture.orient;
+    if (!is_default && mode != PictureMode::kUnchanged && !opened.is_picture) {
       return Invalid("mode and orient are for a JPEG or PNG, and this is not read as one");
     }
     RETURN_IF_ERROR(CheckVersion(opened.version, required_version));
@@ -75,7 +86,7 @@ absl::Status FileSet::CheckUnchanged() const {
 
 void FileSet::DropHeaders() {
   const Lock lock(mutex_);
-  members_.clear();
+  known_.clear();
   header_bytes_ = covered_bytes_ = 0;
 }
 
@@ -85,12 +96,17 @@ bool FileSet::Has(const FileState& state) const {
       files_, [&](const auto& file) { return file->state().identity == state.identity; });
 }
 
+bool FileSet::IsTarOfVersion(const std::string& path, const std::string& version) {
+  const absl::StatusOr<std::shared_ptr<const SourceFile>> file = Find(path, Start::kUnwanted);
+  return file.ok() && VersionOfTar((*file)->state()) == version;
+}
+
 absl::StatusOr<ParsedFile> FileSet::Parse(const std::string& path) {
   ASSIGN_OR_RETURN(std::shared_ptr<const SourceFile> file, Find(path));
-  Member& member = MemberAt(file->path());
-  const Lock lock(member.mutex);
-  if (!member.parsed) member.parsed = ReadHeader(std::move(file));
-  return *member.parsed;
+  Known& known = KnownAt(file->path());
+  const Lock lock(known.mutex);
+  if (!known.parsed) known.parsed = ReadHeader(std::move(file));
+  return *known.parsed;
 }
 
 absl::Status FileSet::Hold(int64_t bytes) {
@@ -104,37 +120,44 @@ absl::Status FileSet::Hold(int64_t bytes) {
   return absl::OkStatus();
 }
 
-FileSet::Member& FileSet::MemberAt(const std::string& path) {
+FileSet::Known& FileSet::KnownAt(const std::string& path) {
   const Lock lock(mutex_);
-  return members_[path];
+  return known_[path];
 }
 
-absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::Find(const std::string& path) {
-  Member& member = MemberAt(path);
-  const Lock lock(member.mutex);
-  if (!member.file) member.file = OpenPath(path);
-  return *member.file;
+absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::Find(const std::string& path,
+                                                                Start start) {
+  Known& known = KnownAt(path);
+  const Lock lock(known.mutex);
+  if (!known.file) known.file = OpenPath(path, start);
+  return *known.file;
 }
 
-absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::OpenPath(const std::string& path) {
+absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::OpenPath(const std::string& path,
+                                                                    Start start) {
   absl::StatusOr<std::unique_ptr<StorageFile>> found = storage_.Open(path, nullptr);
   if (absl::IsFailedPrecondition(found.status())) {
     ASSIGN_OR_RETURN(const FileState state, storage_.Stat(path));
     if (state.kind == FileState::Kind::kFolder) return FindInFolder(path);
   }
   ASSIGN_OR_RETURN(const std::shared_ptr<const StorageFile> opened, std::move(found));
-  Buffer head;
-  if (const Storage::Profile profile = storage_.profile(); profile.waits && spare_) {
-    int64_t size = opened->size();
-    if (size > profile.read_bytes || !spare_(size)) {
-      size = size > kHeadBytes && spare_(kHeadBytes) ? kHeadBytes : 0;
-    }
-    ASSIGN_OR_RETURN(head, Buffer::Allocate(size));
-    RETURN_IF_ERROR(opened->ReadAt(0, head.span()));
-  }
+  ASSIGN_OR_RETURN(Buffer head,
+                   ReadHead(*opened, {0, start == Start::kWanted ? opened->size() : 0}));
   auto file = std::make_shared<const SourceFile>(storage_, kept_, path, opened, std::move(head));
   const Lock lock(mutex_);
   return files_.emplace_back(std::move(file));
+}
+
+absl::StatusOr<Buffer> FileSet::ReadHead(const StorageFile& file, ByteRange range) const {
+  const Storage::Profile profile = storage_.profile();
+  if (!profile.waits || !spare_ || range.empty() || file.is_in_memory()) return Buffer();
+  int64_t size = range.size();
+  if (size > profile.read_bytes || !spare_(size)) {
+    size = size > kHeadBytes && spare_(kHeadBytes) ? kHeadBytes : 0;
+  }
+  ASSIGN_OR_RETURN(Buffer head, Buffer::Allocate(size));
+  RETURN_IF_ERROR(file.ReadAt(range.begin, head.span()));
+  return head;
 }
 
 absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::FindInFolder(const std::string& folder) {
@@ -161,22 +184,26 @@ absl::StatusOr<ParsedFile> FileSet::ReadHeader(std::shared_ptr<const SourceFile>
     const auto& item = static_cast<const CachedHeader&>(*cached);
     if (item.format == format) return ParsedFile{std::move(file), format, item.header};
   }
+  ASSIGN_OR_RETURN(std::shared_ptr<const Header> header, ParseAs(*format, *file, start));
+  if (cache_ != nullptr) {
+    cache_->Offer(file->state(), read_at, std::make_shared<CachedHeader>(format, header));
+  }
+  return ParsedFile{std::move(file), format, std::move(header)};
+}
+
+absl::StatusOr<std::shared_ptr<const Header>> FileSet::ParseAs(const FileFormat& format,
+                                                               const SourceFile& file,
+                                                               std::string_view start) {
   int64_t parsing_bytes = 0;
   std::unique_lock turn(large_header_, std::defer_lock);
   const Cover cover = [&](int64_t bytes) {
     if (bytes > kSmallParsingBytes && !turn) turn.lock();
     return Hold(bytes - std::exchange(parsing_bytes, bytes));
   };
-  const absl::StatusOr<std::shared_ptr<const Header>> header = format->read({*file, start, cover});
-  {
-    const Lock lock(mutex_);
-    header_bytes_ += (header.ok() ? (*header)->memory_bytes() : 0) - parsing_bytes;
-  }
-  RETURN_IF_ERROR(header.status());
-  if (cache_ != nullptr) {
-    cache_->Offer(file->state(), read_at, std::make_shared<CachedHeader>(format, *header));
-  }
-  return ParsedFile{std::move(file), format, *header};
+  absl::StatusOr<std::shared_ptr<const Header>> header = format.read({file, start, cover});
+  const Lock lock(mutex_);
+  header_bytes_ += (header.ok() ? (*header)->memory_bytes() : 0) - parsing_bytes;
+  return header;
 }
 
 // The voxels of a pair have no signature, so the file beside them has to tell.
@@ -191,6 +218,32 @@ absl::Status FileSet::RefuseUnrecognised(const std::string& path, std::string_vi
     RETURN_IF_ERROR(CheckNotVoxelsOf(beside.value_or("")));
   }
   return Unrecognised(start, path);
+}
+
+// A tar's version is checked first, so that a change is never taken for a bad member.
+absl::StatusOr<OpenTensor> FileSet::OpenChosen(const std::string& path, const TensorChoice& choice,
+                                               const std::string& required_version) {
+  if (choice.member) {
+    const absl::StatusOr<std::shared_ptr<const SourceFile>> tar = Find(path, Start::kUnwanted);
+    if (absl::IsNotFound(tar.status()) && !required_version.empty()) {
+      return Error(Reason::kSourceChanged, "the file has gone since it was listed");
+    }
+    RETURN_IF_ERROR(tar.status());
+    // Nothing shows that the file is a tar from its start, so this may do no more than a raw read.
+    RETURN_IF_ERROR(CheckVisible(**tar));
+    RETURN_IF_ERROR(CheckVersion(VersionOfTar((*tar)->state()), required_version));
+    return OpenInTar(*tar, choice);
+  }
+  if (choice.name) {
+    if (const absl::StatusOr<ParsedFile> tar = Parse(path);
+        tar.ok() && tar->format == &kTarFormat) {
+      if (choice.raw_shape) RETURN_IF_ERROR(CheckVisible(*tar->file));
+      RETURN_IF_ERROR(CheckVersion(VersionOfTar(tar->file->state()), required_version));
+      ASSIGN_OR_RETURN(const TensorChoice found, ChooseTarMember(*tar->header, choice));
+      return OpenInTar(tar->file, found);
+    }
+  }
+  return choice.raw_shape ? OpenByShape(path, choice) : OpenByHeader(path, choice);
 }
 
 absl::StatusOr<OpenTensor> FileSet::OpenByHeader(const std::string& path,
@@ -212,30 +265,75 @@ absl::StatusOr<OpenTensor> FileSet::OpenByShape(const std::string& path,
   ASSIGN_OR_RETURN(const std::shared_ptr<const SourceFile> file, Find(path));
   if (file->path() != path) return CheckRegular({.kind = FileState::Kind::kFolder});
   RETURN_IF_ERROR(CheckRawChoice(choice));
-  ASSIGN_OR_RETURN(const FileFormat* const format, CertainFormatOf(*file, choice.raw_offset == 0));
-  if (format == nullptr) return OpenRaw(file, choice);
-  return OpenRawOverHeader(file, choice, *format,
-                           [&](const TensorChoice& own) { return OpenByHeader(path, own); });
+  RETURN_IF_ERROR(CheckVisible(*file));
+  return OpenAsRaw(
+      file, choice, [&] { return CertainFormatOf(*file); },
+      [&](const TensorChoice& own) { return OpenByHeader(path, own); });
 }
 
-// Fails for a hidden file. A read that skips the start of the file takes it to have no format.
-absl::StatusOr<const FileFormat*> FileSet::CertainFormatOf(const SourceFile& file, bool at_start) {
-  Member& member = MemberAt(file.path());
-  const Lock lock(member.mutex);
-  if (!member.visible) RETURN_IF_ERROR(storage_.CheckNotHidden(file.path(), file.state()));
-  member.visible = true;
-  if (!at_start) return nullptr;
-  if (member.certain_format) return *member.certain_format;
+// A member has the identity of its tar, so nothing of it goes into the cache.
+absl::StatusOr<OpenTensor> FileSet::OpenInTar(const std::shared_ptr<const SourceFile>& tar,
+                                              const TensorChoice& choice) {
+  const auto open = [&]() -> absl::StatusOr<OpenTensor> {
+    ASSIGN_OR_RETURN(const std::shared_ptr<const SourceFile> file, FileInTar(tar, *choice.member));
+    // The size in a listing gives the bytes, even of a picture that has just as many pixels.
+    if (choice.dtype == Dtype::kUint8 && choice.raw_shape == Shape{file->size()} &&
+        choice.raw_offset == 0 && !choice.name) {
+      return OpenRaw(file, choice);
+    }
+    ASSIGN_OR_RETURN(const std::string start, ReadStart(*file));
+    const auto by_header = [&](const TensorChoice& own) -> absl::StatusOr<OpenTensor> {
+      ASSIGN_OR_RETURN(const FileFormat* const format,
+                       FindMemberFormat(file->path(), *file, start));
+      ASSIGN_OR_RETURN(const std::shared_ptr<const Header> header, ParseAs(*format, *file, start));
+      absl::StatusOr<OpenTensor> opened = header->Open({*this, file}, own);
+      RETURN_IF_ERROR(Hold(-header->memory_bytes()));
+      return opened;
+    };
+    if (!choice.raw_shape) return by_header(choice);
+    RETURN_IF_ERROR(CheckRawChoice(choice));
+    return OpenAsRaw(
+        file, choice, [&] { return FindCertainFormat(file->path(), *file, start); }, by_header);
+  };
+  ASSIGN_OR_ANNOTATE(OpenTensor opened, open(), "member " + Quoted(choice.member->name));
+  opened.version = VersionOfTar(tar->state());
+  opened.is_member = true;
+  return opened;
+}
+
+// Where storage is slow, one read takes the member together with the header that vouches for it.
+absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::FileInTar(
+    const std::shared_ptr<const SourceFile>& tar, const TarMember& member) const {
+  ASSIGN_OR_RETURN(const ByteRange range, RecordOf(member, *tar));
+  ASSIGN_OR_RETURN(Buffer head, ReadHead(*tar, range));
+  const auto record = std::make_shared<const SourceFile>(tar, range, "", std::move(head));
+  RETURN_IF_ERROR(CheckTarRecord(member, *record));
+  return std::make_shared<const SourceFile>(record, ByteRange{kTarBlockBytes, range.size()},
+                                            tar->path() + "/" + member.name);
+}
+
+absl::Status FileSet::CheckVisible(const SourceFile& file) {
+  Known& known = KnownAt(file.path());
+  const Lock lock(known.mutex);
+  if (!known.visible) RETURN_IF_ERROR(storage_.CheckNotHidden(file.path(), file.state()));
+  known.visible = true;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const FileFormat*> FileSet::CertainFormatOf(const SourceFile& file) {
+  Known& known = KnownAt(file.path());
+  const Lock lock(known.mutex);
+  if (known.certain_format) return *known.certain_format;
   // To find that a large file has no format takes many reads.
   const auto cached = cache_ != nullptr ? cache_->Find(file.state()) : nullptr;
   if (cached && static_cast<const CachedHeader&>(*cached).format == nullptr) return nullptr;
   const absl::Time read_at = absl::Now();
   ASSIGN_OR_RETURN(const std::string start, ReadStart(file));
-  ASSIGN_OR_RETURN(member.certain_format, FindCertainFormat(file.path(), file, start));
-  if (cache_ != nullptr && *member.certain_format == nullptr && !file.is_in_memory()) {
+  ASSIGN_OR_RETURN(known.certain_format, FindCertainFormat(file.path(), file, start));
+  if (cache_ != nullptr && *known.certain_format == nullptr && !file.is_in_memory()) {
     cache_->Offer(file.state(), read_at, std::make_shared<CachedHeader>(nullptr, nullptr));
   }
-  return *member.certain_format;
+  return *known.certain_format;
 }
 
 }  // namespace restride::internal

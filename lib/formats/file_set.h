@@ -24,7 +24,8 @@ struct ParsedFile {
 
 // The files of one call. Each path is opened and parsed once, however many tensors come from it,
 // and few files are open at a time, however many there are. A path names a file, or a folder that
-// is a store. Thread-safe, so that a call can open many at once.
+// is a store. A member of a tar is a file too, which is parsed whenever it is opened. Thread-safe,
+// so that a call can open many at once.
 class FileSet {
  public:
   // Is told of memory that would save reads, and is false if the call cannot spare it.
@@ -51,6 +52,9 @@ class FileSet {
   // Whether this is one of the files, by whatever path.
   bool Has(const FileState& state) const;
 
+  // Whether the path leads to a tar of this version, whose members then open as they did before.
+  bool IsTarOfVersion(const std::string& path, const std::string& version);
+
   // For a format whose files refer to others. Errors name no path.
   absl::StatusOr<ParsedFile> Parse(const std::string& path);
   // Counts more memory with the headers, or less.
@@ -58,7 +62,7 @@ class FileSet {
 
  private:
   // What is known of a path. It is found out when first needed, by the thread that has the mutex.
-  struct Member {
+  struct Known {
     Mutex mutex;
     std::optional<absl::StatusOr<std::shared_ptr<const SourceFile>>> file ABSL_GUARDED_BY(mutex);
     std::optional<absl::StatusOr<ParsedFile>> parsed ABSL_GUARDED_BY(mutex);
@@ -67,16 +71,33 @@ class FileSet {
     std::optional<const FileFormat*> certain_format ABSL_GUARDED_BY(mutex);
   };
 
-  Member& MemberAt(const std::string& path);
+  // Whether the start of a file is likely to be read.
+  enum class Start : uint8_t { kWanted, kUnwanted };
+
+  Known& KnownAt(const std::string& path);
   // For a folder that is a store, the file that stands for it.
-  absl::StatusOr<std::shared_ptr<const SourceFile>> Find(const std::string& path);
-  absl::StatusOr<std::shared_ptr<const SourceFile>> OpenPath(const std::string& path);
+  absl::StatusOr<std::shared_ptr<const SourceFile>> Find(const std::string& path,
+                                                         Start start = Start::kWanted);
+  absl::StatusOr<std::shared_ptr<const SourceFile>> OpenPath(const std::string& path, Start start);
+  // As much of the start of a range as is worth holding, to save waiting for it again.
+  absl::StatusOr<Buffer> ReadHead(const StorageFile& file, ByteRange range) const;
   absl::StatusOr<std::shared_ptr<const SourceFile>> FindInFolder(const std::string& folder);
   absl::StatusOr<ParsedFile> ReadHeader(std::shared_ptr<const SourceFile> file);
-  absl::StatusOr<const FileFormat*> CertainFormatOf(const SourceFile& file, bool at_start);
+  absl::StatusOr<std::shared_ptr<const Header>> ParseAs(const FileFormat& format,
+                                                        const SourceFile& file,
+                                                        std::string_view start);
+  absl::Status CheckVisible(const SourceFile& file);
+  absl::StatusOr<const FileFormat*> CertainFormatOf(const SourceFile& file);
   absl::Status RefuseUnrecognised(const std::string& path, std::string_view start) const;
+  absl::StatusOr<OpenTensor> OpenChosen(const std::string& path, const TensorChoice& choice,
+                                        const std::string& required_version);
   absl::StatusOr<OpenTensor> OpenByHeader(const std::string& path, const TensorChoice& choice);
   absl::StatusOr<OpenTensor> OpenByShape(const std::string& path, const TensorChoice& choice);
+  // The choice has a member.
+  absl::StatusOr<OpenTensor> OpenInTar(const std::shared_ptr<const SourceFile>& tar,
+                                       const TensorChoice& choice);
+  absl::StatusOr<std::shared_ptr<const SourceFile>> FileInTar(
+      const std::shared_ptr<const SourceFile>& tar, const TarMember& member) const;
 
   const Storage& storage_;
   HeaderCache* const cache_;
@@ -86,7 +107,7 @@ class FileSet {
 
   std::mutex large_header_;  // they are parsed in turn, so that their memory does not add up
   mutable Mutex mutex_;
-  std::unordered_map<std::string, Member> members_ ABSL_GUARDED_BY(mutex_);
+  std::unordered_map<std::string, Known> known_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<const SourceFile>> files_ ABSL_GUARDED_BY(mutex_);
   // Of the headers that this set has parsed, or is parsing.
   int64_t header_bytes_ ABSL_GUARDED_BY(mutex_) = 0;

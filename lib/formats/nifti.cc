@@ -11,6 +11,7 @@
 #include "base/errors.h"
 #include "formats/deflated.h"
 #include "formats/in_place.h"
+#include "formats/tar.h"
 
 namespace restride::internal {
 namespace {
@@ -317,6 +318,11 @@ const FileFormat kGzippedNiftiFormat = {
     .read = [](const HeaderInput& input) -> absl::StatusOr<std::unique_ptr<Header>> {
       ASSIGN_OR_RETURN(const std::string start,
                        InflateStart(input.file, {{0, input.file.size()}}, kNifti2.size));
+      if (kTarFormat.recognise(start)) {
+        return Error(Reason::kFileUnreadable,
+                     "the file is a tar compressed with gzip, which can be read only from its "
+                     "start; gunzip it first");
+      }
       return MakeNiftiHeader(start, true);
     }};
 

@@ -13,34 +13,20 @@
 #include "formats/picture.h"
 #include "formats/safetensors/safetensors.h"
 #include "formats/safetensors/shard_index.h"
+#include "formats/tar.h"
 #include "formats/zarr/zarr.h"
 
 namespace restride::internal {
 namespace {
 
-constexpr const FileFormat* kFormats[] = {&kNpyFormat,
-                                          &kSafetensorsFormat,
-                                          &kShardIndexFormat,
-                                          &kNpzFormat,
-                                          &kHdf5Format,
-                                          &kLfsPointerFormat,
-                                          &kPictureFormat,
-                                          &kNiftiFormat,
-                                          &kGzippedNiftiFormat,
-                                          &kNetCdf3Format,
-                                          &kOldMatlabFormat,
-                                          &kOldTorchFormat,
-                                          &kAnalyzeFormat,
-                                          &kMacMetadataFormat,
-                                          &kWebPageFormat,
-                                          &kBzip2Format,
-                                          &kXzFormat,
-                                          &kZstdFormat,
-                                          &kWavFormat,
-                                          &kZarr3Format,
-                                          &kZarr2ArrayFormat,
-                                          &kZarr2GroupFormat,
-                                          &kZarr2AttributesFormat};
+// A tar is first, since it starts with a name, which may look like any signature.
+constexpr const FileFormat* kFormats[] = {
+    &kTarFormat,      &kNpyFormat,          &kSafetensorsFormat, &kShardIndexFormat,
+    &kNpzFormat,      &kHdf5Format,         &kLfsPointerFormat,  &kPictureFormat,
+    &kNiftiFormat,    &kGzippedNiftiFormat, &kNetCdf3Format,     &kOldMatlabFormat,
+    &kOldTorchFormat, &kAnalyzeFormat,      &kMacMetadataFormat, &kWebPageFormat,
+    &kBzip2Format,    &kXzFormat,           &kZstdFormat,        &kWavFormat,
+    &kZarr3Format,    &kZarr2ArrayFormat,   &kZarr2GroupFormat,  &kZarr2AttributesFormat};
 
 bool IsNamedAsPicture(std::string_view path) {
   const std::string name = absl::AsciiStrToLower(std::string(path));
@@ -83,7 +69,21 @@ absl::StatusOr<const FileFormat*> FindCertainFormat(std::string_view path, const
   return certain ? format : nullptr;
 }
 
+absl::StatusOr<const FileFormat*> FindMemberFormat(std::string_view path, const StorageFile& file,
+                                                   std::string_view start) {
+  ASSIGN_OR_RETURN(const FileFormat* const format, FindFormat(path, file, start));
+  if (format == nullptr || format == &kShardIndexFormat) return Unrecognised(start, path);
+  if (format->recognise != nullptr && format != &kTarFormat) return format;
+  return Error(Reason::kFileUnreadable, "it is %s, which does not open inside a tar; unpack that",
+               format->name);
+}
+
 absl::Status Unrecognised(std::string_view start, std::string_view path) {
+  if (path.ends_with(".tar")) {
+    return Error(Reason::kFileUnreadable,
+                 "the file does not start with the header of a tar member, so it is empty, cut "
+                 "short or no tar");
+  }
   if (IsNamedAsPicture(path)) {
     return Error(Reason::kFileUnreadable, "the file is %s, whatever its name says",
                  start.empty() ? "empty, and no picture" : "neither a JPEG nor a PNG");

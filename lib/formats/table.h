@@ -21,6 +21,10 @@ absl::StatusOr<const FileFormat*> FindFormat(std::string_view path, const Storag
 absl::StatusOr<const FileFormat*> FindCertainFormat(std::string_view path, const StorageFile& file,
                                                     std::string_view start);
 
+// The same for a member of a tar. Fails if it has none, or one that leads to other files.
+absl::StatusOr<const FileFormat*> FindMemberFormat(std::string_view path, const StorageFile& file,
+                                                   std::string_view start);
+
 // The error for a file of no format.
 absl::Status Unrecognised(std::string_view start, std::string_view path = "");
 

@@ -21,10 +21,18 @@ SourceFile::SourceFile(const Storage& storage, std::shared_ptr<KeptFiles> kept, 
     : storage_(storage),
       kept_(std::move(kept)),
       path_(std::move(path)),
+      for_good_(head.size() < opened->size() && kept_->Keep(opened) ? opened : nullptr),
       state_(opened->state()),
       head_(std::move(head)),
-      for_good_(head_.size() < state_.size && kept_->Keep(opened) ? opened : nullptr),
       for_now_(opened) {}
+
+SourceFile::SourceFile(const std::shared_ptr<const SourceFile>& whole, ByteRange range,
+                       std::string path, Buffer head)
+    : storage_(whole->storage_),
+      path_(std::move(path)),
+      for_good_(PartOfFile(whole, range)),
+      state_(for_good_->state()),
+      head_(std::move(head)) {}
 
 absl::StatusOr<std::shared_ptr<const StorageFile>> SourceFile::Opened() const {
   const LockAside lock(mutex_);

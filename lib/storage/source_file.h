@@ -37,11 +37,16 @@ class SourceFile final : public StorageFile {
   // `head` holds the start of the file, which may be none of it or all.
   SourceFile(const Storage& storage, std::shared_ptr<KeptFiles> kept, std::string path,
              const std::shared_ptr<const StorageFile>& opened, Buffer head);
+  // A range of another, as a file of its own. Its path is only for messages.
+  SourceFile(const std::shared_ptr<const SourceFile>& whole, ByteRange range, std::string path,
+             Buffer head = {});
 
   const Storage& storage() const { return storage_; }
   const std::string& path() const { return path_; }
   const FileState& state() const override { return state_; }
-  bool is_in_memory() const override { return head_.size() == state_.size; }
+  bool is_in_memory() const override {
+    return head_.size() == state_.size || (for_good_ && for_good_->is_in_memory());
+  }
   absl::Status ReadAt(int64_t offset, absl::Span<std::byte> out) const override;
 
   // Its errors name the path.
@@ -55,9 +60,9 @@ class SourceFile final : public StorageFile {
   const Storage& storage_;
   const std::shared_ptr<KeptFiles> kept_;
   const std::string path_;
+  const std::shared_ptr<const StorageFile> for_good_;  // or null; it is read with no lock
   const FileState state_;
   const Buffer head_;
-  const std::shared_ptr<const StorageFile> for_good_;  // or null; it is read with no lock
   mutable Mutex mutex_;
   mutable std::weak_ptr<const StorageFile> for_now_ ABSL_GUARDED_BY(mutex_);
 };

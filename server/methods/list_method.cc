@@ -17,15 +17,15 @@ namespace {
 constexpr int kDefaultPageSize = 1000;
 constexpr int kMaxPageSize = 20'000;
 constexpr size_t kMaxPageBytes = 2 << 20;
-constexpr int64_t kBytesPerEntry = 256;  // in memory, beside its name
+constexpr int64_t kBytesPerEntry = 384;  // in memory, beside its name
 
-// Takes entries in order of name. Add returns false for the first that belongs to the next page.
+// Takes entries in their order. Add returns false for the first that belongs to the next page.
 class Page {
  public:
   explicit Page(int size) : size_(size == 0 ? kDefaultPageSize : std::min(size, kMaxPageSize)) {}
 
-  // A token is a mark and then a name, because a tensor's name can be empty.
-  static std::optional<std::string> NameIn(const std::string& token) {
+  // A token is a mark and then a cursor, because a tensor's name can be empty.
+  static std::optional<std::string> CursorIn(const std::string& token) {
     return token.empty() ? std::nullopt : std::optional(token.substr(1));
   }
 
@@ -33,7 +33,7 @@ class Page {
     using Kind = internal::FolderEntry::Kind;
     if (found.kind == Kind::kOutsideLink) {
       response_.set_outside_links(response_.outside_links() + 1);
-      last_name_ = found.name;
+      cursor_ = found.name;
       return true;
     }
     const auto kind = found.kind == Kind::kFile ? v1::ENTRY_KIND_FILE : v1::ENTRY_KIND_DIRECTORY;
@@ -41,8 +41,12 @@ class Page {
   }
 
   bool Add(const internal::TensorSummary& tensor) {
-    v1::Entry* entry = Begin(tensor.name, v1::ENTRY_KIND_TENSOR, tensor.bytes);
+    const auto kind = tensor.offset > 0 ? v1::ENTRY_KIND_FILE : v1::ENTRY_KIND_TENSOR;
+    v1::Entry* entry = Begin(tensor.name, kind, tensor.bytes);
     if (entry == nullptr) return false;
+    cursor_ = tensor.cursor();
+    entry->set_offset(tensor.offset);
+    entry->set_content(tensor.content);
     if (tensor.dtype) entry->set_dtype(wire::ToWire(*tensor.dtype));
     *entry->mutable_shape() = wire::ToWire(tensor.shape);
     // It may quote any bytes of the file, and a client drops a reply whose text is not UTF-8.
@@ -64,10 +68,10 @@ class Page {
   v1::Entry* Begin(const std::string& name, v1::EntryKind kind, int64_t byte_count) {
     if (!response_.entries().empty()) bytes_ += response_.entries().rbegin()->ByteSizeLong();
     if (response_.entries_size() == size_ || bytes_ > kMaxPageBytes) {
-      response_.set_next_page_token(">" + last_name_);
+      response_.set_next_page_token(">" + cursor_);
       return nullptr;
     }
-    last_name_ = name;
+    cursor_ = name;
     v1::Entry* entry = response_.add_entries();
     entry->set_name(name);
     entry->set_kind(kind);
@@ -78,7 +82,7 @@ class Page {
   const int size_;
   v1::ListTensorsResponse response_;
   size_t bytes_ = 0;
-  std::string last_name_;
+  std::string cursor_;
   StoredInfo last_stored_;
 };
 
@@ -91,7 +95,7 @@ absl::Status ServeListTensors(Call& call) {
     return internal::Invalid("page_size is %d; it must be 0 or more", request.page_size());
   }
   const std::string& path = request.path();
-  const std::optional<std::string> after = Page::NameIn(request.page_token());
+  const std::optional<std::string> after = Page::CursorIn(request.page_token());
   call.account().NoteSource(path);
   ASSIGN_OR_RETURN(const internal::Storage* const storage, call.OpenStorage());
   const internal::Storage& root = *storage;

@@ -29,6 +29,11 @@ absl::Span<const std::byte> BytesOf(const std::string& data) {
   return {reinterpret_cast<const std::byte*>(data.data()), data.size()};
 }
 
+std::string NameOf(const v1::FileSource& file) {
+  const std::string path = internal::Quoted(file.path());
+  return file.has_member() ? path + ": member " + internal::Quoted(file.member().name()) : path;
+}
+
 int64_t UploadBytesOf(const v1::Source& source) {
   if (!source.has_upload()) return source.picture().upload_bytes();
   const auto spec = wire::SpecFromWire(source.upload().dtype(), source.upload().shape());
@@ -49,7 +54,9 @@ absl::Status Sources::AddAll(const v1::Batch& batch) {
   RETURN_IF_ERROR(ReceiveIfPictures(batch));
   const absl::Span<const v1::Source* const> sources(batch.sources().data(), batch.sources_size());
   for (const v1::Source* source : sources) {
-    RETURN_IF_ERROR(call_.Hold(kBytesPerSource + (4 * std::ssize(source->file().path()))));
+    const v1::FileSource& file = source->file();
+    const int64_t name_bytes = std::ssize(file.path()) + std::ssize(file.member().name());
+    RETURN_IF_ERROR(call_.Hold(kBytesPerSource + (4 * name_bytes)));
   }
   ASSIGN_OR_RETURN(std::vector<OpenedFile> files, OpenFiles(sources));
   for (const v1::Source* source : sources) {
@@ -57,7 +64,7 @@ absl::Status Sources::AddAll(const v1::Batch& batch) {
     if (const absl::Status status = Open(*source, std::move(files[inputs_.size()])); !status.ok()) {
       return Annotate(status, absl::StrFormat("sources[%d]", inputs_.size()));
     }
-    if (source->has_file()) inputs_.back().name = internal::Quoted(source->file().path());
+    if (source->has_file()) inputs_.back().name = NameOf(source->file());
   }
   Finish();
   return absl::OkStatus();
@@ -142,8 +149,7 @@ absl::StatusOr<std::vector<Sources::OpenedFile>> Sources::OpenFiles(
     if (!sources[i]->has_file()) return absl::OkStatus();
     files[i] = internal::Waiter::OutOfMemory();  // if it throws
     files[i] = OpenFile(sources[i]->file());
-    return Forgives(files[i].status(), sources[i]->file().version()) ? absl::OkStatus()
-                                                                     : files[i].status();
+    return Forgives(files[i].status(), sources[i]->file()) ? absl::OkStatus() : files[i].status();
   };
   // Each error is kept with its file, so that they are reported in the order of the sources.
   storage->ForEach(std::ssize(sources), open).IgnoreError();
@@ -176,7 +182,12 @@ Sources::OpenedFile Sources::OpenFile(const v1::FileSource& file) {
   choice.raw_offset = file.raw().offset();
   choice.raw_big_endian = file.raw().big_endian();
   choice.picture = ChoiceOf(file.picture());
-  return files_->Open(file.path(), choice, file.version());
+  if (const v1::TarMember& member = file.member(); file.has_member()) {
+    choice.member = internal::TarMember{member.name(), member.offset(), member.byte_count()};
+  }
+  if (file.version() != kUnopened) return files_->Open(file.path(), choice, file.version());
+  ASSIGN_OR_RETURN(const internal::OpenTensor opened, files_->Open(file.path(), choice, ""));
+  return Annotate(internal::CheckVersion(opened.version, file.version()), NameOf(file));
 }
 
 absl::Status Sources::AddFile(const v1::FileSource& source, OpenedFile file) {
@@ -185,7 +196,7 @@ absl::Status Sources::AddFile(const v1::FileSource& source, OpenedFile file) {
     stored_.resize(inputs_.size());
     stored_.push_back({std::move(file->chunks), std::move(file->attributes)});
   }
-  RETURN_IF_ERROR(Push(std::move(file), source.version()));
+  RETURN_IF_ERROR(Push(std::move(file), source));
   if (!inputs_.back().error.ok()) versions_.back() = kUnopened;
   return absl::OkStatus();
 }
@@ -225,13 +236,16 @@ internal::PictureChoice Sources::ChoiceOf(const v1::PictureOptions& options) con
 }
 
 // A file of which a version was asked for has opened before, and some of it may have been sent.
-bool Sources::Forgives(const absl::Status& status, const std::string& required) const {
+// But a tar's version is known without opening its members, and while it holds, so do their faults.
+bool Sources::Forgives(const absl::Status& status, const v1::FileSource& file) {
+  const std::string& required = file.version();
   return forgives_ && internal::IsFaultOfData(status) &&
-         (required.empty() || required == kUnopened);
+         (required.empty() || required == kUnopened ||
+          files_->IsTarOfVersion(file.path(), required));
 }
 
-absl::Status Sources::Push(OpenedFile opened, const std::string& required) {
-  if (!opened.ok() && !Forgives(opened.status(), required)) return opened.status();
+absl::Status Sources::Push(OpenedFile opened, const v1::FileSource& file) {
+  if (!opened.ok() && !Forgives(opened.status(), file)) return opened.status();
   internal::Graph::Input& input = inputs_.emplace_back();
   if (!opened.ok()) {
     input.error = opened.status();
@@ -242,7 +256,7 @@ absl::Status Sources::Push(OpenedFile opened, const std::string& required) {
   drafts_.insert(drafts_.end(), opened->drafts.begin(), opened->drafts.end());
   nodes_.push_back(std::move(opened->node));
   versions_.push_back(std::move(opened->version));
-  return call_.Hold(kBytesPerSource * std::ssize(opened->drafts));
+  return call_.Hold(kBytesPerSource * (std::ssize(opened->drafts) + (opened->is_member ? 1 : 0)));
 }
 
 void Sources::Finish() {

@@ -74,10 +74,11 @@ class Sources {
   absl::Status OpenPicture(const v1::Picture& picture);
   absl::Status ReceiveIfPictures(const v1::Batch& batch);
   absl::StatusOr<internal::ByteRange> NextUpload(int64_t bytes);
-  bool Forgives(const absl::Status& status, const std::string& required) const;
+  bool Forgives(const absl::Status& status, const v1::FileSource& file);
   internal::PictureChoice ChoiceOf(const v1::PictureOptions& options) const;
-  // For a source that may be a bad sample's. `required` is the version that was asked for.
-  absl::Status Push(OpenedFile opened, const std::string& required = "");
+  // For a source that may be a bad sample's. `file` is empty unless the source is one.
+  absl::Status Push(OpenedFile opened,
+                    const v1::FileSource& file = v1::FileSource::default_instance());
   void Finish();
 
   Call& call_;

@@ -11,7 +11,7 @@ namespace {
 // A seed is valid, so that fuzzing starts deep. An input that once failed is named crash-*.
 TEST(FuzzReplayTest, SeedsAreAcceptedAndPastFindingsAreHarmless) {
   for (const char* name : {"request", "batch", "npy", "safetensors", "expression", "picture", "npz",
-                           "nifti", "hdf5_chunk", "zarr", "zarr_shard"}) {
+                           "nifti", "hdf5_chunk", "zarr", "zarr_shard", "tar"}) {
     int seeds = 0;
     for (const auto& file : std::filesystem::directory_iterator(std::string(SEEDS "/") + name)) {
       std::ostringstream content;

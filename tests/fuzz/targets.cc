@@ -229,6 +229,7 @@ Target FindTarget(std::string_view name) {
   if (name == "picture") return Picture;
   if (name == "npz" || name == "nifti") return Volume;
   if (name == "zarr" || name == "zarr_shard") return Zarr;
+  if (name == "tar") return Tar;
   if (name == "hdf5_chunk") return Hdf5Chunk;
   if (name == "npy") return Npy;
   if (name == "safetensors") return Safetensors;

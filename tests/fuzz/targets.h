@@ -10,6 +10,7 @@ using Target = bool (*)(std::string_view input);
 
 bool Picture(std::string_view input);
 bool Volume(std::string_view input);
+bool Tar(std::string_view input);
 bool Zarr(std::string_view input);
 bool Hdf5Chunk(std::string_view input);
 

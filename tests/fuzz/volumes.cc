@@ -1,8 +1,9 @@
-// The targets for Zarr, .npz, NIfTI, and those filters of HDF5 that no library undoes for us.
+// The targets for Zarr, .npz, NIfTI, tar, and those filters of HDF5 that no library undoes for us.
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "base/errors.h"
 #include "codecs/hdf5_filters.h"
 #include "formats/file_set.h"
+#include "formats/tar.h"
 #include "graph/pipeline.h"
 #include "storage/data_root.h"
 #include "tests/fuzz/targets.h"
@@ -57,7 +59,7 @@ class OneChunkStore final : public internal::Storage {
   }
 
   absl::Status Scan(const std::string& /*path*/, NameVisitor visit) const override {
-    return visit(name_);
+    return visit(name_, true);
   }
 
  private:
@@ -106,13 +108,63 @@ bool ReadsTheSame(const internal::Storage& storage, const std::string& path) {
   return held.has_value();
 }
 
+bool OnFileOf(std::string_view content,
+              bool (*check)(const internal::Storage&, const std::string& path)) {
+  const internal::Descriptor descriptor(memfd_create("fuzz", 0));
+  if (write(descriptor.get(), content.data(), content.size()) != std::ssize(content)) std::abort();
+  return check(internal::DataRoot::Anywhere(), "/proc/self/fd/" + std::to_string(descriptor.get()));
+}
+
+// Every listed member lies after the one before, and what opens there has its size and content.
+bool MembersOpen(const internal::Storage& storage, const std::string& path) {
+  internal::FileSet files(storage, nullptr, nullptr);
+  int64_t end = 0;
+  const absl::Status listed = files.List(path, std::nullopt, [&](const auto& member) {
+    if (member.offset == 0) return false;  // another format
+    if (member.offset < end + internal::kTarBlockBytes) std::abort();
+    end = member.offset + member.bytes;
+    const auto named = files.Open(path, {.name = member.name}, member.version);
+    if (named.ok() && *ByteCount(named->tensor.spec) <= kLargestChunked) {
+      ReadVolume(*named, kLargestVolume);
+    }
+    // From offset 1, so that no header of its own is looked for.
+    const auto raw = files.Open(path,
+                                {.dtype = Dtype::kUint8,
+                                 .raw_shape = Shape{-1},
+                                 .raw_offset = 1,
+                                 .member = internal::TarMember{"", member.offset, member.bytes}},
+                                member.version);
+    if (!raw.ok()) return true;
+    const auto bytes = ReadVolume(*raw, kLargestVolume);
+    if (!bytes || std::ssize(*bytes) != member.bytes - 1) std::abort();
+    const std::string_view text(reinterpret_cast<const char*>(bytes->data()), bytes->size());
+    if (!member.content.empty() && member.content.substr(1) != text) std::abort();
+    return true;
+  });
+  return listed.ok() && end > 0;
+}
+
+// No mutation would find a header's checksum.
+std::string WithTarChecksums(std::string tar) {
+  constexpr size_t kBlock = internal::kTarBlockBytes;
+  for (size_t at = 0; at + kBlock <= tar.size(); at += kBlock) {
+    if (tar.compare(at + 257, 5, "ustar") != 0) continue;
+    tar.replace(at + 148, 8, 8, ' ');
+    const auto* const block = reinterpret_cast<const uint8_t*>(tar.data() + at);
+    tar.replace(at + 148, 7, absl::StrFormat("%07o", std::accumulate(block, block + kBlock, 0)));
+  }
+  return tar;
+}
+
 }  // namespace
 
-bool Volume(std::string_view input) {
-  const internal::Descriptor descriptor(memfd_create("fuzz", 0));
-  if (write(descriptor.get(), input.data(), input.size()) != std::ssize(input)) std::abort();
-  return ReadsTheSame(internal::DataRoot::Anywhere(),
-                      "/proc/self/fd/" + std::to_string(descriptor.get()));
+bool Volume(std::string_view input) { return OnFileOf(input, ReadsTheSame); }
+
+// As it is, and then with the checksums and the closing zeros that it should have.
+bool Tar(std::string_view input) {
+  OnFileOf(input, MembersOpen);
+  return OnFileOf(WithTarChecksums(std::string(input)).append(3 * internal::kTarBlockBytes, '\0'),
+                  MembersOpen);
 }
 
 // A line of metadata, and then a chunk or a shard.

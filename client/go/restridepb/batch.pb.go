@@ -343,7 +343,7 @@ func (*SampleInput_Source) isSampleInput_Input() {}
 func (*SampleInput_Part) isSampleInput_Input() {}
 
 // What became of a sample. A reply has the reports of the samples that its range touches, each before
-// the sample's first byte. A resumed call may repeat one, and it is then the same.
+// the sample's first byte. A call that resumes within a sample has its report again, unchanged.
 type SampleReport struct {
 	state         protoimpl.MessageState
 	sizeCache     protoimpl.SizeCache

@@ -52,24 +52,28 @@ class BatchUploadHeader(_message.Message):
     def __init__(self, batch: _Optional[_Union[_batch_pb2.Batch, _Mapping]] = ..., range: _Optional[_Union[_tensor_pb2.OutputRange, _Mapping]] = ..., overlap: bool = ...) -> None: ...
 
 class Entry(_message.Message):
-    __slots__ = ["byte_count", "dtype", "foreign_dtype", "kind", "name", "shape", "source_version", "stored"]
+    __slots__ = ["byte_count", "content", "dtype", "foreign_dtype", "kind", "name", "offset", "shape", "source_version", "stored"]
     BYTE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     FOREIGN_DTYPE_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     SOURCE_VERSION_FIELD_NUMBER: _ClassVar[int]
     STORED_FIELD_NUMBER: _ClassVar[int]
     byte_count: int
+    content: bytes
     dtype: _tensor_pb2.Dtype
     foreign_dtype: str
     kind: EntryKind
     name: str
+    offset: int
     shape: _containers.RepeatedScalarFieldContainer[int]
     source_version: str
     stored: StoredInfo
-    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[EntryKind, str]] = ..., byte_count: _Optional[int] = ..., dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., foreign_dtype: _Optional[str] = ..., source_version: _Optional[str] = ..., stored: _Optional[_Union[StoredInfo, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[EntryKind, str]] = ..., byte_count: _Optional[int] = ..., dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., foreign_dtype: _Optional[str] = ..., source_version: _Optional[str] = ..., stored: _Optional[_Union[StoredInfo, _Mapping]] = ..., offset: _Optional[int] = ..., content: _Optional[bytes] = ...) -> None: ...
 
 class ExplainRequest(_message.Message):
     __slots__ = ["batch", "operations", "overlap", "source", "spec"]

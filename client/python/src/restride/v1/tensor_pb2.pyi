@@ -30,20 +30,22 @@ PICTURE_MODE_UNCHANGED: PictureMode
 PICTURE_MODE_UNSPECIFIED: PictureMode
 
 class FileSource(_message.Message):
-    __slots__ = ["dtype", "path", "picture", "raw", "tensor", "version"]
+    __slots__ = ["dtype", "member", "path", "picture", "raw", "tensor", "version"]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     PICTURE_FIELD_NUMBER: _ClassVar[int]
     RAW_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     dtype: Dtype
+    member: TarMember
     path: str
     picture: PictureOptions
     raw: RawLayout
     tensor: str
     version: str
-    def __init__(self, path: _Optional[str] = ..., tensor: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., raw: _Optional[_Union[RawLayout, _Mapping]] = ..., version: _Optional[str] = ..., picture: _Optional[_Union[PictureOptions, _Mapping]] = ...) -> None: ...
+    def __init__(self, path: _Optional[str] = ..., tensor: _Optional[str] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., raw: _Optional[_Union[RawLayout, _Mapping]] = ..., version: _Optional[str] = ..., picture: _Optional[_Union[PictureOptions, _Mapping]] = ..., member: _Optional[_Union[TarMember, _Mapping]] = ...) -> None: ...
 
 class OutputRange(_message.Message):
     __slots__ = ["length", "offset"]
@@ -112,6 +114,16 @@ class Source(_message.Message):
     tensor: Tensor
     upload: TensorSpec
     def __init__(self, tensor: _Optional[_Union[Tensor, _Mapping]] = ..., file: _Optional[_Union[FileSource, _Mapping]] = ..., upload: _Optional[_Union[TensorSpec, _Mapping]] = ..., picture: _Optional[_Union[Picture, _Mapping]] = ...) -> None: ...
+
+class TarMember(_message.Message):
+    __slots__ = ["byte_count", "name", "offset"]
+    BYTE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    byte_count: int
+    name: str
+    offset: int
+    def __init__(self, name: _Optional[str] = ..., offset: _Optional[int] = ..., byte_count: _Optional[int] = ...) -> None: ...
 
 class Tensor(_message.Message):
     __slots__ = ["data", "dtype", "shape"]
