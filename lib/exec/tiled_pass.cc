@@ -339,7 +339,9 @@ Pass::Estimate TiledPass::Meet(const Demand& demand, Input input) const {
       const double tiles = elements / static_cast<double>(tile.wanted.count());
       const int64_t bytes = tile.input.elements() * width;
       needed.bytes += tiles * static_cast<double>(bytes);
-      const bool in_rows = bytes < HullOf(tile.input, terms_.input).size();
+      // Above blocks, nodes take a box in one read.
+      const bool in_rows =
+          input.backing != Backing::kBlocks && bytes < HullOf(tile.input, terms_.input).size();
       needed.reads += tiles * static_cast<double>(in_rows ? tile.input.count[0] : 1);
       return absl::CancelledError();
     };

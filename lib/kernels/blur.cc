@@ -9,6 +9,7 @@
 #include <memory>
 #include <type_traits>
 
+#include "absl/types/span.h"
 #include "base/arithmetic.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -51,70 +52,129 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::CappedTag<float, kWidestVectorBytes / sizeof(float)>;
 using Ints = hn::Rebind<int32_t, Floats>;
-using Bytes = hn::Rebind<uint8_t, Floats>;
+using Filter = absl::Span<const float>;
 
 constexpr int64_t kLanes = hn::MaxLanes(Floats());
 constexpr int64_t kVectors = 6;  // which share a weight, and hide the time of an addition
 constexpr int64_t kBlock = kVectors * kLanes;
 static_assert(kStripElements % kBlock == 0);
 
+using Sums = hn::Vec<Floats>[kVectors];
+
+HWY_INLINE hn::Vec<Floats> Weighted(float weight, hn::Vec<Floats> values) {
+  return hn::Mul(hn::Set(Floats(), weight), values);
+}
+
+// Adds up a block of lines[-radius] to lines[radius], whose values came from a T.
 template <typename T>
-HWY_INLINE void Widen(const std::byte* from, int64_t count, float* to) {
-  if constexpr (std::is_same_v<T, float>) {
-    std::memcpy(to, from, count * sizeof(float));
-  } else {
-    const auto* const bytes = reinterpret_cast<const uint8_t*>(from);
-    int64_t i = 0;
-    for (; i + kLanes <= count; i += kLanes) {
-      const auto ints = hn::PromoteTo(Ints(), hn::LoadU(Bytes(), bytes + i));
-      hn::StoreU(hn::ConvertTo(Floats(), ints), Floats(), to + i);
+HWY_INLINE void Convolve(Filter filter, const float* const* lines, int64_t at, Sums& sums) {
+  for (int64_t v = 0; v < kVectors; ++v) {
+    sums[v] = Weighted(filter[0], hn::LoadU(Floats(), lines[0] + at + (v * kLanes)));
+  }
+  for (int64_t k = 1; k < std::ssize(filter); ++k) {
+    for (int64_t v = 0; v < kVectors; ++v) {
+      const auto a = hn::LoadU(Floats(), lines[-k] + at + (v * kLanes));
+      const auto b = hn::LoadU(Floats(), lines[k] + at + (v * kLanes));
+      // The sum of two floats of the input could overflow.
+      sums[v] = hn::Add(sums[v], std::is_same_v<T, float>
+                                     ? hn::Add(Weighted(filter[k], a), Weighted(filter[k], b))
+                                     : Weighted(filter[k], hn::Add(a, b)));
     }
-    for (; i < count; ++i) to[i] = bytes[i];
   }
 }
 
-struct KeepSum {
-  static HWY_INLINE void Store(hn::Vec<Floats> sum, float* to) { hn::Store(sum, Floats(), to); }
-};
-
-struct FinishSum {
-  static HWY_INLINE void Store(hn::Vec<Floats> sum, float* to) {
-    const auto nan = hn::Set(Floats(), std::numeric_limits<float>::quiet_NaN());
-    hn::Store(hn::IfThenElse(hn::IsNaN(sum), nan, sum), Floats(), to);
+HWY_INLINE void Finish(const Sums& sums, float* to) {
+  const auto nan = hn::Set(Floats(), std::numeric_limits<float>::quiet_NaN());
+  for (int64_t v = 0; v < kVectors; ++v) {
+    hn::Store(hn::IfThenElse(hn::IsNaN(sums[v]), nan, sums[v]), Floats(), to + (v * kLanes));
   }
+}
 
-  // Adding 2^23 rounds the sum, and leaves it in the low bits. Highway 1.0.3 gets TruncateTo wrong
-  // for AVX-512.
-  static HWY_INLINE void Store(hn::Vec<Floats> sum, uint8_t* to) {
-    const auto bits = hn::BitCast(Ints(), hn::Add(sum, hn::Set(Floats(), 0x1p23F)));
-    hn::StoreU(hn::DemoteTo(Bytes(), hn::And(bits, hn::Set(Ints(), 0xFF))), Bytes(), to);
+// Adding 2^23 rounds a sum, and leaves it in the low bits.
+HWY_INLINE hn::Vec<Ints> Rounded(hn::Vec<Floats> sum) {
+  return hn::BitCast(Ints(), hn::Add(sum, hn::Set(Floats(), 0x1p23F)));
+}
+
+#if HWY_TARGET == HWY_SCALAR
+
+using WideByte = float;
+
+HWY_INLINE void Widen(const uint8_t* from, int64_t count, float* to) {
+  std::copy_n(from, count, to);
+}
+
+HWY_INLINE void Finish(const Sums& sums, uint8_t* to) {
+  for (int64_t v = 0; v < kVectors; ++v) to[v] = hn::GetLane(Rounded(sums[v]));
+}
+
+#else
+
+// Bytes become words, which halves the loads that straddle lines of the cache. Their sums are then
+// in pairs of vectors, one with the even elements and one with the odd, until they are finished.
+using WideByte = int16_t;
+using Words = hn::Repartition<int16_t, Floats>;
+using Bytes = hn::Rebind<uint8_t, Words>;
+
+HWY_INLINE void Widen(const uint8_t* from, int64_t count, int16_t* to) {
+  const int64_t last = count - (2 * kLanes);
+  const auto widen = [&](int64_t at) HWY_ATTR {
+    hn::StoreU(hn::PromoteTo(Words(), hn::LoadU(Bytes(), from + at)), Words(), to + at);
+  };
+  if (last < 0) {
+    for (int64_t at = 0; at < count; ++at) to[at] = from[at];
+    return;
   }
-};
+  for (int64_t at = 0; at < last; at += 2 * kLanes) widen(at);
+  widen(last);
+}
 
-// Adds up lines[-radius] to lines[radius], in whole blocks.
-template <typename T, typename Ending, typename Out>
-HWY_NOINLINE void Convolve(const BlurAxis& axis, const float* const* lines, int64_t count,
-                           Out* to) {
-  const float* const weights = axis.weights.data();
-  const int64_t radius = axis.radius();
+template <typename T>
+HWY_INLINE void Convolve(Filter filter, const int16_t* const* lines, int64_t at, Sums& sums) {
+  const auto load = [&](int64_t k, int64_t v)
+                        HWY_ATTR { return hn::LoadU(Words(), lines[k] + at + (v * kLanes)); };
+  const auto half = [](hn::Vec<Words> words, bool odd) HWY_ATTR {
+    const auto both = hn::BitCast(Ints(), words);
+    return hn::ConvertTo(Floats(),
+                         odd ? hn::ShiftRight<16>(both) : hn::And(both, hn::Set(Ints(), 0xFFFF)));
+  };
+  for (int64_t v = 0; v < kVectors; ++v) {
+    sums[v] = Weighted(filter[0], half(load(0, v / 2 * 2), v % 2 == 1));
+  }
+  for (int64_t k = 1; k < std::ssize(filter); ++k) {
+    for (int64_t v = 0; v < kVectors; v += 2) {
+      const auto words = hn::Add(load(-k, v), load(k, v));
+      sums[v] = hn::Add(sums[v], Weighted(filter[k], half(words, false)));
+      sums[v + 1] = hn::Add(sums[v + 1], Weighted(filter[k], half(words, true)));
+    }
+  }
+}
+
+HWY_INLINE void Finish(const Sums& sums, uint8_t* to) {
+  for (int64_t v = 0; v < kVectors; v += 2) {
+    const auto words = hn::OddEven(hn::BitCast(Words(), hn::ShiftLeft<16>(Rounded(sums[v + 1]))),
+                                   hn::BitCast(Words(), Rounded(sums[v])));
+    hn::StoreU(hn::DemoteTo(Bytes(), words), Bytes(), to + (v * kLanes));
+  }
+}
+
+#endif
+
+// These two work in whole blocks.
+template <typename T, typename Wide>
+HWY_NOINLINE void BlurAcross(Filter filter, const Wide* const* lines, int64_t count, float* to) {
   for (int64_t at = 0; at < count; at += kBlock) {
-    hn::Vec<Floats> sums[kVectors];
-    for (int64_t v = 0; v < kVectors; ++v) {
-      sums[v] =
-          hn::Mul(hn::Set(Floats(), weights[0]), hn::LoadU(Floats(), lines[0] + at + (v * kLanes)));
-    }
-    for (int64_t k = 1; k <= radius; ++k) {
-      const auto weight = hn::Set(Floats(), weights[k]);
-      for (int64_t v = 0; v < kVectors; ++v) {
-        const auto a = hn::LoadU(Floats(), lines[-k] + at + (v * kLanes));
-        const auto b = hn::LoadU(Floats(), lines[k] + at + (v * kLanes));
-        // The sum of two floats of the input could overflow.
-        sums[v] = hn::Add(sums[v], std::is_same_v<T, float>
-                                       ? hn::Add(hn::Mul(weight, a), hn::Mul(weight, b))
-                                       : hn::Mul(weight, hn::Add(a, b)));
-      }
-    }
-    for (int64_t v = 0; v < kVectors; ++v) Ending::Store(sums[v], to + at + (v * kLanes));
+    Sums sums;
+    Convolve<T>(filter, lines, at, sums);
+    for (int64_t v = 0; v < kVectors; ++v) hn::Store(sums[v], Floats(), to + at + (v * kLanes));
+  }
+}
+
+template <typename T>
+HWY_NOINLINE void BlurDown(Filter filter, const float* const* lines, int64_t count, T* to) {
+  for (int64_t at = 0; at < count; at += kBlock) {
+    Sums sums;
+    Convolve<T>(filter, lines, at, sums);
+    Finish(sums, to + at);
   }
 }
 
@@ -129,7 +189,7 @@ class StripBlur {
         output_(output),
         count_(output.columns.count * output.channels),
         pitch_(RoundUp(count_, kBlock)),
-        padded_(scratch),
+        padded_(reinterpret_cast<Wide*>(scratch)),
         ring_(scratch + PaddedRowElements(rule)),
         ring_rows_(RingRows(rule)),
         next_row_(std::max<int64_t>(output.rows.first - rule.rows.radius(), 0)) {
@@ -147,19 +207,21 @@ class StripBlur {
     for (int64_t row = 0; row < output_.rows.count; ++row) {
       std::copy_n(window + 1, 2 * radius, window);
       window[2 * radius] = Row(output_.rows.first + row + radius);
-      Convolve<T, FinishSum>(rule_.rows, window + radius, count_, line);
+      BlurDown(rule_.rows.weights, window + radius, count_, line);
       Deliver(line, output_.data + (row * output_.rows.stride_bytes));
     }
   }
 
  private:
+  using Wide = std::conditional_t<std::is_same_v<T, float>, float, WideByte>;
+
   // A row that has been blurred along its length. It stays for as long as it is within the radius.
   const float* Row(int64_t index) {
     index = Reflect(index, rule_.rows.extent);
     for (; next_row_ <= index; ++next_row_) {
       Load(input_.data + ((next_row_ - input_.rows.first) * input_.rows.stride_bytes));
-      Convolve<T, KeepSum>(rule_.columns, shifted_ + rule_.columns.radius(), count_,
-                           ring_ + (next_row_ % ring_rows_ * pitch_));
+      BlurAcross<T>(rule_.columns.weights, shifted_ + rule_.columns.radius(), count_,
+                    ring_ + (next_row_ % ring_rows_ * pitch_));
     }
     return ring_ + (index % ring_rows_ * pitch_);
   }
@@ -170,12 +232,17 @@ class StripBlur {
     const int64_t extent = rule_.columns.extent;
     const int64_t end = output_.columns.last() + 1 + rule_.columns.radius();
     const bool dense = stride == channels * int64_t{sizeof(T)};
-    float* to = padded_;
+    Wide* to = padded_;
     for (int64_t column = output_.columns.first - rule_.columns.radius(); column < end;) {
       const bool inside = column >= 0 && column < extent;
       const int64_t pixels = dense && inside ? std::min(end, extent) - column : 1;
-      Widen<T>(row + ((Reflect(column, extent) - input_.columns.first) * stride), pixels * channels,
-               to);
+      const std::byte* const from =
+          row + ((Reflect(column, extent) - input_.columns.first) * stride);
+      if constexpr (std::is_same_v<T, float>) {
+        std::memcpy(to, from, pixels * channels * sizeof(T));
+      } else {
+        Widen(reinterpret_cast<const uint8_t*>(from), pixels * channels, to);
+      }
       column += pixels;
       to += pixels * channels;
     }
@@ -198,11 +265,11 @@ class StripBlur {
   const OutputPlane output_;
   const int64_t count_;  // elements in a row
   const int64_t pitch_;
-  float* const padded_;
+  Wide* const padded_;
   float* const ring_;
   const int64_t ring_rows_;
   int64_t next_row_;
-  const float* shifted_[(2 * kMostBlurRadius) + 1];  // `padded_`, from each of its first pixels on
+  const Wide* shifted_[(2 * kMostBlurRadius) + 1];  // `padded_`, from each of its first pixels on
 };
 
 template <typename T>

@@ -10,6 +10,7 @@
 #include "hwy/foreach_target.h"  // must come before highway.h
 // clang-format off
 #include "hwy/highway.h"
+#include "kernels/warp_bytes-inl.h"
 #include "kernels/warp_samplers-inl.h"
 // clang-format on
 
