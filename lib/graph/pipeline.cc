@@ -102,7 +102,8 @@ absl::Status Pipeline::ChooseRoutes(absl::Span<const NodePtr> sources,
 
   KeepAllowance allowance;
   if (const Budget budget(options.memory_budget); options.may_keep) {
-    allowance = {budget.cheaply_kept(), budget.kept()};
+    // What is kept stays until the call ends, so a modest saving for each sample would add up.
+    allowance = {graph_->samples().empty() ? budget.cheaply_kept() : 0, budget.kept()};
   }
   std::vector<Backing> backings(chains.size());
   for (size_t i = 0; i < chains.size(); ++i) {

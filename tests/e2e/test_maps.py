@@ -301,6 +301,18 @@ def test_a_map_needs_memory_for_one_sample_and_not_for_all(data_root, save):
             run(stub, batch_of([path], [crop(4000)]))
 
 
+def test_planned_memory_grows_with_the_samples_only_by_their_plans(stub, save):
+    path = save("photo.jpg", encoded(photo(0, 375, 500)))
+    shift = {"affine": {"shift_x": uniform(-40, 40), "shift_y": uniform(-40, 40)}}
+    turn = {"affine": {"degrees": uniform(-45, 45)}}
+    steps = [crop(224), FLIP, shift, {"equalize": {}}, turn, shift, {"channels_first": {}}]
+    few, many = (
+        stub.Explain(pb.ExplainRequest(batch=batch_of([path] * count, steps))).memory_bytes
+        for count in (100, 1100)
+    )
+    assert (many - few) / 1000 < 224 * 224 * 3 / 4  # so no picture is kept
+
+
 def nested(depth, **fields):
     return FLIP if depth == 0 else {"group": {"steps": [nested(depth - 1, **fields)], **fields}}
 

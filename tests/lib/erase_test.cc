@@ -86,8 +86,8 @@ TEST(NoiseTest, IsNormalAlongPositionsAndAlongSeeds) {
                 expected, 4 * std::sqrt(expected));
   }
   EXPECT_LT(KolmogorovDistance({values.begin(), values.begin() + (kCount / 8)}), 1.95);
-  std::vector<float> firsts;
-  for (uint64_t seed = 0; seed < 20'000; ++seed) firsts.push_back(NoiseAt(seed, 0, 1)[0]);
+  std::vector<float> firsts(20'000);
+  for (uint64_t seed = 0; seed < firsts.size(); ++seed) firsts[seed] = NoiseAt(seed, 0, 1)[0];
   EXPECT_LT(KolmogorovDistance(firsts), 1.95);
 }
 
