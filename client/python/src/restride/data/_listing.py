@@ -54,7 +54,7 @@ def walk(connection: Connection, top: str) -> Generator[Folder, None, None]:
 
 def _list(call: Call, top: str, path: str) -> Folder:
     request = pb.ListTensorsRequest(path=posixpath.join(top, path) if path else top)
-    request.page_size = _PAGE_SIZE
+    request.page_size, request.without_sizes = _PAGE_SIZE, True
     if path.count("/") >= _MAX_DEPTH:
         raise past_limit(
             f"{request.path!r} is more than {_MAX_DEPTH} folders below {top!r}; is there a link "
@@ -67,7 +67,7 @@ def _list(call: Call, top: str, path: str) -> Folder:
         if page.entries and page.entries[0].kind == pb.ENTRY_KIND_TENSOR:
             raise NotFoundError(f"{request.path!r} is a file, not a folder", "FILE_NOT_FOUND")
         for entry in page.entries:
-            if (name := entry.name)[0] != ".":
+            if (name := entry.name)[:1] != ".":
                 names[entry.kind].append(name)
         outside_links += page.outside_links
         if not page.next_page_token:
