@@ -10,6 +10,7 @@ import pytest
 from class_folders import write_classes
 from interpreters import PROGRAMS, run_on_source
 from ranks import torchrun
+from test_web_dataset import numbered, write_tar
 
 from tests.support.processes import REPOSITORY, Server
 
@@ -27,6 +28,8 @@ def write_programs(folder, server):
 
 def test_examples(tmp_path):
     write_classes(tmp_path / "imagenet/train", 20)
+    for shard in range(2):
+        write_tar(tmp_path / f"shards/{shard:03}.tar", numbered(range(4 * shard, 4 * shard + 4)))
     np.save(tmp_path / "tokens.npy", np.arange(1000, dtype=np.uint16))
     with Server("--data-root", tmp_path) as server:
         write_programs(tmp_path, server)

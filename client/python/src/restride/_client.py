@@ -128,7 +128,8 @@ class Client(BaseClient):
         Args:
             path: A .npy, .npz, .safetensors, HDF5, NIfTI, JPEG, PNG or raw file, or the folder of
                 a Zarr store or a checkpoint, relative to the data root.
-            tensor: Its name, or its path inside the store, if there are several.
+            tensor: Its name, or its path inside the store, if there are several. In a tar, the
+                member to which the other arguments apply.
             dtype: For a raw file, whose byte order it gives too, and for bfloat16 and float8 in a
                 .npy file.
             shape: For a raw file, which is row-major. One extent may be -1, for as much as the
@@ -300,5 +301,8 @@ class Client(BaseClient):
         return _queries.infer_format(call, shape, dtype, format, query, base_shape, has_data)
 
     def list_tensors(self, path: PathLike = "") -> list[Entry]:
-        """All entries of a directory under the data root, or the tensors in a file, by name."""
+        """All entries of a directory under the data root, or the tensors in a file, by name.
+
+        Of a tar, its members, in its own order.
+        """
         return _files.list_tensors(Call(self._connection), path)

@@ -33,7 +33,7 @@ class Entry:
     """An item of a listing.
 
     Attributes:
-        name: Within its directory or file. Empty for the tensor of a .npy file.
+        name: Within its directory, tar or file. Empty for the tensor of a .npy file.
         kind: "directory", "file" or "tensor".
         nbytes: Of the file, or of the tensor's data. 0 for a directory.
         shape: None except for a tensor.
@@ -41,6 +41,7 @@ class Entry:
         foreign_dtype: What the file calls any other dtype, such as "F8_E8M0". Such a tensor of a
             .safetensors file opens as bytes, with `dtype="uint8"`. In other formats, whatever
             keeps the tensor from being read, such as text or a codec.
+        offset: Where the data of a tar's member begins. None for anything else.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Entry:
     shape: Shape | None
     dtype: Dtype | None
     foreign_dtype: str | None = None
+    offset: int | None = None
 
 
 class Options(NamedTuple):
@@ -188,6 +190,8 @@ def open_tensors(call: Call, path: PathLike, wrap: Callable[[Chain], _Tensor]) -
                 f"tensor {name!r} of {path!r} cannot be read ({entry.foreign_dtype}); "
                 f"open({path!r}, tensor={name!r}) says how to convert it"
             )
+        elif entry.offset:
+            chains[name] = f"{path!r} is a tar; use open({path!r}, tensor={name!r})"
         else:
             chains[name] = f"{path!r} names no supported dtype for tensor {name!r}; use open"
     return Store(path, chains, wrap)
@@ -230,4 +234,5 @@ def _entry(entry: service_pb2.Entry) -> Entry:
         shape=tuple(entry.shape) if kind == "tensor" else None,
         dtype=_dtypes.from_wire(entry.dtype),
         foreign_dtype=entry.foreign_dtype or None,
+        offset=entry.offset or None,
     )

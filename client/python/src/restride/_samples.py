@@ -14,6 +14,7 @@ from restride._chain import Chain, File, Leaf, Picture
 from restride._connection import Connection
 from restride._errors import invalid
 from restride._lazy_tensor import LazyTensor
+from restride._members import Member
 from restride.v1 import batch_pb2, tensor_pb2
 from restride.v1.batch_pb2 import SampleInput
 
@@ -47,6 +48,8 @@ class Opener:
         return [self._input(connection, i, source) for i, source in enumerate(sources)]
 
     def _input(self, connection: Connection, position: int, source: Any) -> Input:
+        if type(source) is Member:
+            return source.file(self._file_fields)
         if isinstance(source, (str, os.PathLike)):
             return _files.file_at(os.fsdecode(source), self._file_fields)
         if _is_encoded(source):

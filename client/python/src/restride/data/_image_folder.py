@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import posixpath
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -16,14 +16,11 @@ from restride._errors import NotFoundError
 from restride._settings import PathLike
 from restride.data import _index_file, _listing
 from restride.data._columns import Columns
-from restride.data._dataset import Dataset, Digest
+from restride.data._dataset import Digest
+from restride.data._indexed import Indexed
 from restride.data._order import Indices, Seeds
 from restride.data._strings import Strings, StringsBuilder, packed
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-_KIND = "ImageFolder"
 _EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 
 
@@ -39,7 +36,7 @@ class _Index(NamedTuple):
     names: Strings
 
 
-class ImageFolder(Dataset):
+class ImageFolder(Indexed):
     """Samples of `image` and `label`, in the order of torchvision's class of this name.
 
     Attributes:
@@ -47,28 +44,12 @@ class ImageFolder(Dataset):
         class_to_idx: The label of each.
     """
 
+    _KIND = "ImageFolder"
+
     def __init__(self, client: Client, path: PathLike) -> None:
         """Lists `path`, which is relative to the server's data root. It opens no picture."""
         super().__init__(client)
         self._use(_build(client._connection, os.fsdecode(path)))
-
-    @classmethod
-    def load(cls, client: Client, file: _index_file.File) -> Self:
-        """What `save` wrote to a local file. It makes no call."""
-        saved = _index_file.IndexFile(file, _KIND)
-        dataset = cls.__new__(cls)
-        Dataset.__init__(dataset, client)
-        dataset._use(_restore(saved))
-        if "subset" in saved:
-            return dataset.subset(saved.integers("subset", len(dataset)))
-        return dataset
-
-    def save(self, file: _index_file.File) -> None:
-        """Writes the index to a local .npz file, which is replaced in one step."""
-        content: dict[str, Array | Strings] = self._index._asdict()
-        if self._subset is not None:
-            content["subset"] = self._subset
-        _index_file.write(file, _KIND, content)
 
     @property
     def targets(self) -> Indices:
@@ -80,6 +61,12 @@ class ImageFolder(Dataset):
         """The path on the server as `image`, and `label`."""
         [path], [label] = self._look_up(self._rows(self._checked([index])))
         return {"image": path, "label": int(label)}
+
+    def _arrays(self) -> dict[str, Array | Strings]:
+        return self._index._asdict()
+
+    def _restore(self, saved: _index_file.IndexFile) -> None:
+        self._use(_restore(saved))
 
     def _use(self, index: _Index) -> None:
         self._index = index

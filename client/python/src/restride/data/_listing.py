@@ -64,7 +64,7 @@ def _list(call: Call, top: str, path: str) -> Folder:
     outside_links = 0
     while True:
         page = ask(call, "ListTensors", request.SerializeToString(), pb.ListTensorsResponse)
-        if page.entries and page.entries[0].kind == pb.ENTRY_KIND_TENSOR:
+        if page.entries and page.entries[0].source_version:
             raise NotFoundError(f"{request.path!r} is a file, not a folder", "FILE_NOT_FOUND")
         for entry in page.entries:
             if (name := entry.name)[:1] != ".":

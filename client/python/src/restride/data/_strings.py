@@ -19,9 +19,12 @@ class Strings(NamedTuple):
         return len(self.bounds) - 1
 
     def take(self, indices: Indices) -> list[str]:
+        return list(map(bytes.decode, self.take_bytes(indices)))
+
+    def take_bytes(self, indices: Indices) -> list[bytes]:
         text = self.text.data
         spans = zip(self.bounds[indices].tolist(), self.bounds[indices + 1].tolist(), strict=True)
-        return [str(text[begin:end], "utf-8") for begin, end in spans]
+        return [text[begin:end].tobytes() for begin, end in spans]
 
     def all(self) -> list[str]:
         return self.take(np.arange(self.size))
@@ -39,7 +42,9 @@ class StringsBuilder:
         self._bounds = array.array("q", [0])
 
     def extend(self, strings: Sequence[str]) -> None:
-        encoded = list(map(str.encode, strings))
+        self.extend_bytes(list(map(str.encode, strings)))
+
+    def extend_bytes(self, encoded: Sequence[bytes]) -> None:
         lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
         self._bounds.frombytes((len(self._text) + lengths.cumsum()).tobytes())
         self._text += b"".join(encoded)

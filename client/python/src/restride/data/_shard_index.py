@@ -1,0 +1,178 @@
+"""Where the fields of each sample lie in some tar files."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from restride._arrays import Array
+from restride._connection import Call, Connection
+from restride._errors import FailedPreconditionError, NotFoundError
+from restride._queries import ask
+from restride.data._ahead import Ahead, default_depth
+from restride.data._index_file import IndexFile
+from restride.data._order import Indices
+from restride.data._progress import Progress
+from restride.data._strings import Strings, StringsBuilder, packed
+from restride.v1 import service_pb2 as pb
+
+# For each field, its extensions in lower case, with the best first.
+Fields = Mapping[str, Sequence[str]]
+
+_PAGE_SIZE = 20_000
+_METADATA = re.compile(r"__[^/]*__($|/)")
+
+
+class Index(NamedTuple):
+    """Samples go shard by shard, and members sample by sample, one for each field.
+
+    The names here are those of the saved arrays.
+    """
+
+    shards: Strings
+    versions: Strings
+    shard_sizes: Indices  # in samples
+    fields: Strings
+    extensions: Strings  # as the tars spell them
+    keys: Strings
+    # Of each member. The numbers are of the narrowest dtype that holds them.
+    member_extensions: Array
+    member_offsets: Array
+    member_sizes: Array
+    member_contents: Strings  # not text: all the bytes of a very small member, or none
+
+
+class _Shard(NamedTuple):
+    path: str
+    version: str
+    keys: list[str]
+    members: list[tuple[str, int, int, bytes]]  # extension, offset, size and content
+
+
+def build(connection: Connection, paths: Iterable[str], fields: Fields) -> Index:
+    def read(call: Call, path: str) -> _Shard:
+        return _read_shard(call, path, fields)
+
+    shards: list[tuple[str, str, int]] = []
+    numbers: list[list[Array]] = []
+    places: dict[str, int] = {}  # of extensions
+    keys, contents, count = StringsBuilder(), StringsBuilder(), 0
+    with Progress() as progress, Ahead(connection, read, paths, default_depth(connection)) as found:
+        for shard in found:
+            shards.append((shard.path, shard.version, len(shard.keys)))
+            if shard.keys:
+                extensions, offsets, sizes, small = zip(*shard.members, strict=True)
+                chosen = [places.setdefault(extension, len(places)) for extension in extensions]
+                numbers.append([_narrow(np.array(each)) for each in (chosen, offsets, sizes)])
+                keys.extend(shard.keys)
+                contents.extend_bytes(small)
+            count += len(shard.keys)
+            progress.show(f"listing shards: {count:,} samples in {len(shards):,} shards")
+    names, versions, shard_sizes = zip(*shards, strict=True)
+    if not count:
+        others = f", nor have the {len(names) - 1} other shards" if len(names) > 1 else ""
+        raise NotFoundError(f"{names[0]!r} has no samples{others}", "FILE_NOT_FOUND")
+    member_extensions, member_offsets, member_sizes = map(
+        np.concatenate, zip(*numbers, strict=True)
+    )
+    return Index(
+        shards=packed(names),
+        versions=packed(versions),
+        shard_sizes=np.array(shard_sizes, np.int64),
+        fields=packed(list(fields)),
+        extensions=packed(list(places)),
+        keys=keys.finish(),
+        member_extensions=member_extensions,
+        member_offsets=member_offsets,
+        member_sizes=member_sizes,
+        member_contents=contents.finish(),
+    )
+
+
+def to_arrays(index: Index) -> dict[str, Array | Strings]:
+    return {
+        name: value if isinstance(value, Strings) else value.astype(np.int64)
+        for name, value in index._asdict().items()
+    }
+
+
+def restore(saved: IndexFile) -> Index:
+    shards, fields, extensions, keys = map(
+        saved.strings, ("shards", "fields", "extensions", "keys")
+    )
+    sizes = saved.integers("shard_sizes", keys.size + 1, shards.size)
+    members = keys.size * fields.size
+    if sizes.sum() != keys.size or not members:
+        raise saved.damaged(f"its shards and fields do not add up to its {keys.size} samples")
+    return Index(
+        shards=shards,
+        versions=saved.strings("versions", shards.size),
+        shard_sizes=sizes,
+        fields=fields,
+        extensions=extensions,
+        keys=keys,
+        member_extensions=_narrow(saved.integers("member_extensions", extensions.size, members)),
+        member_offsets=_narrow(saved.integers("member_offsets", 1 << 62, members)),
+        member_sizes=_narrow(saved.integers("member_sizes", 1 << 62, members)),
+        member_contents=saved.strings("member_contents", members),
+    )
+
+
+def _narrow(numbers: Array) -> Array:
+    return numbers.astype(np.min_scalar_type(numbers.max()))
+
+
+def _read_shard(call: Call, path: str, fields: Fields) -> _Shard:
+    entries = _list(call, path)
+    shard = _Shard(path, entries[0].source_version if entries else "", [], [])
+    for key, run in itertools.groupby(_named(entries), lambda named: named[0]):
+        sample: dict[str, tuple[str, int, int, bytes]] = {}
+        for _, extension, entry in run:
+            if extension.lower() in sample:
+                raise FailedPreconditionError(
+                    f"{path!r}: sample {key!r} has the extension {extension!r} twice",
+                    "FILE_UNREADABLE",
+                )
+            sample[extension.lower()] = extension, entry.offset, entry.byte_count, entry.content
+        shard.keys.append(key)
+        for field, extensions in fields.items():
+            found = next(filter(None, map(sample.get, extensions)), None)
+            if found is None:
+                raise NotFoundError(
+                    f"{path!r}: sample {key!r} lacks the field {field!r}: it has "
+                    f"{', '.join(map(repr, sample))}, and no {' or '.join(map(repr, extensions))}; "
+                    "a sample's members must be neighbours, as tar --sort=name makes them",
+                    "TENSOR_NOT_FOUND",
+                )
+            shard.members.append(found)
+    return shard
+
+
+def _named(entries: Iterable[pb.Entry]) -> Iterator[tuple[str, str, pb.Entry]]:
+    """The key and extension of each member that belongs to a sample. macOS's ._ files do not."""
+    for entry in entries:
+        name = entry.name
+        start = name.rfind("/") + 1
+        dot = name.find(".", start)
+        if dot > start and not _METADATA.match(name):
+            yield name[:dot], name[dot + 1 :], entry
+
+
+def _list(call: Call, path: str) -> list[pb.Entry]:
+    request = pb.ListTensorsRequest(path=path, page_size=_PAGE_SIZE)
+    entries: list[pb.Entry] = []
+    while True:
+        page = ask(call, "ListTensors", request.SerializeToString(), pb.ListTensorsResponse)
+        entries += page.entries
+        if entries and not entries[-1].offset:
+            raise FailedPreconditionError(
+                f"{path!r} is not a tar file; for those in a folder, give a pattern with *",
+                "FILE_UNREADABLE",
+            )
+        if entries and entries[-1].source_version != entries[0].source_version:
+            raise FailedPreconditionError(f"{path!r} changed while it was listed", "SOURCE_CHANGED")
+        if not page.next_page_token:
+            return entries
+        request.page_token = page.next_page_token
