@@ -186,6 +186,10 @@ absl::Status Inputs::ChooseAllTensors() {
       ASSIGN_OR_RETURN(entries, local_.List(path));
     }
     if (entries.empty()) return Invalid("%s holds no tensors", Quoted(path));
+    if (entries[0].offset > 0) {
+      return Invalid("%s is a tar, whose members need not be tensors; choose them with --tensor",
+                     Quoted(path));
+    }
     std::vector<Entry> odd;  // listings are in order of name
     std::ranges::set_symmetric_difference(listings[0], entries, std::back_inserter(odd), {},
                                           &Entry::name, &Entry::name);

@@ -26,10 +26,11 @@ absl::StatusOr<TensorReader> LocalFiles::Open(const RemoteFile& file) {
                    files_.Open(file.path, ChoiceFor(file), file.version));
   if (opened.is_picture && !file.raw_shape) {
     ASSIGN_OR_RETURN(const internal::ParsedFile parsed, files_.Parse(file.path));
-    const auto read = [encoded = parsed.file](int64_t offset, absl::Span<std::byte> out) {
+    const auto encoded = opened.member ? opened.member : parsed.file;
+    const auto read = [encoded](int64_t offset, absl::Span<std::byte> out) {
       return internal::Annotate(encoded->ReadAt(offset, out), internal::Quoted(encoded->path()));
     };
-    const TensorSpec all_bytes{Dtype::kUint8, {parsed.file->state().size}};
+    const TensorSpec all_bytes{Dtype::kUint8, {encoded->size()}};
     return TensorReader{all_bytes, read, file.picture};
   }
   const internal::OpenTensor& tensor = tensors_.emplace_back(std::move(opened));
@@ -50,6 +51,7 @@ absl::StatusOr<std::vector<Entry>> LocalFiles::List(const std::string& path) {
     Entry& entry = entries.emplace_back();
     entry.name = tensor.name;
     entry.dtype = tensor.dtype;
+    entry.offset = tensor.offset;
     entry.source_version = tensor.version;
     entry.stored.attributes = tensor.attributes;
     return true;

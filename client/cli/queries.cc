@@ -81,6 +81,8 @@ absl::Status RunList(const Arguments& arguments) {
     if (entry.kind == Entry::Kind::kDirectory) {
       json["kind"] = "directory";
       shown += "/";
+    } else if (entry.offset > 0) {
+      json["offset"] = entry.offset;
     } else if (entry.kind == Entry::Kind::kTensor) {
       json["kind"] = "tensor";
       if (entry.dtype) json["dtype"] = DtypeName(*entry.dtype);

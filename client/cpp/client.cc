@@ -245,7 +245,7 @@ absl::StatusOr<Listing> Client::List(const std::string& path, const ListOptions&
       listing.entries.push_back({entry.name(), static_cast<Entry::Kind>(entry.kind()),
                                  entry.byte_count(), wire::FromWire(entry.dtype()),
                                  wire::FromWire(entry.shape()), entry.foreign_dtype(),
-                                 entry.source_version(), stored});
+                                 entry.source_version(), stored, entry.offset()});
     }
     listing.outside_links += page.outside_links();
     request.set_page_token(page.next_page_token());

@@ -58,7 +58,7 @@ struct OpenTensor {
   std::optional<Shape> chunks{};                   // if it is stored in chunks
   std::shared_ptr<const Attributes> attributes{};  // may be null
   bool is_picture = false;
-  bool is_member = false;         // of a tar
+  std::shared_ptr<const SourceFile> member{};  // of a tar, if the tensor is from one
   std::vector<NodePtr> drafts{};  // none, or as `node` after each of the halvings in ops/draft.h
 };
 

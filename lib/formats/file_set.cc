@@ -274,8 +274,10 @@ absl::StatusOr<OpenTensor> FileSet::OpenByShape(const std::string& path,
 // A member has the identity of its tar, so nothing of it goes into the cache.
 absl::StatusOr<OpenTensor> FileSet::OpenInTar(const std::shared_ptr<const SourceFile>& tar,
                                               const TensorChoice& choice) {
+  const std::string name = "member " + Quoted(choice.member->name);
+  ASSIGN_OR_ANNOTATE(const std::shared_ptr<const SourceFile> file, FileInTar(tar, *choice.member),
+                     name);
   const auto open = [&]() -> absl::StatusOr<OpenTensor> {
-    ASSIGN_OR_RETURN(const std::shared_ptr<const SourceFile> file, FileInTar(tar, *choice.member));
     // The size in a listing gives the bytes, even of a picture that has just as many pixels.
     if (choice.dtype == Dtype::kUint8 && choice.raw_shape == Shape{file->size()} &&
         choice.raw_offset == 0 && !choice.name) {
@@ -295,9 +297,9 @@ absl::StatusOr<OpenTensor> FileSet::OpenInTar(const std::shared_ptr<const Source
     return OpenAsRaw(
         file, choice, [&] { return FindCertainFormat(file->path(), *file, start); }, by_header);
   };
-  ASSIGN_OR_ANNOTATE(OpenTensor opened, open(), "member " + Quoted(choice.member->name));
+  ASSIGN_OR_ANNOTATE(OpenTensor opened, open(), name);
   opened.version = VersionOfTar(tar->state());
-  opened.is_member = true;
+  opened.member = file;
   return opened;
 }
 

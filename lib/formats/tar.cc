@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -22,8 +23,8 @@ constexpr int64_t kReadsPerTarWindow = 8;
 
 std::optional<int64_t> WholeNumberIn(std::string_view digits, int base) {
   int64_t number = 0;
-  const char* const end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, number, base);
+  const char* const end = std::to_address(digits.end());
+  const auto [stop, error] = std::from_chars(std::to_address(digits.begin()), end, number, base);
   if (error != std::errc() || stop != end || number < 0) return std::nullopt;
   return number;
 }
@@ -159,7 +160,7 @@ class TarHeader final : public Header {
     if (!last) return Invalid("page_token is not from a listing of this tar");
     const SourceFile& tar = *store.file;
     // Content is raw data, which a hidden file does not give.
-    const absl::Status visible = tar.storage().CheckNotHidden(tar.path(), tar.state());
+    absl::Status visible = tar.storage().CheckNotHidden(tar.path(), tar.state());
     if (IsInterruption(visible)) return visible;
     TensorSummary summary{.version = VersionOfTar(tar.state())};
     const auto offset_of = [](const Item& item) { return item.data.begin; };

@@ -249,14 +249,16 @@ absl::Status Sources::Push(OpenedFile opened, const v1::FileSource& file) {
   internal::Graph::Input& input = inputs_.emplace_back();
   if (!opened.ok()) {
     input.error = opened.status();
-    opened = internal::OpenTensor{{{Dtype::kUint8, {0}}}, "", internal::MakeMemoryNode({})};
+    opened.emplace();
+    opened->tensor.spec = {Dtype::kUint8, {0}};
+    opened->node = internal::MakeMemoryNode({});
   }
   input.tensor = std::move(opened->tensor);
   if (!opened->drafts.empty()) input.first_draft = std::ssize(drafts_);
   drafts_.insert(drafts_.end(), opened->drafts.begin(), opened->drafts.end());
   nodes_.push_back(std::move(opened->node));
   versions_.push_back(std::move(opened->version));
-  return call_.Hold(kBytesPerSource * (std::ssize(opened->drafts) + (opened->is_member ? 1 : 0)));
+  return call_.Hold(kBytesPerSource * (std::ssize(opened->drafts) + (opened->member ? 1 : 0)));
 }
 
 void Sources::Finish() {

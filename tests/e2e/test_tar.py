@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import os
 import subprocess
@@ -19,7 +20,7 @@ from restride.v1 import service_pb2 as pb
 from tests.e2e.test_maps import batch_of, crop, damaged_below, encoded, photo, run
 from tests.e2e.test_npz_and_nifti import nifti
 from tests.support import stock
-from tests.support.processes import MIB, Server
+from tests.support.processes import MIB, Server, cli
 from tests.support.slow_storage import SlowStorage
 
 X = np.arange(24, dtype=np.int16).reshape(2, 3, 4)
@@ -308,3 +309,21 @@ def test_slow_storage_is_walked_once_in_large_reads_and_a_member_is_one_read(tmp
         assert storage.reads == len(sources)
         assert storage.opens <= 2  # the second looks for a change
         assert storage.read_turns < len(sources) / 4
+
+
+def test_the_command_line_opens_a_member(run_each_way, save):
+    save(GOOD)
+    run_each_way("transform @a.tar --tensor 0.jpg -o out.npy")
+    stock.assert_same(np.load("out.npy"), PIXELS)
+    assert (
+        "--tensor"
+        in run_each_way("transform @a.tar --all-tensors -o o.safetensors", status=1).stderr
+    )
+
+
+def test_the_command_line_lists_members(save):
+    save(GOOD)
+    assert json.loads(cli("ls", "a.tar", "--json").stdout)["entries"] == [
+        {"name": "0.jpg", "kind": "file", "byte_count": len(JPEG), "offset": 512},
+        {"name": "1.cls", "kind": "file", "byte_count": 1, "offset": SECOND + 512},
+    ]

@@ -224,8 +224,9 @@ struct Entry {
   // Otherwise what keeps it from being read: a dtype, or a codec. Such a tensor of a .safetensors
   // file opens as Dtype::kUint8.
   std::string foreign_dtype{};
-  std::string source_version{};  // of a tensor, for RemoteFile::version
+  std::string source_version{};  // of a tensor or member, for RemoteFile::version
   StoredInfo stored{};           // of a tensor
+  int64_t offset = 0;            // of the data of a tar's member, which is a kFile; otherwise 0
 };
 
 struct ListOptions {
