@@ -21,7 +21,7 @@ std::shared_ptr<const Cacheable> HeaderCache::Find(const FileState& state) {
   const auto found = by_identity_.find(state.identity);
   if (found == by_identity_.end()) return nullptr;
   const Slots::iterator slot = found->second;
-  if (slot->state != state || absl::Now() - slot->read_at > kMaxAge) {
+  if (slot->state != state || absl::Now() - slot->kept_at > kMaxAge) {
     Drop(slot, dropped);
     return nullptr;
   }
@@ -42,7 +42,7 @@ void HeaderCache::Offer(const FileState& state, absl::Time read_at,
     return;
   }
   while (bytes_ + bytes > capacity_bytes_) Drop(std::prev(slots_.end()), dropped);
-  slots_.push_front({state, read_at, std::move(item)});
+  slots_.push_front({state, absl::Now(), std::move(item)});
   by_identity_[state.identity] = slots_.begin();
   bytes_ += bytes;
 }

@@ -41,7 +41,7 @@ class HeaderCache {
  private:
   struct Slot {
     FileState state;
-    absl::Time read_at;
+    absl::Time kept_at;  // after the reading, which for a large tar may outlast the age limit
     std::shared_ptr<const Cacheable> item;
   };
   using Slots = std::list<Slot>;
