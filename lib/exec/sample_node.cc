@@ -8,13 +8,18 @@
 
 namespace restride::internal {
 
-SampleNode::SampleNode(std::vector<NodePtr> items, const Terms& terms)
+SampleNode::SampleNode(std::vector<NodePtr> items, Kept kept, const Terms& terms)
     : Node([&] {
         Traits traits = Beside(items);
         traits.size = traits.grain = terms.size;
+        for (const auto& node : kept) {
+          traits.backing = std::max(traits.backing, node->input().traits().backing);
+          traits.scratch_bytes += Buffer::Footprint(node->size());
+        }
         return traits;
       }()),
       items_(std::move(items)),
+      kept_(std::move(kept)),
       terms_(terms) {
   for (const NodePtr& item : items_) reach_ = Hull(reach_, item->Reach({0, item->size()}));
 }
@@ -39,12 +44,14 @@ absl::Status SampleNode::Read(int64_t offset, absl::Span<std::byte> out, const R
 }
 
 absl::Status SampleNode::Needs(const Runs& runs, const NeedVisitor& visitor) const {
+  const auto show = [&](const Node& node) {
+    if (node.traits().backing < visitor.least) return absl::OkStatus();
+    return node.Needs({1, node.size(), {}, {{0, 0}}}, visitor);
+  };
   return ForEachRun(runs, [&](ByteRange range, int64_t /*dst*/) {
     if (range.begin > terms_.wanted.begin) return absl::OkStatus();
-    for (const NodePtr& item : items_) {
-      if (item->traits().backing < visitor.least) continue;
-      RETURN_IF_ERROR(item->Needs({1, item->size(), {}, {{0, 0}}}, visitor));
-    }
+    for (const NodePtr& item : items_) RETURN_IF_ERROR(show(*item));
+    for (const auto& node : kept_) RETURN_IF_ERROR(show(node->input()));
     return absl::OkStatus();
   });
 }
@@ -59,6 +66,7 @@ absl::Status SampleNode::Compute(std::byte* out, Run run) const {
     if (!terms_.forgives) return Annotate(status, absl::StrFormat("samples[%d]", terms_.place));
     fault_ = {std::move(status), i};
   }
+  for (const auto& node : kept_) node->Drop();
   if (items_.empty() || !fault_.status.ok()) std::fill_n(out, size(), std::byte{0});
   return absl::OkStatus();
 }

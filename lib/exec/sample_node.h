@@ -2,11 +2,12 @@
 #define RESTRIDE_EXEC_SAMPLE_NODE_H_
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "base/mutex.h"
-#include "exec/node.h"
+#include "exec/kept_node.h"
 
 namespace restride::internal {
 
@@ -21,6 +22,8 @@ struct SampleFault {
 // depend on the range.
 class SampleNode final : public Node {
  public:
+  using Kept = std::vector<std::shared_ptr<const KeptNode>>;
+
   struct Terms {
     int64_t place;  // for errors
     int64_t size;
@@ -30,7 +33,8 @@ class SampleNode final : public Node {
   };
 
   // Without items it is zeros. If it is read in parts, it holds all of itself until the last.
-  SampleNode(std::vector<NodePtr> items, const Terms& terms);
+  // `kept` lie below the items and serve no other sample, so it frees them once it is computed.
+  SampleNode(std::vector<NodePtr> items, Kept kept, const Terms& terms);
 
   // Once some of it has been read.
   SampleFault fault() const;
@@ -44,6 +48,7 @@ class SampleNode final : public Node {
   absl::Status Compute(std::byte* out, Run run) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::vector<NodePtr> items_;
+  const Kept kept_;
   const Terms terms_;
   ByteRange reach_;
   mutable Mutex mutex_;

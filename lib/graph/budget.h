@@ -10,7 +10,8 @@ namespace restride::internal {
 //
 //    1  is left to other clients
 //    4  at most for two slabs: one is computed while the other is sent
-//    4  at most for the scratch of its threads, beyond which it uses fewer
+//    4  at most for the scratch of its threads and what their samples keep, beyond which it uses
+//    fewer
 //   10  at most for tensors that are kept, and 2 of those for a modest saving of work
 //   11  at most for decoded blocks, which get what the request and all of the above leave
 //    1  at most for blocks that are fetched ahead, if there is room when storage keeps it waiting

@@ -203,6 +203,9 @@ absl::StatusOr<Graph> Graph::Builder::Finish(absl::Span<const TensorSpec> items,
     stack.shape.insert(stack.shape.begin(), std::ssize(samples));
     RETURN_IF_ERROR(AddOutput(std::move(stack)));
   }
+  for (int64_t i = 0; i < std::ssize(samples); ++i) {
+    for (const int64_t part : samples[i].parts) graph_.chains_[part].sample = i;
+  }
   graph_.samples_ = std::move(samples);
   graph_.forgives_samples_ = forgives;
   return std::move(graph_);

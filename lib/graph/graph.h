@@ -38,6 +38,7 @@ class Graph {
     bool gives_palette_indices = false;
     int depth = 1;
     int64_t named_after = -1;  // the one input that it comes from, if there is just one
+    int64_t sample = -1;       // of a map, if the chain makes one of its views
   };
 
   // Of a map.

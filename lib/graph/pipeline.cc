@@ -100,11 +100,11 @@ absl::Status Pipeline::ChooseRoutes(absl::Span<const NodePtr> sources,
     }
   }
 
-  KeepAllowance allowance;
-  if (const Budget budget(options.memory_budget); options.may_keep) {
-    // What is kept stays until the call ends, so a modest saving for each sample would add up.
-    allowance = {graph_->samples().empty() ? budget.cheaply_kept() : 0, budget.kept()};
-  }
+  const Budget budget(options.may_keep ? options.memory_budget : 0);
+  KeepAllowance of_call{budget.cheaply_kept(), budget.kept()};
+  // What a sample keeps is part of its thread's scratch.
+  std::vector<KeepAllowance> of_samples(graph_->samples().size(),
+                                        {budget.cheaply_kept(), budget.scratch()});
   std::vector<Backing> backings(chains.size());
   for (size_t i = 0; i < chains.size(); ++i) {
     if (chains[i].source >= 0) backings[i] = sources[chains[i].source]->traits().backing;
@@ -117,6 +117,7 @@ absl::Status Pipeline::ChooseRoutes(absl::Span<const NodePtr> sources,
     if (demands[i].range.empty()) continue;
     RETURN_IF_ERROR(meter(0));
     const Pass::Input kind{chain.source >= 0 && at_hand(sources[chain.source]), backings[i]};
+    KeepAllowance& allowance = chain.sample >= 0 ? of_samples[chain.sample] : of_call;
     ASSIGN_OR_RETURN(routes_[i], ChooseRoute(chain, kind, demands[i], allowance, meter));
     Spread(routes_[i].input, chain.parts, *graph_, demands);
     work += routes_[i].cost;
@@ -130,6 +131,7 @@ absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const Pipeli
   const std::vector<Graph::Chain>& chains = graph_->chains();
   std::vector<NodePtr> nodes(chains.size());
   std::vector<int> stages(chains.size());
+  std::vector<SampleNode::Kept> kept_by_samples(graph_->samples().size());
   const auto join = [&](absl::Span<const int64_t> parts, int& most_stages) {
     std::vector<NodePtr> joined;
     joined.reserve(parts.size());
@@ -159,18 +161,22 @@ absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const Pipeli
                      kMaxNodeDepth);
       }
       if (!kept) continue;
+      if (const int64_t sample = chains[i].sample; sample >= 0) {
+        node = kept_by_samples[sample].emplace_back(std::make_shared<KeptNode>(std::move(node)));
+        continue;
+      }
       kept_bytes_ += Buffer::Footprint(node->size());
       const ByteRange all{0, node->size()};
       ASSIGN_OR_RETURN(node, Schedule(std::move(node), all, options,
                                       Budget(options.memory_budget).call() / 2, meter));
-      node = MakeKeptNode(std::move(node));
+      node = std::make_shared<KeptNode>(std::move(node));
     }
   }
   root_ = join(graph_->results(), stage_count_);
   if (range_.empty()) return absl::OkStatus();
   if (!graph_->samples().empty()) {
     for (const int count : stages) stage_count_ = std::max(stage_count_, count);
-    root_ = JoinSamples(nodes, options);
+    root_ = JoinSamples(nodes, std::move(kept_by_samples), options);
   }
   // Blocks get what is left if the slabs are as large as the cost of decoding could make them.
   SizeSlabs(*root_, INT64_MAX, options);
@@ -179,7 +185,8 @@ absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const Pipeli
   return absl::OkStatus();
 }
 
-NodePtr Pipeline::JoinSamples(absl::Span<const NodePtr> nodes, const PipelineOptions& options) {
+NodePtr Pipeline::JoinSamples(absl::Span<const NodePtr> nodes, std::vector<SampleNode::Kept> kept,
+                              const PipelineOptions& options) {
   const int64_t size = graph_->sample_bytes();
   const auto [first, end] = SamplesIn(range_);
   const bool one_thread = size <= kMostBytesForOneThread && end - first >= options.threads;
@@ -188,10 +195,10 @@ NodePtr Pipeline::JoinSamples(absl::Span<const NodePtr> nodes, const PipelineOpt
   for (int64_t i = first; i < end; ++i) {
     std::vector<NodePtr> items;
     for (const int64_t part : graph_->samples()[i].parts) items.push_back(nodes[part]);
-    joined.push_back(
-        samples_[i] = std::make_shared<const SampleNode>(
-            std::move(items), SampleNode::Terms{i, size, Overlap(range_ - (i * size), {0, size}),
-                                                graph_->forgives_samples(), one_thread}));
+    joined.push_back(samples_[i] = std::make_shared<const SampleNode>(
+                         std::move(items), std::move(kept[i]),
+                         SampleNode::Terms{i, size, Overlap(range_ - (i * size), {0, size}),
+                                           graph_->forgives_samples(), one_thread}));
   }
   // One that is read in parts may end in a slab, and the next begin there.
   sample_bytes_ = std::min<int64_t>(end - first, 2) * Buffer::Footprint(size);

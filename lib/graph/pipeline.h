@@ -74,7 +74,8 @@ class Pipeline {
                             Meter meter);
   absl::Status MakeNodes(absl::Span<const NodePtr> sources, const PipelineOptions& options,
                          Meter meter);
-  NodePtr JoinSamples(absl::Span<const NodePtr> nodes, const PipelineOptions& options);
+  NodePtr JoinSamples(absl::Span<const NodePtr> nodes, std::vector<SampleNode::Kept> kept,
+                      const PipelineOptions& options);
   // `other_bytes` are what the call needs beside those counted so far.
   absl::StatusOr<NodePtr> Schedule(NodePtr node, ByteRange range, const PipelineOptions& options,
                                    int64_t other_bytes, Meter meter);

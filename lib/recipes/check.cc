@@ -23,7 +23,6 @@ using Doubles = google::protobuf::RepeatedField<double>;
 constexpr int kMaxSteps = 1024;
 constexpr int kMaxGroupDepth = 8;
 constexpr int kMaxDraws = 64;
-constexpr int kMaxChannelValues = 1024;
 constexpr int kMaxKernelSize = 257;
 constexpr int kMaxErasedBoxes = 16;
 // To give a picture its axis of channels, and to take a mask's away.
@@ -115,6 +114,8 @@ absl::Status CheckStep(const v1::EraseStep& step) {
 absl::Status CheckStep(const v1::NormalizeStep& step) {
   if (step.mean().empty() || step.stddev().empty()) return Invalid("give both mean and stddev");
   if (std::ranges::count(step.stddev(), 0.0) > 0) return Invalid("stddev has a 0");
+  for (const double mean : step.mean()) RETURN_IF_ERROR(CheckField("mean", mean));
+  for (const double stddev : step.stddev()) RETURN_IF_ERROR(CheckField("stddev", stddev));
   RETURN_IF_ERROR(CheckChannelValues("mean", step.mean()));
   return CheckChannelValues("stddev", step.stddev());
 }

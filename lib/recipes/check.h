@@ -11,6 +11,9 @@ namespace restride::recipes {
 
 using Steps = google::protobuf::RepeatedPtrField<v1::Step>;
 
+// In a list with one for each channel. It keeps a sample's trace within a message.
+inline constexpr int kMaxChannelValues = 64;
+
 // Finds all that is wrong whatever the picture and the seed, or that some seeds would make wrong.
 // The error names the step.
 absl::Status CheckRecipe(const v1::Recipe& recipe);

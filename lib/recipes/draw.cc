@@ -292,10 +292,9 @@ class Drawer {
 
   // It mostly comes last, on floats, which are then spared a transpose.
   absl::Status Erase(const v1::EraseStep& step, Dice& dice) {
-    constexpr int64_t kMostNoisyChannels = 1024;
-    if (step.noise() == v1::ERASE_NOISE_CHANNEL && channels_ > kMostNoisyChannels) {
+    if (step.noise() == v1::ERASE_NOISE_CHANNEL && channels_ > kMaxChannelValues) {
       return Invalid("the picture has %d channels; noise for each takes at most %d", channels_,
-                     kMostNoisyChannels);
+                     kMaxChannelValues);
     }
     const int64_t boxes = step.has_count() ? static_cast<int64_t>(dice.Draw(step.count())) : 1;
     for (int64_t i = 0; i < boxes; ++i) {
@@ -336,7 +335,7 @@ class Drawer {
 
 }  // namespace
 
-absl::Status CheckPicture(const Shape& picture) {
+absl::Status CheckPictureShape(const Shape& picture) {
   const bool has_channels =
       picture.size() == 3 && picture[2] > 0 && internal::EndsInChannels(picture, 1);
   if (picture.size() != 2 && !has_channels) {
@@ -346,7 +345,7 @@ absl::Status CheckPicture(const Shape& picture) {
   return CheckSides({picture[0], picture[1]});
 }
 
-absl::Status CheckMask(const Shape& mask, const Shape& picture) {
+absl::Status CheckMaskShape(const Shape& mask, const Shape& picture) {
   if (mask == Shape{picture[0], picture[1]} || mask == Shape{picture[0], picture[1], 1}) {
     return absl::OkStatus();
   }

@@ -34,8 +34,8 @@ struct Drawing {
 };
 
 // These refuse a shape that is not a picture's, or not that of the picture's mask.
-absl::Status CheckPicture(const Shape& picture);
-absl::Status CheckMask(const Shape& mask, const Shape& picture);
+absl::Status CheckPictureShape(const Shape& picture);
+absl::Status CheckMaskShape(const Shape& mask, const Shape& picture);
 
 // For a recipe and a subject that have been checked. An error means that the picture does not suit
 // a step, which it names. The operations have checks of their own, which may still fail.

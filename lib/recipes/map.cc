@@ -23,12 +23,19 @@ using internal::SampleFault;
 using internal::StoredTensor;
 
 constexpr int kMaxRecipes = 32;
-// About what a drawn operation holds, with its lists.
+// About what a drawn operation holds, beside a value for each channel.
 constexpr int64_t kBytesPerOperation = sizeof(Operation) + 128;
 constexpr int64_t kDefaultMaskFill = 255;
+// Of stand-ins for a picture. They have no side and no proportion in common.
+constexpr Size kAmpleSize{16384, 20480};
+constexpr Size kOtherAmpleSize{24576, 18432};
 
 std::string NameOfRecipe(const v1::Mapping& map, int view) {
   return map.recipes_size() == 1 ? "recipe" : absl::StrFormat("recipes[%d]", view);
+}
+
+absl::Status AboutSample(const absl::Status& status, int sample) {
+  return Annotate(status, absl::StrFormat("samples[%d]", sample));
 }
 
 absl::Status CheckInput(const v1::SampleInput& input, const v1::Batch& batch) {
@@ -43,6 +50,23 @@ absl::Status CheckSample(const v1::Sample& sample, const v1::Batch& batch) {
     return internal::Invalid("only one of it and samples[0] has a mask; all must, or none");
   }
   return sample.has_mask() ? Annotate(CheckInput(sample.mask(), batch), "mask") : absl::OkStatus();
+}
+
+// Samples that shared a decoding would fail together, though only one of them reached the damage.
+absl::Status TakeSources(const v1::Sample& sample, const v1::Batch& batch,
+                         std::vector<bool>& taken) {
+  for (const v1::SampleInput* input : {&sample.picture(), &sample.mask()}) {
+    if (!input->has_source()) continue;
+    const v1::Source& source = batch.sources(static_cast<int>(input->source()));
+    if (taken[input->source()] && (source.has_file() || source.has_picture())) {
+      return internal::Invalid(
+          "sources[%d] has been used before; with zero_bad_samples, list a file or a picture once "
+          "for each use",
+          input->source());
+    }
+    taken[input->source()] = true;
+  }
+  return absl::OkStatus();
 }
 
 const v1::PictureOptions& OptionsOf(const v1::SampleInput& input, const v1::Batch& batch) {
@@ -95,19 +119,20 @@ class Mapper {
       }
       if (!map_.zero_bad_samples() || !internal::IsFaultOfData(status))
         return AboutSample(status, i);
+      RETURN_IF_ERROR(AboutSample(CheckNotRecipesFault(map_.samples(i)), i));
       RETURN_IF_ERROR(builder_.Charge(std::ssize(status.message())));
       sample.parts.clear();
     }
-    // If no picture at all would do, the recipe is to blame.
-    if (items_.empty() && !GuessItems()) return AboutSample(samples[0].fault.status, 0);
+    if (const absl::Status guessed = items_.empty() ? GuessItems() : absl::OkStatus();
+        !guessed.ok()) {
+      // The error of a picture that is there says more than that of a stand-in.
+      const bool opened = builder_.InputOf(PartOn(map_.samples(0).picture())).ok();
+      return opened ? AboutSample(samples[0].fault.status, 0) : guessed;
+    }
     return std::move(builder_).Finish(items_, std::move(samples), map_.zero_bad_samples());
   }
 
  private:
-  static absl::Status AboutSample(const absl::Status& status, int sample) {
-    return Annotate(status, absl::StrFormat("samples[%d]", sample));
-  }
-
   static Part PartOn(const v1::SampleInput& input) {
     if (input.has_source()) return {from::Source{input.source()}};
     return {from::Part{input.part()}};
@@ -118,10 +143,6 @@ class Mapper {
                       int64_t result) const {
     const std::string name = builder_.NameOf(PartOn(input));
     return {name.empty() ? status : Annotate(status, name), result};
-  }
-
-  Subject SubjectOf(TensorSpec picture, std::optional<Shape> mask) const {
-    return {std::move(picture), std::move(mask), mask_fill_};
   }
 
   // Whether or not this sample's draws fill anything, since another seed's may.
@@ -140,7 +161,7 @@ class Mapper {
           "the picture says to turn it, and its mask may have been drawn before or after that; set "
           "orient to true if the mask fits the upright picture, and to false if the stored one");
     }
-    return CheckPicture(picture.spec.shape);
+    return CheckPictureShape(picture.spec.shape);
   }
 
   SampleFault Add(const v1::Sample& sample, std::vector<Drawing>& drawings,
@@ -154,11 +175,11 @@ class Mapper {
     if (sample.has_mask()) {
       mask = builder_.InputOf(PartOn(sample.mask()));
       if (!mask.ok()) return {mask.status(), views_};
-      const absl::Status status = CheckMask(mask->spec.shape, picture->spec.shape);
+      const absl::Status status = CheckMaskShape(mask->spec.shape, picture->spec.shape);
       if (!status.ok()) return FaultOf(status, sample.mask(), views_);
     }
-    const Subject subject =
-        SubjectOf(picture->spec, mask.ok() ? std::optional(mask->spec.shape) : std::nullopt);
+    const Subject subject{picture->spec, mask.ok() ? std::optional(mask->spec.shape) : std::nullopt,
+                          mask_fill_};
     // All views share one decoding.
     int halvings = OptionsOf(sample.picture(), batch_).draft() ? internal::kMostHalvings : 0;
     for (int view = 0; view < views_; ++view) {
@@ -169,6 +190,9 @@ class Mapper {
       }
       drawings.push_back(*std::move(drawing));
     }
+    const Shape& shape = picture->spec.shape;
+    const int64_t values = shape.size() == 3 ? std::min<int64_t>(shape[2], kMaxChannelValues) : 1;
+    const int64_t operation_bytes = kBytesPerOperation + (values * int64_t{sizeof(ops::Scalar)});
     for (int result = 0; result < results_; ++result) {
       const int view = result % views_;
       const bool of_mask = result >= views_;
@@ -176,7 +200,7 @@ class Mapper {
       const DrawnChain& chain = of_mask ? drawings[view].mask : drawings[view].picture;
       Part part = PartOn(input);
       part.operations = chain.operations;
-      absl::Status status = builder_.Charge(kBytesPerOperation * std::ssize(chain.operations));
+      absl::Status status = builder_.Charge(operation_bytes * std::ssize(chain.operations));
       if (status.ok()) status = builder_.Add(std::move(part), of_mask ? 0 : halvings);
       if (!status.ok()) {
         if (!internal::IsFaultOfData(status)) return {status};
@@ -216,40 +240,56 @@ class Mapper {
     return absl::OkStatus();
   }
 
-  // What a picture of this size would give. Empty if it would be a bad sample too.
-  std::vector<TensorSpec> ItemsOf(Size size) const {
-    const v1::PictureMode mode = OptionsOf(map_.samples(0).picture(), batch_).mode();
-    Shape picture = {size.height, size.width, mode == v1::PICTURE_MODE_L ? 1 : 3};
-    if (mode == v1::PICTURE_MODE_RGBA) picture[2] = 4;
-    const Shape mask = {size.height, size.width};
+  // What a file would hold that is nothing unusual.
+  TensorSpec UsualPicture(const v1::Sample& sample, Size size) const {
+    const v1::PictureMode mode = OptionsOf(sample.picture(), batch_).mode();
+    const int64_t colours = mode == v1::PICTURE_MODE_L ? 1 : 3;
+    return {Dtype::kUint8, {size.height, size.width, mode == v1::PICTURE_MODE_RGBA ? 4 : colours}};
+  }
+
+  // What a sample would give with such a picture. Its steps are those of any size.
+  absl::StatusOr<std::vector<TensorSpec>> ItemsOf(const v1::Sample& sample, Size size) const {
+    const StoredTensor picture{UsualPicture(sample, size)};
+    const StoredTensor mask{{Dtype::kUint8, {size.height, size.width}}};
     std::vector<TensorSpec> items;
     for (int result = 0; result < results_; ++result) {
-      const auto drawing =
-          DrawView(map_, result % views_, SubjectOf({Dtype::kUint8, picture}, mask), 0);
-      if (!drawing.ok()) return {};
-      const auto program =
-          result < views_
-              ? internal::Compile({{Dtype::kUint8, picture}}, drawing->picture.operations)
-              : internal::Compile({{Dtype::kUint8, mask}}, drawing->mask.operations);
-      if (!program.ok()) return {};
+      const int view = result % views_;
+      ASSIGN_OR_RETURN(const Drawing drawing,
+                       DrawView(map_, view, {picture.spec, mask.spec.shape}, sample.seed()));
+      const StoredTensor& input = result < views_ ? picture : mask;
+      const DrawnChain& chain = result < views_ ? drawing.picture : drawing.mask;
+      const absl::StatusOr<internal::Program> program = internal::Compile(input, chain.operations);
+      if (!program.ok()) {
+        return Annotate(Blame(program.status(), input, chain, map_.recipes(view)),
+                        NameOfRecipe(map_, view));
+      }
       items.push_back(program->output);
     }
     return items;
   }
 
+  // For a bad sample. If nothing is unusual about its picture and a larger one would fail too,
+  // zeros would quietly drop all samples that draw a faulty step.
+  absl::Status CheckNotRecipesFault(const v1::Sample& sample) const {
+    const absl::StatusOr<StoredTensor> picture = builder_.InputOf(PartOn(sample.picture()));
+    if (!picture.ok() || picture->spec.shape.size() != 3) return absl::OkStatus();
+    const Shape& shape = picture->spec.shape;
+    if (picture->spec != UsualPicture(sample, {shape[0], shape[1]})) return absl::OkStatus();
+    return ItemsOf(sample, kAmpleSize).status();
+  }
+
   // Without a good sample, the zeros have the extents that the recipe sets, and 0 for the others.
-  bool GuessItems() {
-    constexpr int64_t kAmpleSide = 1 << 14;
-    items_ = ItemsOf({kAmpleSide, 2 * kAmpleSide});
-    const std::vector<TensorSpec> others = ItemsOf({3 * kAmpleSide, kAmpleSide + 1});
-    if (items_.empty() || others.empty()) return false;
+  absl::Status GuessItems() {
+    ASSIGN_OR_RETURN(items_, ItemsOf(map_.samples(0), kAmpleSize));
+    ASSIGN_OR_RETURN(const std::vector<TensorSpec> others,
+                     ItemsOf(map_.samples(0), kOtherAmpleSize));
     for (int result = 0; result < results_; ++result) {
       Shape& shape = items_[result].shape;
       for (size_t axis = 0; axis < shape.size(); ++axis) {
         if (shape[axis] != others[result].shape[axis]) shape[axis] = 0;
       }
     }
-    return true;
+    return absl::OkStatus();
   }
 
   const v1::Batch& batch_;
@@ -280,10 +320,11 @@ absl::Status CheckMap(const v1::Batch& batch) {
   for (int view = 0; view < map.recipes_size(); ++view) {
     RETURN_IF_ERROR(Annotate(CheckRecipe(map.recipes(view)), NameOfRecipe(map, view)));
   }
+  std::vector<bool> taken(batch.sources_size());
   for (int i = 0; i < map.samples_size(); ++i) {
-    if (const absl::Status status = CheckSample(map.samples(i), batch); !status.ok()) {
-      return Annotate(status, absl::StrFormat("samples[%d]", i));
-    }
+    absl::Status status = CheckSample(map.samples(i), batch);
+    if (status.ok() && map.zero_bad_samples()) status = TakeSources(map.samples(i), batch, taken);
+    if (!status.ok()) return AboutSample(status, i);
   }
   return absl::OkStatus();
 }

@@ -313,6 +313,43 @@ def test_planned_memory_grows_with_the_samples_only_by_their_plans(stub, save):
     assert (many - few) / 1000 < 224 * 224 * 3 / 4  # so no picture is kept
 
 
+def test_each_sample_may_keep_what_it_would_compute_over_and_over(data_root, save):
+    path = save("photo.jpg", encoded(photo(0)))
+    turns = [{"affine": {"degrees": {"constant": 45}}}] * 8
+    steps = [{"resize": {"size": size(768)}}, *turns, {"resize": {"size": size(32)}}]
+    with Server("--data-root", data_root, "--memory-budget", "64MiB", "--threads", 2) as server:
+        stub = stock.connect(server.address)
+        _, one, _ = run(stub, batch_of([path], steps))
+        batch = batch_of([path] * 24, steps)
+        assert run(stub, batch)[1] == one * 24
+        explained = stub.Explain(pb.ExplainRequest(batch=batch))
+        first = stub.Explain(pb.ExplainRequest(batch=batch_of([path], steps)))
+    assert "keep that" in first.plan
+    assert "decode 24 pictures, each once" in explained.plan
+    assert explained.memory_bytes < 4 * first.memory_bytes
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"affine": {"degrees": {"constant": 9}, "fill": [300]}},
+        {"pad": {"top": 1, "bottom": -1, "fill": [1, 2]}},
+        {
+            "group": {
+                "steps": [FLOATS, {"invert": {}}, {"cast": {"dtype": "DTYPE_UINT8"}}],
+                "draws": 2,
+            }
+        },
+    ],
+    ids=["affine", "pad", "invert"],
+)
+def test_a_faulty_step_that_only_some_seeds_draw_fails_the_call(stub, step):
+    x = np.zeros((8, 8, 3), np.uint8)
+    steps = [{"chance": 0.5, **step}, {"cast": {"dtype": "DTYPE_UINT8"}}]
+    with stock.refused("INVALID_ARGUMENT", "recipe: steps[0]"):
+        run(stub, batch_of([x] * 100, steps, zero_bad_samples=True))
+
+
 def nested(depth, **fields):
     return FLIP if depth == 0 else {"group": {"steps": [nested(depth - 1, **fields)], **fields}}
 
@@ -331,6 +368,7 @@ def nested(depth, **fields):
         ([{"hue": {"normal": {"stddev": 0.1}}}], ["steps[0], hue", "-0.86"]),
         ([{"contrast": uniform(2, 1)}], ["steps[0], contrast", "high"]),
         ([{"posterize": {"one_of": {}}}], ["steps[0], posterize", "0 values"]),
+        ([{"normalize": {"mean": [math.nan], "stddev": [1]}}], ["steps[0], normalize", "mean"]),
         ([{"resize": {}}], ["steps[0], resize", "size"]),
         ([{"center_crop": {}}], ["steps[0], center_crop", "size.height"]),
         ([{"affine": {"scale": uniform(0, 1)}}], ["steps[0], affine", "scale"]),
@@ -352,6 +390,7 @@ def test_a_recipe_that_cannot_work_names_its_step_before_any_file_is_opened(stub
         ([[nested(8, draws=64)]], "1024 steps"),
         ([[nested(9)]], "8 deep"),
         ([[nested(30)]], "40 messages"),
+        ([[{"pad": {"fill": [0] * 65}}]], "65 values"),
         ([[FLIP]] * 33, "limit is 32"),
     ],
 )
@@ -378,8 +417,9 @@ def test_samples_that_do_not_stack_name_their_files_and_the_step(stub, save):
 def test_a_step_that_does_not_suit_the_picture_is_named(stub):
     x = np.zeros((8, 8, 3), np.uint8)
     normalize = {"normalize": {"mean": [0, 0], "stddev": [1]}}
-    with stock.refused("INVALID_ARGUMENT", "steps[2], normalize", "2 values"):
-        run(stub, batch_of([x], [FLIP, FLOATS, normalize, FLIP], zero_bad_samples=True))
+    for source in (x, "missing.jpg"):
+        with stock.refused("INVALID_ARGUMENT", "steps[2], normalize", "2 values"):
+            run(stub, batch_of([source], [FLIP, FLOATS, normalize, FLIP], zero_bad_samples=True))
     with stock.refused("INVALID_ARGUMENT", "steps[0], expect_dtype", "float32"):
         run(stub, batch_of([x.astype("float32")], [{"expect_dtype": "DTYPE_UINT8"}]))
     with stock.refused("INVALID_ARGUMENT", "height, width and channels"):
@@ -391,3 +431,26 @@ def test_a_mask_fill_that_does_not_fit_fails_the_call_whatever_is_drawn(stub):
     fields = {"mask_fill": {"int_value": -100}, "zero_bad_samples": True}
     with stock.refused("INVALID_ARGUMENT", "mask_fill", "-100", "uint8"):
         run(stub, batch_of([x], [FLIP], masks=[x[..., 0]], **fields))
+
+
+def test_the_fill_of_absent_masks_need_not_fit_a_guess_at_their_dtype(stub):
+    fields = {"mask_fill": {"int_value": -100}, "zero_bad_samples": True}
+    batch = batch_of(["missing.jpg"], [crop(4), {"pad": {"top": 1}}], masks=["gone.npy"], **fields)
+    assert run(stub, batch)[1] == bytes(5 * 4 * (3 + 1))
+
+
+def test_samples_that_may_fail_share_no_file(stub):
+    batch = batch_of(["missing.jpg"] * 2, [FLIP], zero_bad_samples=True)
+    batch["map"]["samples"][1]["picture"]["source"] = 0
+    with stock.refused("INVALID_ARGUMENT", "samples[1]", "once for each use"):
+        run(stub, batch)
+
+
+def test_what_is_drawn_counts_in_the_budget():
+    erase = {"erase": {"area": between(0, 0), "ratio": between(1, 1), "fill": [0] * 64}}
+    batch = batch_of([np.zeros((5, 5, 64), np.uint8)], [{"group": {"steps": [erase], "draws": 20}}])
+    batch["map"]["samples"] *= 10_000
+    with Server("--memory-budget", "64MiB") as server:
+        with stock.refused("RESOURCE_EXHAUSTED", reason="OVER_MEMORY_BUDGET"):
+            run(stock.connect(server.address), batch)
+        assert server.peak_resident_bytes() < 128 << 20

@@ -114,7 +114,8 @@ type Mapping struct {
 	// Where a mask's picture is filled. It must fit the masks' dtype. Absent: 255.
 	MaskFill *Scalar `protobuf:"bytes,3,opt,name=mask_fill,json=maskFill,proto3" json:"mask_fill,omitempty"`
 	// True: a sample that is missing, damaged or unfit for a recipe gives zeros and a `SampleReport`.
-	// False: it fails the call. A fault of storage, or a file that changes, always does.
+	// False: it fails the call. A fault of storage, or a file that changes, always does. If this is
+	// true, no two samples may name the same file or picture among the sources.
 	ZeroBadSamples bool `protobuf:"varint,4,opt,name=zero_bad_samples,json=zeroBadSamples,proto3" json:"zero_bad_samples,omitempty"`
 	// True: every sample has a `SampleReport`. False: only bad ones do.
 	Trace bool `protobuf:"varint,5,opt,name=trace,proto3" json:"trace,omitempty"`

@@ -2637,7 +2637,8 @@ type WarpOp struct {
 	Method ResizeMethod `protobuf:"varint,4,opt,name=method,proto3,enum=restride.v1.ResizeMethod" json:"method,omitempty"`
 	// One value, or one for each index of the last axis that `axes` does not name. Empty: zero.
 	Fill []*Scalar `protobuf:"bytes,5,rep,name=fill,proto3" json:"fill,omitempty"`
-	// True: integers lose their fraction, as in Pillow. False: they are rounded to the nearest.
+	// True: as in Pillow, integers lose their fraction, and nearest steps in 16.16 fixed point under a
+	// rotation or a shear. False: integers are rounded to the nearest.
 	Truncate bool `protobuf:"varint,6,opt,name=truncate,proto3" json:"truncate,omitempty"`
 }
 
