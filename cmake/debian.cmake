@@ -20,8 +20,8 @@ set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION
   "The kernel library and the C++ client, with their headers and a CMake package.")
 # gRPC's CMake package fails to load unless its code generators are installed.
 string(JOIN ", " CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS "restride (= ${PROJECT_VERSION})"
-  libabsl-dev libblosc-dev libdeflate-dev libgrpc++-dev libhwy-dev libisal-dev libjpeg62-turbo-dev
-  liblz4-dev libpng-dev libprotobuf-dev libssl-dev libzip-dev libzstd-dev pkg-config
-  protobuf-compiler-grpc)
+  libabsl-dev libblosc-dev libdeflate-dev libgif-dev libgrpc++-dev libhwy-dev libisal-dev
+  libjpeg62-turbo-dev liblz4-dev libpng-dev libprotobuf-dev libssl-dev libwebp-dev libzip-dev
+  libzstd-dev pkg-config protobuf-compiler-grpc)
 
 include(CPack)

@@ -5,10 +5,12 @@ if(NOT RESTRIDE_CODECS)
 endif()
 
 restride_add_layer(codecs USES tensor SOURCES
+  bmp_decoder.cc
   chunk_codec.cc
   compressors.cc
   decoding.cc
   filters.cc
+  gif_decoder.cc
   hdf5_filters.cc
   inflater.cc
   jpeg_decoder.cc
@@ -21,8 +23,10 @@ restride_add_layer(codecs USES tensor SOURCES
   png_metadata.cc
   png_writer.cc
   samples.cc
+  webp_codes.cc
+  webp_decoder.cc
   zip_directory.cc)
-set(libraries JPEG::JPEG PNG::PNG ZLIB::ZLIB PkgConfig::restride_compressors)
+set(libraries GIF::GIF JPEG::JPEG PNG::PNG ZLIB::ZLIB PkgConfig::restride_compressors)
 target_link_libraries(restride_codecs PRIVATE ${libraries})
 target_link_libraries(restride PRIVATE ${libraries})
 

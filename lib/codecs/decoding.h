@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "codecs/picture.h"
+#include "codecs/samples.h"
 
 namespace restride::internal {
 
@@ -23,6 +24,13 @@ absl::Status ChangedPicture(PictureFormat format);
 inline int64_t BigEndian(std::string_view bytes) {
   int64_t value = 0;
   for (const char byte : bytes) value = (value << 8) | static_cast<uint8_t>(byte);
+  return value;
+}
+
+inline int64_t LittleEndian(std::string_view bytes) {
+  int64_t value = 0;
+  for (size_t i = bytes.size(); i > 0; --i)
+    value = (value << 8) | static_cast<uint8_t>(bytes[i - 1]);
   return value;
 }
 
@@ -54,9 +62,23 @@ struct PictureTarget {
   int64_t row_stride;
 };
 
+// Whether what was read of a file just now still fits the memory that `header` was given.
+bool FitsHeader(const PictureHeader& now, const PictureHeader& header);
+
+// Gives every pixel of the target the same samples, as the canvas around a frame has.
+absl::Status FillTarget(const SampleLayout& layout, const PictureHeader& header,
+                        const uint8_t* samples, const PictureTarget& target, PollStop poll);
+
+// Writes what the target has of the pixels from (`y`, `x`) to the right.
+void WriteToTarget(const SampleLayout& layout, const PictureHeader& header, const uint8_t* samples,
+                   int64_t y, int64_t x, int64_t count, const PictureTarget& target);
+
 // These describe the picture as kUnchanged gives it.
 absl::StatusOr<PictureHeader> ReadJpegHeader(PictureInput& input);
 absl::StatusOr<PictureHeader> ReadPngHeader(PictureInput& input);
+absl::StatusOr<PictureHeader> ReadWebpHeader(PictureInput& input);
+absl::StatusOr<PictureHeader> ReadGifHeader(PictureInput& input);
+absl::StatusOr<PictureHeader> ReadBmpHeader(PictureInput& input);
 
 struct PngSurvey {
   bool has_end_marker = false;
@@ -69,6 +91,12 @@ absl::StatusOr<PngSurvey> VerifyPngChunks(PictureInput& input, PollStop poll);
 absl::Status DecodeJpeg(PictureInput& input, const PictureHeader& header,
                         const PictureTarget& target, PollStop poll);
 absl::Status DecodePng(PictureInput& input, const PictureHeader& header,
+                       const PictureTarget& target, PollStop poll);
+absl::Status DecodeWebp(PictureInput& input, const PictureHeader& header,
+                        const PictureTarget& target, PollStop poll);
+absl::Status DecodeGif(PictureInput& input, const PictureHeader& header,
+                       const PictureTarget& target, PollStop poll);
+absl::Status DecodeBmp(PictureInput& input, const PictureHeader& header,
                        const PictureTarget& target, PollStop poll);
 
 }  // namespace restride::internal

@@ -8,6 +8,32 @@
 #include "codecs/decoding.h"
 
 namespace restride::internal {
+namespace {
+
+struct PictureCodec {
+  PictureFormat format;
+  decltype(&ReadJpegHeader) read_header;
+  decltype(&DecodeJpeg) decode;
+};
+
+constexpr PictureCodec kPictureCodecs[] = {
+    {PictureFormat::kJpeg, ReadJpegHeader, DecodeJpeg},
+    {PictureFormat::kPng, ReadPngHeader, DecodePng},
+    {PictureFormat::kWebp, ReadWebpHeader, DecodeWebp},
+    {PictureFormat::kGif, ReadGifHeader, DecodeGif},
+    {PictureFormat::kBmp, ReadBmpHeader, DecodeBmp},
+};
+
+absl::StatusOr<PictureCodec> CodecOfPicture(PictureFormat format) {
+  for (const PictureCodec& codec : kPictureCodecs) {
+    if (codec.format == format) return codec;
+  }
+  return Error(Reason::kFileUnreadable,
+               "%s pictures are not supported; convert this one to JPEG or PNG",
+               PictureFormatName(format));
+}
+
+}  // namespace
 
 absl::StatusOr<PictureHeader> ReadPictureHeader(ReadPictureBytes read, int64_t size,
                                                 PictureMode mode, int64_t max_pixels) {
@@ -15,18 +41,12 @@ absl::StatusOr<PictureHeader> ReadPictureHeader(ReadPictureBytes read, int64_t s
   RETURN_IF_ERROR(read(0, {reinterpret_cast<std::byte*>(start.data()), start.size()}));
   const std::optional<PictureFormat> format = RecognizePicture(start);
   if (!format) {
-    return Error(Reason::kFileUnreadable, "this is neither a JPEG nor a PNG; it %s",
+    return Error(Reason::kFileUnreadable, "this is not a JPEG, PNG, WebP, GIF or BMP; it %s",
                  size == 0 ? "is empty" : "starts with " + Quoted(start.substr(0, 16)));
   }
-  if (format != PictureFormat::kJpeg && format != PictureFormat::kPng) {
-    return Error(Reason::kFileUnreadable,
-                 "%s pictures are not supported; convert this one to JPEG or PNG",
-                 PictureFormatName(*format));
-  }
-
+  ASSIGN_OR_RETURN(const PictureCodec codec, CodecOfPicture(*format));
   PictureInput input(read, size, *format);
-  ASSIGN_OR_RETURN(PictureHeader header,
-                   format == PictureFormat::kJpeg ? ReadJpegHeader(input) : ReadPngHeader(input));
+  ASSIGN_OR_RETURN(PictureHeader header, codec.read_header(input));
   max_pixels = std::min(max_pixels, kMaxTensorBytes / 8);
   if (header.height * header.width > max_pixels) {
     return Error(Reason::kLimitExceeded,
@@ -63,8 +83,8 @@ absl::Status DecodePicture(ReadPictureBytes read, const PictureHeader& header,
   }
   if (box.height == 0 || box.width == 0) return absl::OkStatus();
   PictureInput input(read, header.size, header.format);
-  const auto decode = header.format == PictureFormat::kJpeg ? DecodeJpeg : DecodePng;
-  return decode(input, header, {box, dst, row_stride}, poll);
+  ASSIGN_OR_RETURN(const PictureCodec codec, CodecOfPicture(header.format));
+  return codec.decode(input, header, {box, dst, row_stride}, poll);
 }
 
 }  // namespace restride::internal

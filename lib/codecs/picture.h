@@ -1,5 +1,5 @@
-// JPEG and PNG, with Pillow's pixels. The bytes may be hostile. Everything here is thread-safe if
-// the callbacks are, and returns a callback's error unchanged.
+// JPEG, PNG, WebP, GIF and BMP, with Pillow's pixels. The bytes may be hostile. Everything here is
+// thread-safe if the callbacks are, and returns a callback's error unchanged.
 #ifndef RESTRIDE_CODECS_PICTURE_H_
 #define RESTRIDE_CODECS_PICTURE_H_
 
@@ -15,7 +15,18 @@
 
 namespace restride::internal {
 
-enum class PictureFormat : uint8_t { kJpeg, kPng, kWebp, kTiff, kGif, kHeic, kAvif };
+enum class PictureFormat : uint8_t {
+  kJpeg,
+  kPng,
+  kWebp,
+  kGif,
+  kBmp,
+  kTiff,
+  kAvif,
+  kHeic,
+  kPpm,
+  kPgm
+};
 
 inline constexpr int64_t kPictureSignatureBytes = 32;
 inline constexpr int kMaxJpegScans = 100;
@@ -31,14 +42,15 @@ enum class PictureMode : uint8_t {
   kRgb,
   kRgba,
   kGrey,
-  // A PNG's own samples, unscaled, and a JPEG's grey, RGB or CMYK.
+  // A PNG's own samples, unscaled, a palette's indices, and otherwise grey, RGB, RGBA or CMYK.
   kUnchanged,
 };
 
 // Fills all of `out`, or fails. It is never asked for bytes past the size.
 using ReadPictureBytes = absl::FunctionRef<absl::Status(int64_t offset, absl::Span<std::byte> out)>;
 
-// Called for about every row and every read. An error ends the decoding.
+// Called for about every row and every read; for a WebP, between even shares of its bytes. An
+// error ends the decoding.
 using PollStop = absl::FunctionRef<absl::Status()>;
 
 struct PictureHeader {
@@ -56,15 +68,16 @@ struct PictureHeader {
   int orientation = 1;
   // The most that DecodePicture allocates, for any box.
   int64_t decoder_bytes = 0;
-  // Progressive or interlaced: any box costs much of the whole. Otherwise the rows below it are
-  // free, and those above it are not.
+  // Progressive, interlaced or a GIF: any box costs much of the whole. Otherwise the rows below it
+  // are free, and those above it are not.
   bool multipass = false;
   int64_t data_offset = 0;  // where the compressed pixels start
   int halvings = 0;         // that the height and width have been through
 };
 
-// Reads the header, and the end of a PNG, where its orientation may be too. A 16-bit grey PNG is
-// an invalid request in any mode but kUnchanged, and nothing else is.
+// Reads the header, and the end of a PNG or WebP, where its orientation may be too. Of an
+// animation it describes the first frame, on its canvas. A 16-bit grey PNG is an invalid request in
+// any mode but kUnchanged, and nothing else is.
 absl::StatusOr<PictureHeader> ReadPictureHeader(ReadPictureBytes read, int64_t size,
                                                 PictureMode mode, int64_t max_pixels);
 
@@ -88,8 +101,9 @@ struct PictureBox {
 // Writes the box, whose rows are `row_stride` bytes apart in `dst`; after an error, any part of it.
 //
 // A truncated picture fails for every box that is not empty, and so do a PNG with a wrong checksum
-// and a damaged multipass JPEG. Other damage fails the boxes that reach down to it, and those above
-// it have the right pixels. JPEG has no checksum, so damage that leaves a valid stream goes unseen.
+// and a damaged multipass JPEG or GIF. Other damage fails the boxes that reach down to it, and
+// those above it have the right pixels. Only PNG has checksums, so in the others damage that leaves
+// a valid stream goes unseen.
 // A picture without its end marker is decoded to its last row, to see whether it is truncated.
 // After three halvings, damage also goes unseen in scans on which no pixel depends.
 absl::Status DecodePicture(ReadPictureBytes read, const PictureHeader& header,

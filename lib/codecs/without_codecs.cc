@@ -9,7 +9,7 @@
 namespace restride::internal {
 namespace {
 
-absl::Status NoCodecs(Reason reason, std::string_view what = "JPEG or PNG") {
+absl::Status NoCodecs(Reason reason, std::string_view what = "JPEG, PNG, WebP, GIF or BMP") {
   return Error(reason, "this build of restride has no %s; build it with -DRESTRIDE_CODECS=ON",
                what);
 }

@@ -118,9 +118,19 @@ absl::StatusOr<bool> HasSecondJpegSegment(const StorageFile& file, std::string_v
   return next == "\xFF";
 }
 
-// Only the signature of JPEG is short.
+// Whether a BMP's header has one plane, and a depth of 1, 2, 4 or a multiple of 8.
+bool HasBmpPlaneAndDepth(std::string_view start) {
+  using std::string_view_literals::operator""sv;
+  const size_t at = start[14] == 12 ? 22 : 26;
+  if (start.size() < at + 4 || start.substr(at, 2) != "\1\0"sv || start[at + 3] != 0) return false;
+  return "\x01\x02\x04\x08\x10\x18\x20\x40"sv.find(start[at + 2]) != std::string_view::npos;
+}
+
+// The signatures of JPEG and BMP are short.
 absl::StatusOr<bool> IsSurelyPicture(const StorageFile& file, std::string_view start) {
-  if (RecognizePicture(start) != PictureFormat::kJpeg) return true;
+  const std::optional<PictureFormat> format = RecognizePicture(start);
+  if (format == PictureFormat::kBmp) return HasBmpPlaneAndDepth(start);
+  if (format != PictureFormat::kJpeg) return true;
   // Cameras write segments of the wrong length, but also their names.
   const std::string_view name = start.substr(std::min<size_t>(start.size(), 6), 4);
   if (name == "JFIF" || name == "Exif") return true;

@@ -1,4 +1,4 @@
-// JPEG and PNG as sources.
+// Pictures as sources.
 #ifndef RESTRIDE_FORMATS_PICTURE_H_
 #define RESTRIDE_FORMATS_PICTURE_H_
 

@@ -9,8 +9,8 @@ from tests.deploy.tools import BUILD, cmake_build, conda_environment, run
 from tests.support.processes import REPOSITORY, Server
 
 CONDA_PACKAGES = (
-    "blosc cli11 cmake cxx-compiler isa-l libabseil libdeflate libgrpc libhwy libjpeg-turbo "
-    "libmicrohttpd libpng libprotobuf libzip lz4-c ninja nlohmann_json openssl pkg-config "
+    "blosc cli11 cmake cxx-compiler giflib isa-l libabseil libdeflate libgrpc libhwy libjpeg-turbo "
+    "libmicrohttpd libpng libprotobuf libwebp libzip lz4-c ninja nlohmann_json openssl pkg-config "
     "prometheus-cpp zlib zstd"
 )
 

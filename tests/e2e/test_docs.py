@@ -39,7 +39,7 @@ def server(tmp_path, monkeypatch):
 def compile_and_run(source):
     packages = ["pkg-config", "--libs", "grpc++", "protobuf", "libhwy", "libcrypto"]
     packages += ["libjpeg", "libpng", "zlib", "blosc", "libdeflate", "liblz4", "libzstd"]
-    packages += ["libisal", "libzip"]
+    packages += ["libisal", "libzip", "libgif", "libwebp"]
     libraries = subprocess.check_output(packages, text=True).split()
     ours = ["client/cpp/librestride_client.a", "lib/wire/librestride_wire.a", "lib/librestride.a"]
     includes = [f"-I{REPOSITORY / folder}/include" for folder in ["lib", "client/cpp"]]

@@ -1,4 +1,4 @@
-"""JPEG and PNG as sources, against Pillow."""
+"""Pictures as sources, against Pillow."""
 
 import io
 import os
@@ -13,6 +13,7 @@ from PIL import Image
 
 from restride.v1 import service_pb2 as pb
 from tests.support import chains, load, pictures, stock
+from tests.support import more_pictures as more
 from tests.support.processes import MIB, REPOSITORY, Server
 
 SAMPLES = os.environ.get("RESTRIDE_SAMPLES")
@@ -186,7 +187,17 @@ def test_a_batch_of_large_pictures_needs_room_for_only_one(tmp_path):
         assert server.peak_resident_bytes() < 80 * MIB
 
 
-@pytest.mark.parametrize("name", ["baseline-420.jpg", "progressive-444.jpg", "type2-8bit.png"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "baseline-420.jpg",
+        "progressive-444.jpg",
+        "type2-8bit.png",
+        "lossy.webp",
+        "global.gif",
+        "24.bmp",
+    ],
+)
 def test_a_truncated_picture_is_an_error_that_names_it(stub, data_root, name):
     data = GENERATED[name]
     for size in [20, len(data) // 2, len(data) - 25]:
@@ -198,12 +209,13 @@ def test_a_truncated_picture_is_an_error_that_names_it(stub, data_root, name):
             list(decode(stub, data[:size]))
 
 
-@pytest.mark.parametrize("name", ["WebP", "TIFF", "GIF", "AVIF", "HEIC"])
+@pytest.mark.parametrize("name", ["TIFF", "AVIF", "HEIC", "PPM", "PGM"])
 def test_other_kinds_of_picture_are_refused_by_name(stub, data_root, name):
     if name == "HEIC":  # Pillow cannot write one, and its first box is all that tells
         (data_root / "other").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(100))
     else:
-        Image.new("RGB", (8, 8)).save(data_root / "other", name)
+        mode, plugin = ("L", "PPM") if name == "PGM" else ("RGB", name)
+        Image.new(mode, (8, 8)).save(data_root / "other", plugin)
     with stock.refused("FAILED_PRECONDITION", name, "JPEG or PNG"):
         list(stock.transform(stub, {"path": "other"}))
     with stock.refused("FAILED_PRECONDITION", name, "JPEG or PNG"):
@@ -211,7 +223,7 @@ def test_other_kinds_of_picture_are_refused_by_name(stub, data_root, name):
 
 
 def claiming(side):
-    """A JPEG and a PNG of a few hundred bytes, whose headers claim a huge square."""
+    """Pictures of a few hundred bytes, whose headers claim a huge square."""
     jpeg = pictures.jpeg(np.random.default_rng(0), 1, 1, "L", optimize=True)
     at = jpeg.index(b"\xff\xc0") + 5
     header = pictures.chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
@@ -219,6 +231,9 @@ def claiming(side):
     return [
         jpeg[:at] + struct.pack(">HH", side, side) + jpeg[at + 4 :],
         b"\x89PNG\r\n\x1a\n" + header + pixels + pictures.chunk(b"IEND"),
+        more.animation(side, side, [(0, 0, more.flat_lossless(1, 1))]),
+        more.gif(np.zeros((1, 1), int), screen=(side, side)),
+        more.bmp(np.zeros((1, 1), int), 24, size=(side, side)),
     ]
 
 

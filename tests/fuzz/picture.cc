@@ -30,7 +30,8 @@ std::string WithChecksums(std::string file) {
 
 }  // namespace
 
-// The input's length chooses the mode and the crop, which must equal that part of the whole.
+// The input's length chooses the mode, the draft of a JPEG, and the crop, which must equal that
+// part of the whole.
 bool Picture(std::string_view input) {
   const std::string file = WithChecksums(std::string(input));
   const int64_t size = std::ssize(file);
@@ -39,9 +40,12 @@ bool Picture(std::string_view input) {
     file.copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
     return absl::OkStatus();
   };
-  const auto header =
+  auto header =
       ReadPictureHeader(read, size, static_cast<internal::PictureMode>(size % 4), 1 << 16);
   if (!header.ok()) return false;
+  while (header->format == internal::PictureFormat::kJpeg && header->halvings < size / 4 % 4) {
+    header = Halved(*header);
+  }
   const int64_t pixel = header->channels * ItemSize(header->dtype);
   // Each starts with other bytes, so that one left unwritten shows.
   const auto decode = [&](const PictureBox& box, uint8_t dirt) {

@@ -7,6 +7,8 @@
 #include <jpeglib.h>
 // clang-format on
 
+#include <webp/encode.h>
+
 #include "codecs/png_writer.h"
 #include "tests/support/testing.h"
 
@@ -76,6 +78,39 @@ std::string PngOf(Dtype dtype, int64_t height, int64_t width, const Bytes& pixel
 
 std::string NoisyPng() { return PngOf(Dtype::kUint8, 50, 70, Random(1).Data(50 * 70 * 3)); }
 
+std::string NoisyWebp(bool lossless) {
+  const Bytes noise = Random(1).Data(300 * 21 * 4);
+  const auto* const pixels = reinterpret_cast<const uint8_t*>(noise.data());
+  uint8_t* data = nullptr;
+  const size_t size = lossless ? WebPEncodeLosslessRGBA(pixels, 21, 300, 21 * 4, &data)
+                               : WebPEncodeRGBA(pixels, 21, 300, 21 * 4, 80, &data);
+  std::string file(data, data + size);
+  WebPFree(data);
+  return file;
+}
+
+std::string Noise(int64_t size) {
+  const Bytes noise = Random(1).Data(size);
+  return {reinterpret_cast<const char*>(noise.data()), noise.size()};
+}
+
+// Of 50 by 70, with codes of 8 bits that a clear code before each pixel keeps from growing.
+std::string NoisyGif() {
+  std::string file =
+      "GIF89a\x46\0\x32\0\x86\0\0"s + Noise(3 * 128) + ",\0\0\0\0\x46\0\x32\0\x40\7"s;
+  for (const char index : Noise(50 * 70)) file += "\2\x80"s + static_cast<char>(index & 127);
+  return file;
+}
+
+std::string NoisyBmp() {
+  return "BM\0\0\0\0\0\0\0\0\x1A\0\0\0\x0C\0\0\0\x48\0\x32\0\1\0\x18\0"s + Noise(50 * 72 * 3);
+}
+
+// Each ends with its last pixel.
+std::vector<std::string> WebpsGifAndBmp() {
+  return {NoisyWebp(false), NoisyWebp(true), NoisyGif(), NoisyBmp()};
+}
+
 auto ReaderOf(const std::string& file) {
   return [&file](int64_t offset, absl::Span<std::byte> out) {
     EXPECT_EQ(file.copy(reinterpret_cast<char*>(out.data()), out.size(), offset), out.size());
@@ -133,6 +168,7 @@ TEST(PictureTest, ACropEqualsThatPartOfTheWhole) {
   }
   CheckCrops(NoisyJpeg({.scans = {{3, {0, 1, 2}, 0, 0, 0, 0}}}));  // its blocks are smoothed
   CheckCrops(NoisyPng());
+  for (const std::string& file : WebpsGifAndBmp()) CheckCrops(file);
   EXPECT_THAT(Decoded(NoisyPng(), PictureBox{1, 0, 50, 1}), IsInvalid("outside"));
 }
 
@@ -186,6 +222,22 @@ TEST(PictureTest, ATruncatedFileFailsEvenForItsFirstPixel) {
       ASSERT_THAT(Decoded(file.substr(0, size), PictureBox{0, 0, 1, 1}), IsUnreadable("truncated"));
     }
   }
+  for (const std::string& file : WebpsGifAndBmp()) {
+    for (size_t size = file.size() - 1; size >= 18; size -= 1 + (size / 20)) {
+      ASSERT_THAT(Decoded(file.substr(0, size), PictureBox{0, 0, 1, 1}), IsUnreadable("truncated"));
+    }
+  }
+}
+
+TEST(PictureTest, AFileThatOutgrowsItsHeaderIsNotDecoded) {
+  for (const std::string& file : WebpsGifAndBmp()) {
+    PictureHeader header = HeaderOf(file).value();
+    --header.width;
+    Bytes pixel(3);
+    EXPECT_THAT(
+        DecodePicture(ReaderOf(file), header, {0, 0, 1, 1}, pixel.data(), 3, absl::OkStatus),
+        Fails("SOURCE_CHANGED", "changed"));
+  }
 }
 
 TEST(PictureTest, DamageIsAnErrorAndNeverGrey) {
@@ -232,9 +284,9 @@ TEST(PictureTest, RefusesTooManyScans) {
 }
 
 TEST(PictureTest, NamesTheFormatsThatItRefuses) {
-  EXPECT_THAT(HeaderOf("RIFF....WEBPVP8 "), IsUnreadable("WebP pictures"));
   EXPECT_THAT(HeaderOf("II*\0...."s), IsUnreadable("TIFF pictures"));
-  EXPECT_THAT(HeaderOf("GIF89a"), IsUnreadable("GIF pictures"));
+  EXPECT_THAT(HeaderOf("P6\n64 48\n255\n"), IsUnreadable("PPM pictures"));
+  EXPECT_THAT(HeaderOf("P5\n# by hand\n"), IsUnreadable("PGM pictures"));
   EXPECT_THAT(HeaderOf("....ftypheic....mif1"), IsUnreadable("HEIC pictures"));
   EXPECT_THAT(HeaderOf("....ftypmif1....avif"), IsUnreadable("AVIF pictures"));
   EXPECT_THAT(HeaderOf("<html>"), IsUnreadable("<html>"));
@@ -252,9 +304,11 @@ TEST(PictureTest, ReadsTheOrientationInEitherByteOrder) {
 }
 
 TEST(PictureTest, StopsAtAnyPoll) {
-  for (const std::string& file : {NoisyJpeg({}), NoisyJpeg({.progressive = true}), NoisyPng()}) {
+  std::vector<std::string> files = WebpsGifAndBmp();
+  files.insert(files.end(), {NoisyJpeg({}), NoisyJpeg({.progressive = true}), NoisyPng()});
+  for (const std::string& file : files) {
     int allowed = 0;
-    for (;; ++allowed) {
+    for (;; allowed += 1 + (allowed / 100)) {
       int polls = 0;
       const auto result = Decoded(file, {}, {}, [&] {
         return polls++ < allowed ? absl::OkStatus() : absl::CancelledError("stop");

@@ -8,6 +8,8 @@ import zlib
 import numpy as np
 from PIL import Image, ImageOps
 
+from tests.support import more_pictures
+
 MODES = ["RGB", "RGBA", "L", "unchanged"]
 PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 PNG_DEPTHS = {0: [1, 2, 4, 8, 16], 2: [8, 16], 3: [1, 2, 4, 8], 4: [8, 16], 6: [8, 16]}
@@ -88,7 +90,7 @@ def generated(rng, height=37, width=53):
             for interlace in [False, True]:
                 name = f"type{color_type}-{depth}bit{'-interlaced' * interlace}.png"
                 files[name] = png(samples, color_type, depth, interlace, before)
-    return files
+    return files | more_pictures.generated(rng, height, width, exif(6))
 
 
 def tiff(*entries, order=">"):
@@ -225,6 +227,8 @@ def expected(data, mode="RGB", orient=True):
     """The (H, W, C) array that restride must give for a file's bytes."""
     image = _read(data, orient)
     is_png = data.startswith(b"\x89PNG")
+    if mode == "unchanged" and image.mode == "1" and not is_png:
+        return np.atleast_3d(image.convert("L")) // 255
     if mode == "unchanged":
         return _png_samples(data, orient) if is_png else np.atleast_3d(image)
     if is_png and data[24] == 16 and data[25] == 2:

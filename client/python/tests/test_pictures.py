@@ -40,6 +40,8 @@ def check_in_every_mode(client, data_root, name, data):
             opened = client.open(name, mode=mode, orient=orient)
             expected = pictures.expected(data, mode, orient)
             assert (decoded.dtype, decoded.shape) == (expected.dtype, expected.shape)
+            if orient:  # fails unless the outline has that shape too
+                decoded.window([0, 0, 0], decoded.shape).explain()
             first, second = client.fetch([decoded, opened])
             assert_same(first, second)
             assert np.abs(first.astype(int) - expected).max() <= is_cmyk
@@ -119,10 +121,38 @@ def test_cut_and_damaged_headers_are_read_as_by_the_server(client, stub):
 
 
 @pytest.mark.parametrize(
+    "name",
+    [
+        "lossless.webp",
+        "turned-alpha.webp",
+        "placed.webp",
+        "odd.gif",
+        "4.bmp",
+        "os2-1.bmp",
+        "bgra.bmp",
+    ],
+)
+def test_damaged_headers_of_the_other_kinds_are_read_as_by_the_server(client, stub, name):
+    rng = random.Random(0)
+    data = GENERATED[name]
+    for length in range(0, 100, 3):
+        assert_read_as_by_the_server(client, stub, data[:length])
+    for _ in range(int(os.environ.get("RESTRIDE_HEADERS", "150"))):
+        damaged = bytearray(data)
+        for _ in range(rng.randint(1, 3)):
+            damaged[rng.randrange(4, 90)] = rng.choice([*b"\0\0\1\2\3\4\x10\x12\x20\x7c\xff!,;L"])
+        assert_read_as_by_the_server(client, stub, bytes(damaged))
+
+
+@pytest.mark.parametrize(
     ("data", "words"),
     [
-        (b"RIFF\n\0\0\0WEBPVP8 ", "WebP"),
-        (b"GIF89a", "GIF"),
+        (b"RIFF\n\0\0\0WEBPVP8 ", "WebP is truncated"),
+        (b"GIF89a", "GIF is truncated"),
+        (GENERATED["global.gif"][:13].ljust(300_000, b"\0"), "blocks or stray bytes"),
+        (GENERATED["8.bmp"][:30] + b"\1" + GENERATED["8.bmp"][31:], "RLE"),
+        (b"P6 64 48 255\n", "PPM"),
+        (b"P5\n# by hand\n", "PGM"),
         (b"II*\0", "TIFF"),
         (b"MM\0+", "TIFF"),
         (b"\0\0\0\x1cftypmif1\0\0\0\0mif1avif", "AVIF"),

@@ -1,4 +1,4 @@
-"""Chains that start from a JPEG or PNG."""
+"""Chains that start from the bytes of a picture."""
 
 from typing import Any
 
