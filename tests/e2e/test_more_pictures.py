@@ -84,8 +84,8 @@ REFUSED = {
     "GIF is damaged: its pixels end too soon": changed("grey.gif", 13 + 384 + 7, b"\x60"),
     "GIF is damaged: its pixels cannot": changed("grey.gif", 13 + 384 + 13, b"\xf0\xf1\xf2"),
     "WebP is damaged: its frame does not fit": changed("placed.webp", 24, b"\2"),
-    "WebP is damaged: its pixels": cut_inside("lossy.webp"),
-    "WebP is damaged: its pixels end too soon": cut_inside("lossless.webp"),
+    "WebP is damaged: its pixels end too soon": cut_inside("lossy.webp"),
+    "WebP is damaged: its pixels cannot": cut_inside("lossless.webp"),
 }
 
 
