@@ -28,7 +28,7 @@ CLI::Option* AddInput(CommandLine& line, CLI::App* command) {
   command->option_defaults()->group("Input");
   CLI::Option* path = command->add_option(
       "input", arguments.paths[0],
-      "A .npy, .npz, .safetensors, HDF5, NIfTI, JPEG, PNG, tar or raw file, the directory of a "
+      "A .npy, .npz, .safetensors, HDF5, NIfTI, picture, tar or raw file, the directory of a "
       "checkpoint or Zarr store, remote:PATH beside the server, or - for standard input");
   path->check(CheckPath);
   CLI::Option* tensor = AddRepeated(command, "--tensor", "NAME", arguments.tensors, Verbatim,

@@ -9,7 +9,7 @@ func Tensor[T Element](values []T, shape ...int64) *pb.Source {
 	return &pb.Source{Kind: &pb.Source_Tensor{Tensor: tensor}}
 }
 
-// Picture is the source whose pixels the server decodes from a JPEG or PNG, which it does not copy.
+// Picture is the source whose pixels the server decodes from a picture, which it does not copy.
 func Picture(encoded []byte) *pb.Source {
 	picture := &pb.Picture{Content: &pb.Picture_Data{Data: encoded}}
 	return &pb.Source{Kind: &pb.Source_Picture{Picture: picture}}

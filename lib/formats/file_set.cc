@@ -61,7 +61,7 @@ absl::StatusOr<OpenTensor> FileSet::Open(const std::string& path, const TensorCh
     const PictureMode mode = choice.picture.mode;
     const bool is_default = mode == PictureMode::kRgb && choice.picture.orient;
     if (!is_default && mode != PictureMode::kUnchanged && !opened.is_picture) {
-      return Invalid("mode and orient are for a JPEG or PNG, and this is not read as one");
+      return Invalid("mode and orient are for a picture, and this is not read as one");
     }
     RETURN_IF_ERROR(CheckVersion(opened.version, required_version));
     return opened;

@@ -30,7 +30,8 @@ constexpr const FileFormat* kFormats[] = {
 
 bool IsNamedAsPicture(std::string_view path) {
   const std::string name = absl::AsciiStrToLower(std::string(path));
-  return name.ends_with(".jpg") || name.ends_with(".jpeg") || name.ends_with(".png");
+  constexpr std::string_view kEndings[] = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp"};
+  return std::ranges::any_of(kEndings, [&](auto ending) { return name.ends_with(ending); });
 }
 
 bool IsJsonText(std::string_view start) {
@@ -86,10 +87,10 @@ absl::Status Unrecognised(std::string_view start, std::string_view path) {
   }
   if (IsNamedAsPicture(path)) {
     return Error(Reason::kFileUnreadable, "the file is %s, whatever its name says",
-                 start.empty() ? "empty, and no picture" : "neither a JPEG nor a PNG");
+                 start.empty() ? "empty, and no picture" : "not a JPEG, PNG, WebP, GIF or BMP");
   }
   constexpr std::string_view kNone =
-      "not a .npy or .safetensors file, nor .npz, HDF5, NIfTI, JPEG or PNG";
+      "not a .npy or .safetensors file, nor .npz, HDF5, NIfTI or a picture";
   if (IsJsonText(start)) {
     return Error(Reason::kFileUnreadable, "the file is JSON text, and %s", std::string(kNone));
   }

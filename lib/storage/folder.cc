@@ -99,12 +99,13 @@ absl::StatusOr<std::optional<FolderEntry>> Examine(const Storage& storage, const
                                                    const ScannedName& scanned) {
   using Kind = FolderEntry::Kind;
   const std::string& name = scanned.text;
-  if (!IsUtf8(name)) return std::nullopt;
+  if (!IsUtf8(name)) return FolderEntry{name, Kind::kUnusable};
   if (scanned.is_file && !page.needs_sizes) return FolderEntry{name, Kind::kFile};
   const absl::StatusOr<FileState> state = storage.Stat(JoinPath(page.path, name));
   if (IsInterruption(state.status())) return state.status();
   if (absl::IsPermissionDenied(state.status())) return FolderEntry{name, Kind::kOutsideLink};
-  if (!state.ok() || state->kind == FileState::Kind::kSpecial) return std::nullopt;
+  if (!state.ok()) return FolderEntry{name, Kind::kUnusable};
+  if (state->kind == FileState::Kind::kSpecial) return std::nullopt;
   if (state->kind == FileState::Kind::kFolder) return FolderEntry{name, Kind::kFolder};
   return FolderEntry{name, Kind::kFile, page.needs_sizes ? state->size : 0};
 }

@@ -73,7 +73,7 @@ std::shared_ptr<const StorageFile> PartOfFile(std::shared_ptr<const StorageFile>
                                               ByteRange range);
 
 struct FolderEntry {
-  enum class Kind : uint8_t { kFile, kFolder, kOutsideLink };
+  enum class Kind : uint8_t { kFile, kFolder, kOutsideLink, kUnusable };
 
   std::string name;
   Kind kind;
@@ -132,9 +132,9 @@ class Storage {
   // Shows `visit` each name in a folder, in any order, and stops at its first error.
   virtual absl::Status Scan(const std::string& path, NameVisitor visit) const = 0;
 
-  // Shows `visit` what follows `after`, in order of name, until it returns false. Special files,
-  // broken links and names that are not UTF-8 are left out. Unless a storage has a better way, the
-  // names are scanned, and wait in the cache for the next page.
+  // Shows `visit` what follows `after`, in order of name, until it returns false. Special files are
+  // left out. Broken links and names that are not UTF-8 are unusable. Unless a storage has a better
+  // way, the names are scanned, and wait in the cache for the next page.
   virtual absl::Status List(const FolderPage& page, EntryVisitor visit) const;
 
   // The same for all levels, where names are paths from the page's folder. A folder comes just

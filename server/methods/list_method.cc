@@ -31,6 +31,10 @@ class Page {
 
   bool Add(const internal::FolderEntry& found) {
     using Kind = internal::FolderEntry::Kind;
+    if (found.kind == Kind::kUnusable) {
+      response_.set_unusable_entries(response_.unusable_entries() + 1);
+      return true;
+    }
     if (found.kind == Kind::kOutsideLink) {
       response_.set_outside_links(response_.outside_links() + 1);
       cursor_ = found.name;

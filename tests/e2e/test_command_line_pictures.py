@@ -129,7 +129,7 @@ def test_pillow_reads_the_png(dtype, channels):
     [
         ("@turned.jpg @cut.jpg --resize 8,8 --stack 0", "cut.jpg"),
         ("@cut.jpg", "cut.jpg"),
-        ("@pixels.npy --mode L", "for a JPEG or PNG"),
+        ("@pixels.npy --mode L", "for a picture"),
         ("@turned.jpg --cast f32", "uint8 or uint16"),
         ("@turned.jpg --transpose 2,0,1", "uint8[3, 60, 40]"),
         ("@turned.jpg --stack 0", "height, width"),

@@ -81,7 +81,7 @@ def test_explain_counts_chunks():
 
 def test_only_a_picture_has_a_mode():
     refusal = cli("transform", "x.nii.gz", "--mode", "L", "-o", "out.npy", status=None)
-    assert "are for a JPEG or PNG" in refusal.stderr
+    assert "are for a picture" in refusal.stderr
 
 
 def test_a_safetensors_output_keeps_the_metadata(run_each_way):

@@ -92,7 +92,7 @@ def test_grpcurl_gives_the_answers_in_the_comments(server):
 
 
 def test_the_image_recipe(server):
-    printed = run_blocks(server, text_of("docs/recipes.md", "Preprocess"))
+    printed = run_blocks(server, text_of("docs/how-tos.md", "Preprocess"))
     assert "stage 1 of 1" in printed
     assert [call["method"] for call in server.calls(2)] == ["Explain", "Transform"]
     rgb = np.load("bgr.npy")[:, 16:240, 239:15:-1, ::-1].transpose(0, 3, 1, 2).astype(np.float32)
@@ -101,7 +101,7 @@ def test_the_image_recipe(server):
 
 
 def test_the_grpcurl_recipe(server):
-    run_blocks(server, text_of("docs/recipes.md", "Turn a JPEG"))
+    run_blocks(server, text_of("docs/how-tos.md", "Turn a JPEG"))
     pieces = re.findall(r'"data": "(.*)"', Path("input.json").read_text())
     actual = np.frombuffer(b"".join(map(base64.b64decode, pieces)), np.float32)
     resized = Image.open("docs/photos/cat.jpg").resize((384, 256), Image.BILINEAR)
@@ -110,7 +110,7 @@ def test_the_grpcurl_recipe(server):
 
 
 def test_the_imagenet_recipe(server):
-    text = text_of("docs/recipes.md", "Make ImageNet")
+    text = text_of("docs/how-tos.md", "Make ImageNet")
     # Notes each crop, which Pillow then makes too.
     text = text.replace("    return photo[", "    print(x, y, x + w, y + h)\n    return photo[")
     text = text.replace("\npixels =", "\nnp.save('batch.npy', batch)\npixels =")
@@ -132,7 +132,7 @@ def test_the_imagenet_recipe(server):
 
 def test_the_volume_recipe(server):
     before = server.file_bytes_read()
-    run_blocks(server, text_of("docs/recipes.md", "Cut a window"))
+    run_blocks(server, text_of("docs/how-tos.md", "Cut a window"))
     bytes_read = server.file_bytes_read() - before
     start = time.perf_counter()
     expected = np.array(np.load("volume.npy", mmap_mode="r")[1000:1192, 400:592, 500:692])
@@ -151,7 +151,7 @@ def test_the_volume_recipe(server):
 
 @pytest.mark.download
 def test_the_weight_recipe(server):
-    run_blocks(server, text_of("docs/recipes.md", "Shard a weight"))
+    run_blocks(server, text_of("docs/how-tos.md", "Shard a weight"))
     name = "encoder.layer.0.output.dense.weight"
     weight = safetensors.numpy.load_file("model.safetensors")[name].astype(np.float16)
     for number, shard in enumerate(np.hsplit(weight, 4)):
@@ -182,7 +182,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_patches_recipe(server):
-    run_blocks(server, text_of("docs/recipes.md", "Cut image and label"))
+    run_blocks(server, text_of("docs/how-tos.md", "Cut image and label"))
     assert [call["method"] for call in server.calls(3)] == ["Explain", "Explain", "TransformBatch"]
     batch = np.load("patches.npz")
 

@@ -207,7 +207,7 @@ APPLE_DOUBLE = struct.pack(">II16sH", 0x51607, 0x20000, b"Mac OS X".ljust(16), 2
         ("cat.jpg", b"\xef\xbb\xbf\r\n <HTML><HEAD><TITLE>404</TITLE>", "web page"),
         ("x.npy", b'<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>', "web page"),
         ("cat.jpg", b'{"error": "not found"}', "JSON text"),
-        ("cat.JPG", b"404: Not Found", "neither a JPEG nor a PNG"),
+        ("cat.JPG", b"404: Not Found", "not a JPEG, PNG"),
         ("cat.png", b"", "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -73,7 +73,7 @@ def test_a_file_is_a_picture_whatever_its_name_says(stub, data_root):
     raw = {"path": "photo.npy", "dtype": "DTYPE_UINT8", "raw": {"shape": [len(data)]}}
     assert stock.collect(stock.transform(stub, raw))[1] == data
     np.save(data_root / "array.npy", np.ones((2, 2, 3), np.uint8))
-    with stock.refused("INVALID_ARGUMENT", "array.npy", "JPEG or PNG"):
+    with stock.refused("INVALID_ARGUMENT", "array.npy", "for a picture"):
         list(stock.transform(stub, {**file, "path": "array.npy"}))
 
 

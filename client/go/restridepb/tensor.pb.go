@@ -396,7 +396,7 @@ type FileSource struct {
 	// The `source_version` of an earlier reply. If the file has changed since, the call fails with
 	// FAILED_PRECONDITION. Empty: any version.
 	Version string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
-	// For a JPEG or PNG only. Absent: the defaults.
+	// For a picture only. Absent: the defaults.
 	Picture *PictureOptions `protobuf:"bytes,6,opt,name=picture,proto3" json:"picture,omitempty"`
 	// Present: `path` is a tar, which is not searched. `version` is the tar's, and the other fields,
 	// `tensor` too, apply to this member. Absent: they apply to the file.
@@ -551,8 +551,8 @@ func (x *TarMember) GetByteCount() int64 {
 	return 0
 }
 
-// How a JPEG or PNG becomes a tensor of height, width and channels. The pixels are Pillow's. Colour
-// profiles and gamma are ignored.
+// How a JPEG, PNG, WebP, GIF or BMP becomes a tensor of height, width and channels. The pixels are
+// Pillow's. Colour profiles and gamma are ignored.
 type PictureOptions struct {
 	state         protoimpl.MessageState
 	sizeCache     protoimpl.SizeCache
@@ -622,7 +622,7 @@ func (x *PictureOptions) GetDraft() bool {
 	return false
 }
 
-// A JPEG or PNG that the client sends.
+// A picture that the client sends.
 type Picture struct {
 	state         protoimpl.MessageState
 	sizeCache     protoimpl.SizeCache

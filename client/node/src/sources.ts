@@ -19,7 +19,7 @@ export function tensor(
   return Source.create({ tensor: { dtype, shape: [...shape], data } });
 }
 
-/** The source whose pixels the server decodes from a JPEG or PNG, which it does not copy. */
+/** The source whose pixels the server decodes from a picture, which it does not copy. */
 export function picture(encoded: Uint8Array): Source {
   if (!(encoded instanceof Uint8Array)) throw invalid("the picture must be a Uint8Array or Buffer");
   return Source.create({ picture: { data: encoded } });

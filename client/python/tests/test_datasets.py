@@ -176,6 +176,20 @@ def test_samples_take_pictures_in_every_form(client, tree):
     assert by_index(Loader(dataset, AUGMENT, 3)) == by_index(Loader(same, AUGMENT, 3))
 
 
+def test_integers_on_both_sides_of_int64_keep_their_values(client):
+    for ids in ([2**63 + 1, 5], [2**63 + 1, -5]):
+        [batch] = Loader(Samples(client, [{"id": each} for each in ids]), batch_size=2)
+        assert list(map(int, batch["id"])) == ids
+
+
+def test_what_a_listing_cannot_use_is_not_left_out_in_silence(client, data_root):
+    folder = data_root / "unusable/class"
+    write_files(folder, ["good.png", os.fsdecode(b"caf\xe9.png")])
+    (folder / "moved.png").symlink_to("nowhere.png")
+    with pytest.warns(UserWarning, match="2 entries under 'unusable' are left out"):
+        assert len(ImageFolder(client, "unusable")) == 1
+
+
 def test_computed_samples(client, data_root):
     np.save(data_root / "tokens.npy", np.arange(1000, dtype=np.uint16))
     tokens = client.open("tokens.npy")

@@ -134,6 +134,14 @@ def test_a_peek_uses_up_no_epoch(client, count):
         assert by_index(loader, "draw") == by_index(expected, "draw")
 
 
+def test_a_peek_from_within_a_loop_does_not_move_the_state(client):
+    loader = numbers(client, 20)
+    for _ in loader:
+        state = loader.state_dict()
+        next(iter(loader))
+        assert loader.state_dict() == state
+
+
 def test_the_place_outlasts_a_peek_and_set_epoch(client):
     loader, resumed = numbers(client, 20, prefetch=5), numbers(client, 20)
     loader.set_epoch(3)

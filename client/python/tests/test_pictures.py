@@ -190,7 +190,7 @@ def test_arguments(client, data_root):
     with pytest.raises(restride.InvalidArgumentError, match="'BGR' is not supported"):
         client.decode(data, "BGR")
     np.save(data_root / "no-picture.npy", expected)
-    with pytest.raises(restride.InvalidArgumentError, match="for a JPEG or PNG"):
+    with pytest.raises(restride.InvalidArgumentError, match="for a picture"):
         client.open("no-picture.npy", mode="L")
 
 

@@ -22,7 +22,7 @@ def torch():
 
 
 def recipe(title):
-    section = (REPOSITORY / "docs/recipes.md").read_text().split(f"\n## {title}")[1]
+    section = (REPOSITORY / "docs/how-tos.md").read_text().split(f"\n## {title}")[1]
     blocks = re.findall(r"^```python\n(.*?)^```", section.split("\n## ")[0], re.M | re.S)
     assert blocks
     return "\n".join(blocks)

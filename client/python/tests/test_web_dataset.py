@@ -178,6 +178,8 @@ def test_errors_name_the_file_and_the_cause(client, folder):
     with pytest.raises(restride.NotFoundError, match=r"/0\.tar"):
         WebDataset(client, folder.name + "/{0..999999999999}.tar", **FIELDS)
     good = f"{folder.name}/good.tar"
+    with pytest.raises(restride.NotFoundError, match=r"none\.tar' has no samples"):
+        WebDataset(client, [good, f"{folder.name}/none.tar"], **FIELDS)
     for shards, fields in [([], FIELDS), (good, {}), (good, {"index": "cls"}), (good, {"a": ";"})]:
         with pytest.raises(restride.InvalidArgumentError):
             WebDataset(client, shards, **fields)

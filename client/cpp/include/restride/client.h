@@ -40,7 +40,7 @@ struct Tensor {
   std::vector<std::byte> data;
 };
 
-// How a JPEG or PNG becomes a tensor of height, width and channels.
+// How a picture becomes a tensor of height, width and channels.
 struct PictureOptions {
   // 3, 4 and 1 channels of uint8, as from Pillow's convert; or the file's own samples.
   enum class Mode : uint8_t { kRgb = 1, kRgba, kL, kUnchanged };
@@ -58,7 +58,7 @@ struct PictureOptions {
 struct TensorView {
   TensorSpec spec;
   absl::Span<const std::byte> data;
-  // If set, the data is a JPEG or PNG file. It travels as it is, and the source is its pixels.
+  // If set, the data is a picture file. It travels as it is, and the source is its pixels.
   std::optional<PictureOptions> picture{};
 };
 
@@ -82,7 +82,7 @@ struct RemoteFile {
   int64_t raw_offset = 0;
   std::string version{};  // from an earlier ResultInfo; the call fails if the file has changed
   bool raw_big_endian = false;
-  PictureOptions picture{};  // for a JPEG or PNG
+  PictureOptions picture{};  // for a picture
 };
 
 using Source = std::variant<TensorView, TensorReader, RemoteFile>;

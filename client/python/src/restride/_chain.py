@@ -29,7 +29,7 @@ class File(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Picture:
-    data: bytes  # a JPEG or PNG
+    data: bytes  # a picture
     outline: bytes  # as in `_picture_headers.Header`
     fields: bytes  # an encoded `Picture` without content
 

@@ -104,7 +104,7 @@ class Client(BaseClient):
     def decode(
         self, data: Any, mode: str = "RGB", orient: bool | None = None, *, draft: bool = False
     ) -> RemoteTensor:
-        """Starts a chain on the bytes of a JPEG or PNG, with the options of `open`.
+        """Starts a chain on the bytes of a picture, with the options of `open`.
 
         It makes no call and reads only the header, so damaged pixels are an error of the fetch.
         """
@@ -126,7 +126,7 @@ class Client(BaseClient):
         """Starts a chain on a file under the server's data root. Reads fail once it changes.
 
         Args:
-            path: A .npy, .npz, .safetensors, HDF5, NIfTI, JPEG, PNG or raw file, or the folder of
+            path: A .npy, .npz, .safetensors, HDF5, NIfTI, picture or raw file, or the folder of
                 a Zarr store or a checkpoint, relative to the data root.
             tensor: Its name, or its path inside the store, if there are several. In a tar, the
                 member to which the other arguments apply.
@@ -222,7 +222,7 @@ class Client(BaseClient):
         Args:
             recipe: Anything that `restride.transforms.convert` takes. A list of them gives a list
                 of results, each with its own draws.
-            sources: Paths under the data root, the bytes of JPEGs or PNGs, or lazy tensors of
+            sources: Paths under the data root, the bytes of pictures, or lazy tensors of
                 height, width and channels.
             seeds: For each source, an integer from 0 to 2**64 - 1 that decides its draws. None:
                 new ones.

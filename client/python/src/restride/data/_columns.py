@@ -79,6 +79,9 @@ def stacked(name: str, column: Column, indices: Indices) -> Column:
         return column
     if set(map(type, column)) <= {bool, int, float}:
         result = np.array(column)
+        if result.dtype.kind == "f" and float not in map(type, column):
+            # NumPy takes integers on both sides of 2**63 for floats.
+            result = np.array(column, np.uint64 if min(column) >= 0 else object)
     else:
         arrays = list(map(_arrays.as_array, column))
         for index, array in zip(indices, arrays, strict=True):

@@ -22,7 +22,7 @@ class Folder(NamedTuple):
     path: str  # from the top, which itself is ""
     files: list[str]
     folders: list[str]
-    outside_links: int
+    left_out: int
 
 
 def walk(connection: Connection, top: str) -> Generator[Folder, None, None]:
@@ -31,7 +31,7 @@ def walk(connection: Connection, top: str) -> Generator[Folder, None, None]:
     def list_one(call: Call, path: str) -> Folder:
         return _list(call, top, path)
 
-    waiting, files, folders, outside_links = [""], 0, 0, 0
+    waiting, files, folders, left_out = [""], 0, 0, 0
     with Progress() as progress:
         while waiting:
             # The deepest go first, so that links in a loop soon reach the limit.
@@ -41,13 +41,13 @@ def walk(connection: Connection, top: str) -> Generator[Folder, None, None]:
                 for folder in listed:
                     waiting += [posixpath.join(folder.path, name) for name in folder.folders]
                     files, folders = files + len(folder.files), folders + 1
-                    outside_links += folder.outside_links
+                    left_out += folder.left_out
                     progress.show(f"listing {top!r}: {files:,} files in {folders:,} folders")
                     yield folder
-    if outside_links:
+    if left_out:
         warnings.warn(
-            f"{outside_links} links under {top!r} are left out, because they lead outside the "
-            "server's data root",
+            f"{left_out} entries under {top!r} are left out, because they are links that lead "
+            "nowhere or outside the server's data root, or their names are not UTF-8",
             stacklevel=4,
         )
 
@@ -61,7 +61,7 @@ def _list(call: Call, top: str, path: str) -> Folder:
             "to a folder above it?"
         )
     names: dict[int, list[str]] = {pb.ENTRY_KIND_FILE: [], pb.ENTRY_KIND_DIRECTORY: []}
-    outside_links = 0
+    left_out = 0
     while True:
         page = ask(call, "ListTensors", request.SerializeToString(), pb.ListTensorsResponse)
         if page.entries and page.entries[0].source_version:
@@ -69,9 +69,7 @@ def _list(call: Call, top: str, path: str) -> Folder:
         for entry in page.entries:
             if (name := entry.name)[:1] != ".":
                 names[entry.kind].append(name)
-        outside_links += page.outside_links
+        left_out += page.outside_links + page.unusable_entries
         if not page.next_page_token:
-            return Folder(
-                path, names[pb.ENTRY_KIND_FILE], names[pb.ENTRY_KIND_DIRECTORY], outside_links
-            )
+            return Folder(path, names[pb.ENTRY_KIND_FILE], names[pb.ENTRY_KIND_DIRECTORY], left_out)
         request.page_token = page.next_page_token

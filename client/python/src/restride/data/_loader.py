@@ -103,6 +103,7 @@ class Loader:
         self._next = Place(0, 0)  # where the next `iter` starts
         self._is_chosen = False  # whether `set_epoch` has named that epoch
         self._given = self._next  # the end of the last batch that was given out
+        self._loops = 0  # that are under way
         if (rank is None) == (world_size is None):
             len(self)  # refuses too few samples
 
@@ -111,6 +112,16 @@ class Loader:
         return len(self._schedule(0))
 
     def __iter__(self) -> Generator[dict[str, Any], None, None]:
+        given, chosen = self._given, self._next
+        self._loops += 1
+        try:
+            yield from self._epoch()
+        finally:
+            self._loops -= 1
+            if self._loops and self._next is chosen:
+                self._given = given  # it was a peek from within another loop
+
+    def _epoch(self) -> Generator[dict[str, Any], None, None]:
         asked_at = time.perf_counter()
         chosen = start = self._next
         if start.position and not self._is_chosen and not self._schedule(start.position):
@@ -120,7 +131,7 @@ class Loader:
             warnings.warn(
                 f"there is no batch: {len(self.dataset)} samples do not fill one step, and "
                 "drop_last is set",
-                stacklevel=2,
+                stacklevel=3,
             )
         order = Order(len(self.dataset), self._shuffle, self._seed, start.epoch)
         batches = Batches(self.dataset._columns, self._pictures, _devices.find(self._device))
@@ -201,7 +212,7 @@ class Loader:
                 raise _because("too many samples in a row are bad to skip", run)
         if not fetched.names and self._ranks().world_size > 1:
             raise _because("a batch has no good sample, and the other ranks would wait", summary)
-        warnings.warn(f"skipping bad samples: {summary}", stacklevel=3)
+        warnings.warn(f"skipping bad samples: {summary}", stacklevel=4)
 
 
 def _because(cause: str, error: Error) -> Error:

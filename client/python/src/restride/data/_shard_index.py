@@ -62,18 +62,16 @@ def build(connection: Connection, paths: Iterable[str], fields: Fields) -> Index
     with Progress() as progress, Ahead(connection, read, paths, default_depth(connection)) as found:
         for shard in found:
             shards.append((shard.path, shard.version, len(shard.keys)))
-            if shard.keys:
-                extensions, offsets, sizes, small = zip(*shard.members, strict=True)
-                chosen = [places.setdefault(extension, len(places)) for extension in extensions]
-                numbers.append([_narrow(np.array(each)) for each in (chosen, offsets, sizes)])
-                keys.extend(shard.keys)
-                contents.extend_bytes(small)
+            if not shard.keys:
+                raise NotFoundError(f"{shard.path!r} has no samples", "FILE_NOT_FOUND")
+            extensions, offsets, sizes, small = zip(*shard.members, strict=True)
+            chosen = [places.setdefault(extension, len(places)) for extension in extensions]
+            numbers.append([_narrow(np.array(each)) for each in (chosen, offsets, sizes)])
+            keys.extend(shard.keys)
+            contents.extend_bytes(small)
             count += len(shard.keys)
             progress.show(f"listing shards: {count:,} samples in {len(shards):,} shards")
     names, versions, shard_sizes = zip(*shards, strict=True)
-    if not count:
-        others = f", nor have the {len(names) - 1} other shards" if len(names) > 1 else ""
-        raise NotFoundError(f"{names[0]!r} has no samples{others}", "FILE_NOT_FOUND")
     member_extensions, member_offsets, member_sizes = map(
         np.concatenate, zip(*numbers, strict=True)
     )

@@ -152,14 +152,16 @@ class ListTensorsRequest(_message.Message):
     def __init__(self, path: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., tensors: bool = ..., all_levels: bool = ..., without_sizes: bool = ...) -> None: ...
 
 class ListTensorsResponse(_message.Message):
-    __slots__ = ["entries", "next_page_token", "outside_links"]
+    __slots__ = ["entries", "next_page_token", "outside_links", "unusable_entries"]
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     OUTSIDE_LINKS_FIELD_NUMBER: _ClassVar[int]
+    UNUSABLE_ENTRIES_FIELD_NUMBER: _ClassVar[int]
     entries: _containers.RepeatedCompositeFieldContainer[Entry]
     next_page_token: str
     outside_links: int
-    def __init__(self, entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., outside_links: _Optional[int] = ...) -> None: ...
+    unusable_entries: int
+    def __init__(self, entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., outside_links: _Optional[int] = ..., unusable_entries: _Optional[int] = ...) -> None: ...
 
 class PromoteShapesRequest(_message.Message):
     __slots__ = ["dtypes", "rules", "shapes"]

@@ -18,7 +18,7 @@ public final class Sources {
     return Source.newBuilder().setFile(FileSource.newBuilder().setPath(path)).build();
   }
 
-  /** Returns the pixels of a JPEG or PNG. The bytes are not copied, so leave them alone. */
+  /** Returns the pixels of a picture. The bytes are not copied, so leave them alone. */
   public static Source picture(byte[] encoded) {
     var picture = Picture.newBuilder().setData(UnsafeByteOperations.unsafeWrap(encoded));
     return Source.newBuilder().setPicture(picture).build();
