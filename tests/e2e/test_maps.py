@@ -454,3 +454,9 @@ def test_what_is_drawn_counts_in_the_budget():
         with stock.refused("RESOURCE_EXHAUSTED", reason="OVER_MEMORY_BUDGET"):
             run(stock.connect(server.address), batch)
         assert server.peak_resident_bytes() < 128 << 20
+
+
+def test_a_report_is_text_whatever_bytes_it_quotes(stub):
+    junk = [{"picture": {"data": random.Random(seed).randbytes(64)}} for seed in range(20)]
+    _, _, reports = run(stub, batch_of(junk, [crop(4)], zero_bad_samples=True))
+    assert ["not a JPEG" in report.error.message for report in reports] == [True] * 20

@@ -100,7 +100,7 @@ def test_links_that_leave_the_root_are_not_left_out_in_silence(client, data_root
     write_files(data_root / "linked", ["a/1.png"])
     write_files(tmp_path, ["2.png"])
     (data_root / "linked/a/2.png").symlink_to(tmp_path / "2.png")
-    with pytest.warns(UserWarning, match="1 links under 'linked' are left out"):
+    with pytest.warns(UserWarning, match="1 entries under 'linked' are left out"):
         assert len(ImageFolder(client, "linked")) == 1
 
 
