@@ -270,6 +270,11 @@ ByteRange Pipeline::SlabAt(int64_t offset) const {
 std::string Pipeline::Describe() const {
   const std::vector<Graph::Chain>& chains = graph_->chains();
   std::string text = decoding_;
+  if (const std::vector<Graph::Sample>& samples = graph_->samples(); !samples.empty()) {
+    const auto is_bad = [](const Graph::Sample& sample) { return sample.parts.empty(); };
+    absl::StrAppendFormat(&text, "samples: %d, of which %d are known to be bad\n", samples.size(),
+                          std::ranges::count_if(samples, is_bad));
+  }
   // The last parts say most about a batch.
   const size_t first = chains.size() - std::min<size_t>(chains.size(), kStagesShown / 2);
   if (first > 0) absl::StrAppendFormat(&text, "parts 0 to %d are not shown\n", first - 1);

@@ -289,6 +289,7 @@ def test_explain_tells_the_results_and_that_views_share_one_decoding(stub, save)
     explained = stub.Explain(pb.ExplainRequest(batch=batch))
     assert explained.batch == run(stub, batch)[0]
     assert "decode 20 pictures, each once" in explained.plan
+    assert "samples: 20, of which 0 are known to be bad" in explained.plan
 
 
 def test_a_map_needs_memory_for_one_sample_and_not_for_all(data_root, save):

@@ -232,6 +232,11 @@ def test_check_takes_tensors_of_any_size(client, data_root):
     assert list(Samples(client, [{"image": image} for image in images]).check()) == [2]
 
 
+def test_check_takes_samples_that_would_not_stack(client):
+    images = [png(pixels(0)), png(pixels(0, (9, 9))), b"\xff\xfe\x80junk", png(pixels(1))]
+    assert list(Samples(client, [{"image": x} for x in images]).check(mode="unchanged")) == [2]
+
+
 def test_check_reads_masks_to_their_end(client):
     image, mask = png(pixels(0, (400, 400, 3))), png(pixels(0, (400, 400)))
     items = [{"image": image, "mask": each} for each in (mask, damaged(mask), mask)]

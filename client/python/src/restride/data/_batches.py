@@ -182,6 +182,16 @@ class Checks(Batches):
         pictures = Pictures(_CHECK, all_kinds=False, finish_locally=False, options=options)
         super().__init__(read, pictures, Device())
 
+    def errors(self, call: Call, indices: Indices, seeds: Seeds) -> dict[int, Error]:
+        try:
+            return self.fetch(call, indices, seeds).errors
+        except InvalidArgumentError:
+            if len(indices) == 1:
+                raise
+        # Good samples may differ in channels or dtype, and then do not stack.
+        first, second = zip(np.array_split(indices, 2), np.array_split(seeds, 2), strict=True)
+        return self.errors(call, *first) | self.errors(call, *second)
+
     def _stacked(self, call: Call, name: str, column: Column, indices: Indices) -> Column:
         for_server = [x for x in column if isinstance(x, LazyTensor)]
         names, chains = _collections.names_and_chains(call.connection, for_server)

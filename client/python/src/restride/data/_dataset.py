@@ -80,7 +80,7 @@ class Dataset(abc.ABC):
 
         def check_some(call: Call, start: int) -> tuple[int, dict[int, Error]]:
             indices = order.indices(range(start, min(start + _CHECKED_AT_ONCE, count)))
-            return start + len(indices), batches.fetch(call, indices, order.seeds(indices)).errors
+            return start + len(indices), batches.errors(call, indices, order.seeds(indices))
 
         bad: dict[int, Error] = {}
         starts, depth = range(0, count, _CHECKED_AT_ONCE), default_depth(self._connection)
