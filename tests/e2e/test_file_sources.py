@@ -2,7 +2,6 @@ import os
 import shutil
 import threading
 from pathlib import Path
-from pathlib import Path
 
 import grpc
 import ml_dtypes
