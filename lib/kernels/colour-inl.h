@@ -85,7 +85,7 @@ HWY_API Floats FourAsFloats(Bytes v) {
 
 // Every 16 bytes get four lanes of each in turn, clamped. Highway 1.0 has no name for that.
 HWY_API Bytes Packed(Ints a, Ints b, Ints c, Ints d) {
-#if HWY_TARGET == HWY_AVX3_DL
+#if HWY_TARGET == HWY_AVX3_DL || HWY_TARGET == HWY_AVX3
   return {_mm512_packus_epi16(_mm512_packs_epi32(a.raw, b.raw), _mm512_packs_epi32(c.raw, d.raw))};
 #elif HWY_TARGET == HWY_AVX2
   return {_mm256_packus_epi16(_mm256_packs_epi32(a.raw, b.raw), _mm256_packs_epi32(c.raw, d.raw))};
