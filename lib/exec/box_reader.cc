@@ -99,7 +99,7 @@ int64_t MaxGapBytes(const Node& input) {
 // it.
 bool PicksDensely(const Stage& stage, const Piece& box) {
   constexpr int64_t kSmallItemBytes = 64;
-  constexpr int64_t kMostReadPerItem = 32;
+  constexpr int64_t kMostReadPerItem = 8;
   const int64_t run = PlanReadsOfOneItem(stage, box, 0).run;
   if (run * ItemSize(stage.input.dtype) > kSmallItemBytes) return false;
   const Interval offsets = stage.offsets.Over({0, stage.offsets.size() - 1});

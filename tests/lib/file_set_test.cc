@@ -50,7 +50,8 @@ class CountingStorage final : public Storage {
 
   absl::Status Scan(const std::string& /*path*/, NameVisitor visit) const override {
     ++scans;
-    for (auto at = files_.rbegin(); at != files_.rend(); ++at) RETURN_IF_ERROR(visit(at->first));
+    for (auto at = files_.rbegin(); at != files_.rend(); ++at)
+      RETURN_IF_ERROR(visit(at->first, true));
     return absl::OkStatus();
   }
 
