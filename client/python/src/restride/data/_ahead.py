@@ -43,8 +43,8 @@ class Ahead(Generic[_Item, _Result]):
         depth: int,
     ) -> None:
         self._connection, self._work, self._items = connection, work, iter(items)
-        self._depth = depth
-        self._threads = ThreadPoolExecutor(depth, "restride-loader")
+        self._depth, self._name = depth, f"restride-loader-{id(self):x}"
+        self._threads = ThreadPoolExecutor(depth, self._name)
         self._calls: deque[Call] = deque()
         self._results: deque[Future[_Result]] = deque()
         self._process = os.getpid()
@@ -57,8 +57,13 @@ class Ahead(Generic[_Item, _Result]):
             return  # the calls and threads stayed with the parent
         for call in self._calls:
             call.cancellation.cancel()
-        unfinished = concurrent.futures.wait(self._results, _SECONDS_TO_STOP).not_done
-        self._threads.shutdown(wait=not unfinished)
+        self._threads.shutdown(wait=False)
+        # By name, since the pool does not know of a thread whose start Ctrl-C has interrupted.
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        while time.monotonic() < deadline and any(
+            thread.name.startswith(self._name) for thread in threading.enumerate()
+        ):
+            time.sleep(0.001)
         _running.difference_update(self._calls)
         self._calls.clear()
         self._results.clear()

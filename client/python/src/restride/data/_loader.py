@@ -1,9 +1,10 @@
 """The loader: epochs, the place in them, and what to do about bad samples."""
 
+import contextlib
 import functools
 import time
 import warnings
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from typing import Any, SupportsIndex
 
 from restride import _maps
@@ -112,16 +113,6 @@ class Loader:
         return len(self._schedule(0))
 
     def __iter__(self) -> Generator[dict[str, Any], None, None]:
-        given, chosen = self._given, self._next
-        self._loops += 1
-        try:
-            yield from self._epoch()
-        finally:
-            self._loops -= 1
-            if self._loops and self._next is chosen:
-                self._given = given  # it was a peek from within another loop
-
-    def _epoch(self) -> Generator[dict[str, Any], None, None]:
         asked_at = time.perf_counter()
         chosen = start = self._next
         if start.position and not self._is_chosen and not self._schedule(start.position):
@@ -131,7 +122,7 @@ class Loader:
             warnings.warn(
                 f"there is no batch: {len(self.dataset)} samples do not fill one step, and "
                 "drop_last is set",
-                stacklevel=3,
+                stacklevel=2,
             )
         order = Order(len(self.dataset), self._shuffle, self._seed, start.epoch)
         batches = Batches(self.dataset._columns, self._pictures, _devices.find(self._device))
@@ -144,9 +135,9 @@ class Loader:
             if self._next is chosen:  # or the user has meanwhile chosen another
                 self._next, self._is_chosen = Place(start.epoch + 1, 0), False
 
-        self._given = start
         bad_in_a_row: dict[int, Error] = {}
-        with Ahead(self.dataset._connection, fetch, schedule, self._prefetch) as results:
+        ahead = Ahead(self.dataset._connection, fetch, schedule, self._prefetch)
+        with self._loop_from(start), ahead as results:
             for fetched, end, server_seconds in results:
                 for phase, seconds in server_seconds.items():
                     self.server_seconds[phase] = self.server_seconds.get(phase, 0.0) + seconds
@@ -186,6 +177,19 @@ class Loader:
     def _identity(self) -> Identity:
         return Identity(self._seed, self._shuffle, len(self.dataset), self.dataset._fingerprint())
 
+    @contextlib.contextmanager
+    def _loop_from(self, start: Place) -> Iterator[None]:
+        """A peek from within another loop leaves the state as it was."""
+        given, chosen = self._given, self._next
+        self._given = start
+        self._loops += 1
+        try:
+            yield
+        finally:
+            self._loops -= 1
+            if self._loops and self._next is chosen:
+                self._given = given
+
     def _ranks(self) -> Ranks:
         return Ranks.find(self._rank, self._world_size)
 
@@ -212,7 +216,7 @@ class Loader:
                 raise _because("too many samples in a row are bad to skip", run)
         if not fetched.names and self._ranks().world_size > 1:
             raise _because("a batch has no good sample, and the other ranks would wait", summary)
-        warnings.warn(f"skipping bad samples: {summary}", stacklevel=4)
+        warnings.warn(f"skipping bad samples: {summary}", stacklevel=3)
 
 
 def _because(cause: str, error: Error) -> Error:
