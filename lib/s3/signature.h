@@ -42,11 +42,10 @@ class Signer {
   explicit Signer(std::string region, std::string service = "s3")
       : region_(std::move(region)), service_(std::move(service)) {}
 
-  // The headers to send beside the request's own, each as "name: value"; none if `credentials` are
-  // anonymous. Only the host and these are signed, so Range and If-Match can be added freely. They
-  // hold secrets, and are good for 15 minutes: sign each attempt anew.
-  std::vector<std::string> Sign(const RequestToSign& request, const Credentials& credentials,
-                                absl::Time now);
+  // The headers to send beside the request's own; none if `credentials` are anonymous. Only the
+  // host and these are signed, so Range and If-Match can be added freely. They hold secrets, and
+  // are good for 15 minutes: sign each attempt anew.
+  Fields Sign(const RequestToSign& request, const Credentials& credentials, absl::Time now);
 
  private:
   std::string region_;
