@@ -1,10 +1,13 @@
 """The real programs, as processes."""
 
+import atexit
 import contextlib
 import ctypes
+import functools
 import json
 import os
 import re
+import socket
 import subprocess
 import tempfile
 import time
@@ -16,10 +19,31 @@ BIN = Path(os.environ.get("RESTRIDE_BIN", REPOSITORY / "build/bin"))
 MIB = 1 << 20
 
 
+@functools.cache
+def _closed_port():
+    """A socket that refuses connections, and keeps its port from others."""
+    bound = socket.socket()
+    bound.bind(("127.0.0.1", 0))
+    atexit.register(bound.close)
+    return bound
+
+
 def environment(**extra):
-    """This process's environment, less any settings of the developer's own."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("RESTRIDE_")}
-    return {**kept, "PATH": f"{BIN}:{os.environ['PATH']}", **extra}
+    """This process's environment, less any settings of the developer's own. None unsets a name.
+
+    Unless `extra` says otherwise, AWS has no credentials and an address that refuses connections.
+    """
+    ours = ("RESTRIDE_", "AWS_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    nowhere = f"http://127.0.0.1:{_closed_port().getsockname()[1]}"
+    no_aws = {
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_ENDPOINT_URL": nowhere,
+        "AWS_EC2_METADATA_SERVICE_ENDPOINT": nowhere,
+    }
+    merged = {**kept, **no_aws, "PATH": f"{BIN}:{os.environ['PATH']}", **extra}
+    return {name: value for name, value in merged.items() if value is not None}
 
 
 def wait_until(condition, seconds=20):
