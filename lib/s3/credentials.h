@@ -5,7 +5,6 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "s3/settings.h"
@@ -35,7 +34,8 @@ class CredentialKeeper {
 
   // Says that the store has refused these as expired or unknown, which starts a renewal unless
   // they have been replaced. True if others have come or may come: then retry as after a 503, with
-  // Current(). False if they are fixed, as those of the environment are.
+  // Current(). False if they are those of the environment, or lasting keys that a renewal has
+  // only confirmed.
   virtual bool Refused(const std::shared_ptr<const Credentials>& credentials) = 0;
 
   // The error of the last renewal, if it failed. It is for the operator, as it may name files.
@@ -44,10 +44,6 @@ class CredentialKeeper {
   // For messages, such as `the environment` or `credential_process of the profile "ml"`.
   virtual const std::string& source() const = 0;
 };
-
-// The files from which AWS's tools would take secrets here, whether they exist or not. No client
-// may read them, even if the data root is a folder.
-std::vector<std::string> SecretPaths();
 
 }  // namespace restride::internal::s3
 

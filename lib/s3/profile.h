@@ -6,12 +6,13 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
 namespace restride::internal::s3 {
 
-// Of the environment. One that is not set is empty.
+// Of the environment, without white space at its ends. One that is not set is empty.
 std::string Variable(const char* name);
 
 // The names are in lower case. A setting that is indented below another is "outer.inner".
@@ -22,23 +23,28 @@ std::string ValueIn(const Section& section, std::string_view name);
 
 struct Profile {
   std::string name;
-  bool is_chosen = false;  // by a variable, or else it is the default
   Section config;
   Section credentials;
   Section services;  // the section of the config file that the profile names
 
   // From the credentials file, or else the config file.
   std::string Get(std::string_view setting) const;
-};
 
-std::string ConfigPath();
-std::string CredentialsPath();
+  // From the variable, or else as above.
+  std::string Get(const char* variable, std::string_view setting) const;
+
+  // For messages: `the profile "ml"`.
+  std::string Title() const;
+};
 
 // Files that are absent count as empty. No error quotes a line, since any may hold a secret.
 absl::StatusOr<Profile> ReadProfile();
 
-// All of a file of settings or of a token, which may be a pipe. If it is absent, the code is
-// NOT_FOUND.
+// Splits as a shell does, with its quotes and backslashes, but expands nothing. Empty if a quote is
+// left open.
+std::vector<std::string> SplitWords(std::string_view text);
+
+// All of a file of settings or of a token, less any byte-order mark.
 absl::StatusOr<std::string> ReadSmallFile(const std::string& path);
 
 }  // namespace restride::internal::s3

@@ -27,8 +27,10 @@ struct Endpoint {
   std::string origin;  // "https://host:port"
   std::string host;    // the Host header: with the port, unless that is the scheme's own
   std::string path;    // encoded; empty or "/a/b", with no slash at its end
+  std::string name;    // the host alone; an IPv6 address has no brackets
 };
 
+// No error quotes the URL, which may hold a password.
 absl::StatusOr<Endpoint> ParseEndpoint(std::string_view url);
 
 struct Settings {
@@ -38,6 +40,9 @@ struct Settings {
   Endpoint sts;             // likewise
   std::string ca_bundle;    // a file, or empty for the system's
   Profile profile;
+
+  // Where the bucket's name goes. Unless the profile says, it is in the host for AWS alone.
+  bool bucket_in_host = true;
 };
 
 // Reads the environment and the profile's files. It connects to nothing.

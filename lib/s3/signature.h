@@ -1,4 +1,4 @@
-// AWS's Signature Version 4, for requests without a body.
+// AWS's Signature Version 4, for requests to S3 that have no body.
 #ifndef RESTRIDE_S3_SIGNATURE_H_
 #define RESTRIDE_S3_SIGNATURE_H_
 
@@ -39,8 +39,7 @@ struct RequestToSign {
 // Keeps the day's signing key. Not thread-safe.
 class Signer {
  public:
-  explicit Signer(std::string region, std::string service = "s3")
-      : region_(std::move(region)), service_(std::move(service)) {}
+  explicit Signer(std::string region) : region_(std::move(region)) {}
 
   // The headers to send beside the request's own; none if `credentials` are anonymous. Only the
   // host and these are signed, so Range and If-Match can be added freely. They hold secrets, and
@@ -49,7 +48,6 @@ class Signer {
 
  private:
   std::string region_;
-  std::string service_;
   std::string scope_;   // of key_
   std::string secret_;  // likewise
   std::array<unsigned char, 32> key_{};
