@@ -3,18 +3,18 @@ import shlex
 import pytest
 
 from tests.support import stock
-from tests.support.processes import Server, cli
+from tests.support.processes import cli
+from tests.support.storages import data_root as data_root
+from tests.support.storages import pytest_collection_modifyitems as pytest_collection_modifyitems
+from tests.support.storages import pytest_configure as pytest_configure
+from tests.support.storages import pytest_generate_tests as pytest_generate_tests
+from tests.support.storages import storage as storage
 
 
 @pytest.fixture(scope="session")
-def data_root(tmp_path_factory):
-    return tmp_path_factory.mktemp("data")
-
-
-@pytest.fixture(scope="session")
-def server(data_root):
+def server(storage, data_root):
     """One server for all tests, so each finds buffers that others have dirtied."""
-    with Server("--data-root", data_root, "--memory-budget", "1GiB", "--threads", 3) as running:
+    with storage.server(data_root, "--memory-budget", "1GiB", "--threads", 3) as running:
         yield running
 
 

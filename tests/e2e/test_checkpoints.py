@@ -143,6 +143,7 @@ def test_an_absolute_path_is_told_that_paths_are_relative(stub, stores):
         read(stub, str(stores / "whole/model.safetensors"))
 
 
+@pytest.mark.folder_only("links")
 def test_each_link_to_the_outside_is_counted_once(stub, data_root):
     (data_root / "links").mkdir()
     for name in "bdg":
@@ -154,7 +155,7 @@ def test_each_link_to_the_outside_is_counted_once(stub, data_root):
     assert sum(page.outside_links for page in listed) == 5
 
 
-def test_a_header_is_read_once_until_its_file_changes(tmp_path):
+def test_a_header_is_read_once_until_its_file_changes(storage, tmp_path):
     path = tmp_path / "many"
     contents = [
         safetensors.numpy.save({f"{prefix}{i}": np.array([i]) for i in range(2000)})
@@ -162,7 +163,7 @@ def test_a_header_is_read_once_until_its_file_changes(tmp_path):
     ]
     path.write_bytes(contents[0])
     time.sleep(0.1)  # the header of a file that has only just been written is not kept
-    with Server("--data-root", tmp_path) as server:
+    with storage.server(tmp_path) as server:
         stub = stock.connect(server.address)
         read(stub, "many", tensor="a0")
         before = server.file_bytes_read()

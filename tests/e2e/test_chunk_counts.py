@@ -96,8 +96,8 @@ def test_parts_of_a_batch_share_their_chunks(server, stub, path):
 
 
 @pytest.mark.parametrize("path", PATHS)
-def test_explain_says_how_often_a_layer_that_does_not_fit_is_decoded(data_root, path):
-    with Server("--data-root", data_root, "--memory-budget", "6MiB", "--threads", 2) as server:
+def test_explain_says_how_often_a_layer_that_does_not_fit_is_decoded(storage, data_root, path):
+    with storage.server(data_root, "--memory-budget", "6MiB", "--threads", 2) as server:
         stub = stock.connect(server.address)
         times = float(re.search(r"each up to (\d+) times", explain(stub, path).plan)[1])
         result, count = chunks_read(

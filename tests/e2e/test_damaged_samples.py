@@ -10,7 +10,6 @@ from restride.v1 import service_pb2 as pb
 from tests.e2e.test_stored_samples import samples
 from tests.e2e.test_volumes import source
 from tests.support import stock, zarr_stores
-from tests.support.processes import Server
 
 KINDS = ["hdf5", "jpeg", "netcdf", "nifti", "npz", "png", "safetensors-sharded", "zarr-v?"]
 SAMPLES = samples(*(f"{kind}/*" for kind in KINDS))
@@ -25,9 +24,9 @@ REFUSALS = {
 
 
 @pytest.fixture(scope="module")
-def stub(data_root):
+def stub(storage, data_root):
     """Damage can make an array of any size."""
-    with Server("--data-root", data_root, "--max-output-size", "4MiB") as server:
+    with storage.server(data_root, "--max-output-size", "4MiB") as server:
         yield stock.connect(server.address)
 
 

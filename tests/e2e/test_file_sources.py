@@ -28,8 +28,8 @@ def tree(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def stub(tree):
-    with Server("--data-root", tree / "root") as server:
+def stub(storage, tree):
+    with storage.server(tree / "root") as server:
         yield stock.connect(server.address)
 
 
@@ -155,6 +155,7 @@ def test_the_choice_must_suit_the_file(stub):
             read(stub, "x.npy", **fields)
 
 
+@pytest.mark.folder_only("links")
 def test_nothing_outside_the_root_is_reachable(stub, tree):
     (tree / "root/up").symlink_to("..")
     (tree / "root/relative").symlink_to("../secret.npy")
@@ -170,6 +171,7 @@ def test_nothing_outside_the_root_is_reachable(stub, tree):
 
 
 @pytest.mark.parametrize("absolute", [False, True])
+@pytest.mark.folder_only("links")
 def test_nor_while_the_tree_changes(stub, tree, absolute):
     link, spare = tree / f"root/flicker{absolute}", tree / "root/spare"
     link.symlink_to("x.npy")
@@ -197,12 +199,14 @@ def test_nor_while_the_tree_changes(stub, tree, absolute):
     assert outcomes <= {23, "PERMISSION_DENIED", "FAILED_PRECONDITION", "NOT_FOUND"}
 
 
+@pytest.mark.folder_only("links")
 def test_links_that_stay_inside_work(stub, tree):
     (tree / "root/sub/model.npy").symlink_to("../x.npy")
     for path in ["sub/model.npy", "./sub/../x.npy"]:
         stock.assert_same(read(stub, path), X)
 
 
+@pytest.mark.folder_only("links")
 def test_absolute_links_work_if_they_lead_into_the_root_by_any_name(stub, tree):
     root, subset = tree / "root", tree / "root/subset"
     subset.mkdir()
@@ -238,6 +242,7 @@ def test_absolute_links_work_if_they_lead_into_the_root_by_any_name(stub, tree):
 
 
 @pytest.mark.parametrize("page_size", [1, 3, 1000])
+@pytest.mark.folder_only("links")
 def test_a_listing_of_all_levels_is_that_of_a_walk(stub, tree, page_size):
     top = tree / f"root/levels{page_size}"
     for name in ["a/b/c/1", "a/b.2", "a/b0/3", "a.4", "z/.5", "z/é"]:
@@ -269,6 +274,7 @@ def test_a_listing_of_all_levels_is_that_of_a_walk(stub, tree, page_size):
         assert sum(page.outside_links for page in pages) == 1
 
 
+@pytest.mark.folder_only("pipes and links")
 def test_only_regular_files_open_and_errors_show_no_path_above_the_root(stub, tree):
     os.mkfifo(tree / "root/pipe")
     (tree / "root/loop").symlink_to("loop")
@@ -313,6 +319,7 @@ def overwrite_and_restore_the_time(path):
     "change",
     [replace, overwrite_and_restore_the_time, Path.unlink, lambda path: os.truncate(path, MIB)],
 )
+@pytest.mark.folder_only("an open file")
 def test_a_file_that_changes_during_a_call_fails_it(stub, tree, change):
     path = tree / "root/changing.npy"
     np.lib.format.open_memmap(path, "w+", np.uint8, (200 * MIB,))
@@ -324,6 +331,7 @@ def test_a_file_that_changes_during_a_call_fails_it(stub, tree, change):
             pass
 
 
+@pytest.mark.folder_only("times of files")
 def test_a_version_holds_for_a_copy_but_not_after_a_change(stub, tree):
     path = tree / "root/versioned.npy"
     np.save(path, X)
@@ -412,9 +420,9 @@ def test_a_deadline_stops_a_slab_of_very_many_reads(tmp_path):
         assert server.proc_field("io", "syscr") < 2048 * 4096 / 2
 
 
-def test_parsing_a_large_header_counts_against_the_budget(tmp_path):
+def test_parsing_a_large_header_counts_against_the_budget(storage, tmp_path):
     safetensors.numpy.save_file({"x": X}, tmp_path / "wordy", {"note": "x" * 10 * MIB})
-    with Server("--data-root", tmp_path, "--memory-budget", "32MiB") as server:
+    with storage.server(tmp_path, "--memory-budget", "32MiB") as server:
         stub = stock.connect(server.address)
         with stock.refused("RESOURCE_EXHAUSTED", "--memory-budget"):
             read(stub, "wordy")

@@ -157,7 +157,9 @@ def test_the_draws_of_a_step_owe_nothing_to_what_other_steps_draw(stub):
     assert len(set(last[0])) == 8
 
 
-def test_any_range_on_any_server_has_the_bytes_and_reports_of_the_whole(stub, save, data_root):
+def test_any_range_on_any_server_has_the_bytes_and_reports_of_the_whole(
+    storage, stub, save, data_root
+):
     paths = [save(f"{i}.jpg", encoded(photo(i))) for i in range(9)]
     paths[2] = save("damaged.jpg", damaged_below(photo(2, 480, 640)))
     paths[5] = "missing.jpg"
@@ -180,7 +182,7 @@ def test_any_range_on_any_server_has_the_bytes_and_reports_of_the_whole(stub, sa
     rng = random.Random(0)
     ranges = [(2 * each + 5, 2 * each + 9), (each, each), (0, len(whole))]
     ranges += [sorted(rng.sample(range(len(whole)), 2)) for _ in range(12)]
-    with Server("--data-root", data_root, "--memory-budget", "16MiB", "--threads", 1) as small:
+    with storage.server(data_root, "--memory-budget", "16MiB", "--threads", 1) as small:
         for other in (stub, stock.connect(small.address)):
             for begin, end in ranges:
                 _, part, seen = run(other, batch, range={"offset": begin, "length": end - begin})
@@ -266,9 +268,9 @@ def test_a_fault_of_storage_is_no_samples_error(tmp_path, from_offset):
         assert run(stub, batch)[2] == []
 
 
-def test_a_picture_over_the_limit_is_a_samples_error(data_root, save):
+def test_a_picture_over_the_limit_is_a_samples_error(storage, data_root, save):
     paths = [save("small.jpg", encoded(photo(0))), save("large.jpg", encoded(photo(0, 480, 640)))]
-    with Server("--data-root", data_root, "--max-image-pixels", 100_000) as server:
+    with storage.server(data_root, "--max-image-pixels", 100_000) as server:
         batch = batch_of(paths, [crop(8)], zero_bad_samples=True)
         [report] = run(stock.connect(server.address), batch)[2]
     assert (report.sample, report.error.reason) == (1, "LIMIT_EXCEEDED")
@@ -292,9 +294,9 @@ def test_explain_tells_the_results_and_that_views_share_one_decoding(stub, save)
     assert "samples: 20, of which 0 are known to be bad" in explained.plan
 
 
-def test_a_map_needs_memory_for_one_sample_and_not_for_all(data_root, save):
+def test_a_map_needs_memory_for_one_sample_and_not_for_all(storage, data_root, save):
     path = save("photo.jpg", encoded(photo(0, 480, 640)))
-    with Server("--data-root", data_root, "--memory-budget", "32MiB") as server:
+    with storage.server(data_root, "--memory-budget", "32MiB") as server:
         stub = stock.connect(server.address)
         _, data, _ = run(stub, batch_of([path] * 100, [crop(224), FLOATS], [crop(96)]))
         assert len(data) > 32 << 20
@@ -314,11 +316,11 @@ def test_planned_memory_grows_with_the_samples_only_by_their_plans(stub, save):
     assert (many - few) / 1000 < 224 * 224 * 3 / 4  # so no picture is kept
 
 
-def test_each_sample_may_keep_what_it_would_compute_over_and_over(data_root, save):
+def test_each_sample_may_keep_what_it_would_compute_over_and_over(storage, data_root, save):
     path = save("photo.jpg", encoded(photo(0)))
     turns = [{"affine": {"degrees": {"constant": 45}}}] * 8
     steps = [{"resize": {"size": size(768)}}, *turns, {"resize": {"size": size(32)}}]
-    with Server("--data-root", data_root, "--memory-budget", "64MiB", "--threads", 2) as server:
+    with storage.server(data_root, "--memory-budget", "64MiB", "--threads", 2) as server:
         stub = stock.connect(server.address)
         _, one, _ = run(stub, batch_of([path], steps))
         batch = batch_of([path] * 24, steps)

@@ -11,7 +11,7 @@ import pytest
 
 from restride.v1 import service_pb2 as pb
 from tests.support import stock
-from tests.support.processes import MIB, Server, cli
+from tests.support.processes import MIB, cli
 
 X = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
 
@@ -158,8 +158,8 @@ def test_parts_that_come_back_to_a_stream_do_not_inflate_it_again(server, stub, 
     assert server.file_bytes_read() - before < 1.3 * 8 * len(content)
 
 
-def test_a_stream_larger_than_the_budget(data_root, streams):
-    with Server("--data-root", data_root, "--memory-budget", "16MiB", "--threads", 3) as server:
+def test_a_stream_larger_than_the_budget(storage, data_root, streams):
+    with storage.server(data_root, "--memory-budget", "16MiB", "--threads", 3) as server:
         stub = stock.connect(server.address)
         stock.assert_same(read(stub, "big.npz"), streams)
         assert server.file_bytes_read() < 1.5 * (data_root / "big.npz").stat().st_size
@@ -167,7 +167,7 @@ def test_a_stream_larger_than_the_budget(data_root, streams):
         stock.assert_same(read(stub, "big.nii.gz", None, "5:7, ::-1"), streams[5:7, ::-1])
 
 
-def test_streams_that_are_read_side_by_side_share_the_budget(data_root):
+def test_streams_that_are_read_side_by_side_share_the_budget(storage, data_root):
     x = noise((128, 128, 256))
     paths = [f"side{i}.npz" for i in range(6)]
     np.savez_compressed(data_root / paths[0], x)
@@ -175,7 +175,7 @@ def test_streams_that_are_read_side_by_side_share_the_budget(data_root):
         (data_root / path).hardlink_to(data_root / paths[0])
     sources = [{"path": path} for path in paths]
     parts = [*({"source": i} for i in range(6)), {"stack": {"parts": range(6), "axis": 3}}]
-    with Server("--data-root", data_root, "--memory-budget", 8 * x.nbytes) as server:
+    with storage.server(data_root, "--memory-budget", 8 * x.nbytes) as server:
         stub = stock.connect(server.address)
         [batch] = stock.to_arrays(stock.transform_batch(stub, sources, parts))
         assert server.file_bytes_read() < 1.5 * 6 * (data_root / paths[0]).stat().st_size
@@ -232,10 +232,10 @@ def test_a_damaged_nifti_file_is_named(stub, data_root):
 
 
 @pytest.mark.parametrize("extra", [64 << 10, (64 << 10) + 1, 40 * MIB])
-def test_what_follows_the_voxels_is_passed_over(data_root, extra):
+def test_what_follows_the_voxels_is_passed_over(storage, data_root, extra):
     path = data_root / "followed.nii.gz"
     path.write_bytes(gzip.compress(nifti(X) + bytes(extra), 1))
-    with Server("--data-root", data_root, "--memory-budget", "16MiB") as server:
+    with storage.server(data_root, "--memory-budget", "16MiB") as server:
         actual = read(stock.connect(server.address), path.name)
     stock.assert_same(actual, np.asarray(nibabel.load(path).dataobj))
 

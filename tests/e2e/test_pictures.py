@@ -98,7 +98,7 @@ def test_a_picture_past_the_message_limit_is_uploaded_beside_a_tensor():
 
 
 @pytest.mark.parametrize("axes", [[0, 3, 1, 2], [1, 2, 3, 0]], ids=["in order", "interleaved"])
-def test_a_batch_of_photographs_reads_each_once_and_equals_pillow(tmp_path, axes):
+def test_a_batch_of_photographs_reads_each_once_and_equals_pillow(storage, tmp_path, axes):
     rng = random.Random(0)
     sources, parts, expected = [], [], []
     for i in range(48):
@@ -116,7 +116,7 @@ def test_a_batch_of_photographs_reads_each_once_and_equals_pillow(tmp_path, axes
         wide = image.crop((left, top, right, bottom)).resize((200, bottom - top), Image.BILINEAR)
         expected.append(wide.resize((200, 224), Image.BILINEAR))
     parts.append({"stack": {"parts": range(48)}, "operations": [{"transpose": {"axes": axes}}]})
-    with Server("--data-root", tmp_path, "--threads", 3) as server:
+    with storage.server(tmp_path, "--threads", 3) as server:
         stub = stock.connect(server.address)
         before = server.file_bytes_read()
         [batch] = stock.to_arrays(stock.transform_batch(stub, sources, parts))
@@ -170,7 +170,7 @@ def test_pictures_that_come_in_turn_are_not_all_held(stub):
     assert memory([3, 0, 1, 2]) > 100 * picture_bytes
 
 
-def test_a_batch_of_large_pictures_needs_room_for_only_one(tmp_path):
+def test_a_batch_of_large_pictures_needs_room_for_only_one(storage, tmp_path):
     data = pictures.jpeg(np.random.default_rng(0), 1500, 2000, quality=20)
     (tmp_path / "large.jpg").write_bytes(data)
     shrink = [{"resize": {"size": [300, 400]}}]
@@ -178,7 +178,7 @@ def test_a_batch_of_large_pictures_needs_room_for_only_one(tmp_path):
         *({"source": i, "operations": shrink} for i in range(9)),
         {"stack": {"parts": range(9)}},
     ]
-    with Server("--data-root", tmp_path, "--memory-budget", "32MiB", "--threads", 4) as server:
+    with storage.server(tmp_path, "--memory-budget", "32MiB", "--threads", 4) as server:
         replies = stock.transform_batch(
             stock.connect(server.address), [{"path": "large.jpg"}] * 9, parts
         )

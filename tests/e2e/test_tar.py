@@ -189,6 +189,7 @@ def test_what_is_no_picture_may_be_asked_for_unchanged_and_not_turned(stub, save
 
 
 @pytest.mark.parametrize("format", ["gnu", "pax"])
+@pytest.mark.folder_only("a sparse file")
 def test_a_member_past_8_gib(stub, shared_folder, format):
     info = tarfile.TarInfo("huge.bin")
     info.size = (9 << 30) + 512

@@ -13,7 +13,6 @@ import pytest
 from restride.v1 import service_pb2 as pb
 from tests.e2e.test_random_chains import CHAINS, comparison_for
 from tests.support import chains, stock, volumes
-from tests.support.processes import Server
 
 DAMAGE = int(os.environ.get("RESTRIDE_DAMAGE", 8))
 SAMPLES = Path(os.environ["RESTRIDE_SAMPLES"]) if "RESTRIDE_SAMPLES" in os.environ else None
@@ -104,9 +103,9 @@ def read_or_refuse(call):
 
 
 @pytest.fixture(scope="module")
-def strict_stub(data_root):
+def strict_stub(storage, data_root):
     """Damage can make a dataset of any size."""
-    with Server("--data-root", data_root, "--max-output-size", "4MiB") as server:
+    with storage.server(data_root, "--max-output-size", "4MiB") as server:
         yield stock.connect(server.address)
 
 

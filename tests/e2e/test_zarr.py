@@ -14,7 +14,7 @@ from tests.e2e.test_npz_and_nifti import noise, read, unreadable
 from tests.e2e.test_random_chains import CHAINS
 from tests.e2e.test_volumes import check_chains, source
 from tests.support import chains, stock, zarr_stores
-from tests.support.processes import MIB, Server
+from tests.support.processes import MIB
 from tests.support.zarr_stores import create, edit, named
 
 X = np.arange(5 * 6, dtype=np.int32).reshape(5, 6)
@@ -229,10 +229,10 @@ def test_only_the_chunks_that_are_needed_are_read_and_each_once(server, stub, st
 
 
 @pytest.mark.parametrize("shards", [None, (256, 256, 256)])
-def test_a_window_of_a_sparse_tebibyte_needs_little_memory(data_root, store, shards):
+def test_a_window_of_a_sparse_tebibyte_needs_little_memory(storage, data_root, store, shards):
     options = {"chunks": (32, 32, 32), "shards": shards, "fill_value": -1}
     array = zarr.create_array(store, shape=(8192,) * 3, dtype="int16", **options)
     array[8000:8040, 4090:4100, :40] = noise((40, 10, 40))
-    with Server("--data-root", data_root, "--memory-budget", "16MiB") as server:
+    with storage.server(data_root, "--memory-budget", "16MiB") as server:
         actual = read(stock.connect(server.address), store.name, None, "7990:8050, 4080:4110, :50")
         stock.assert_same(actual, array[7990:8050, 4080:4110, :50])

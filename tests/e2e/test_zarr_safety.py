@@ -61,6 +61,7 @@ def test_a_chunk_may_not_inflate_past_its_size(stub, store, codec):
         assert_only_row_2_fails(stub, store, "more than the declared size")
 
 
+@pytest.mark.folder_only("a sparse file")
 def test_a_huge_chunk_file_is_not_read(server, stub, store):
     os.truncate(rows(store) / "c/2/0", 1 << 40)
     before = server.file_bytes_read()
@@ -113,6 +114,7 @@ OBSTACLES = {
 
 @pytest.mark.parametrize("shards", [None, (1, 64)])
 @pytest.mark.parametrize("obstacle", OBSTACLES)
+@pytest.mark.folder_only("special files")
 def test_a_file_that_cannot_be_read_is_no_missing_chunk(stub, store, obstacle, shards):
     chunk = rows(store, shards=shards) / "c/2/0"
     chunk.unlink()
@@ -196,6 +198,7 @@ def test_metadata_that_is_no_json_hides_nothing_beside_it(stub, store, version):
 
 @pytest.mark.parametrize("shards", [None, (1, 64)])
 @pytest.mark.parametrize("part", ["scan", "scan/zarr.json", "scan/c", "scan/c/2", "scan/c/2/0"])
+@pytest.mark.folder_only("links")
 def test_a_link_is_followed_only_within_the_data_root(stub, store, tmp_path, part, shards):
     rows(store, shards=shards)
     link, inside = store / part, store.with_suffix(".moved")
@@ -211,6 +214,7 @@ def test_a_link_is_followed_only_within_the_data_root(stub, store, tmp_path, par
             read(stub, store.name, "scan")
 
 
+@pytest.mark.folder_only("links")
 def test_attributes_and_listings_stay_within_the_data_root(stub, store, tmp_path):
     folder = rows(store, zarr_format=2)
     create(tmp_path / "secret", X, zarr_format=2, attributes={"password": "swordfish"})

@@ -14,7 +14,7 @@ def parse_target(target):
 
 
 def object_status(folder, key):
-    """The file's `stat`, or None. Keys are compared as text, so `a//b` and `a/./b` are not `a/b`."""
+    """The file's `stat`, or None. Keys are text, so `a//b` and `a/./b` are not `a/b`."""
     if {"", ".", ".."} & set(key.split("/")):
         return None
     try:

@@ -1,4 +1,4 @@
-"""The process behind `buckets.ForeignBucket`: a relay that makes a store show a folder.
+"""The process behind `ForeignBucket`: a relay that makes a store show a folder.
 
 Before it passes a request on, it uploads or deletes the objects that the request could see. It
 changes no byte in either direction, so the store checks the signature that the client made.

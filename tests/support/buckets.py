@@ -1,24 +1,22 @@
-"""S3 servers on loopback, each of which shows a folder as a bucket, as the folder is at the time.
-
-with FolderBucket(folder) as bucket, bucket.server("teams") as server:
-    bucket.fail("slow_down", share=0.1)
-"""
+"""S3 servers on loopback, each of which shows a folder as a bucket, as it is at the time."""
 
 import contextlib
 import json
-import os
-import socket
 import subprocess
 import sys
-import tempfile
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.processes import REPOSITORY, Server, cpu_clock, environment, wait_until
+from tests.support.processes import REPOSITORY, Server, cpu_clock, environment
 
 ACCESS_KEY = "restride-tests"
 SECRET_KEY = "not/a+real/secret"
+
+
+class BucketServer(Server):
+    def file_bytes_read(self):
+        return int(self.metric("bucket_received_bytes_total"))
 
 
 class Bucket(contextlib.ExitStack):
@@ -36,8 +34,9 @@ class Bucket(contextlib.ExitStack):
         """For the `env` of `Server`, `cli` and `failed_start`, where None unsets a variable."""
         return {**_credentials(), "AWS_ENDPOINT_URL": self.endpoint, **extra}
 
-    def server(self, prefix="", *flags, env=None):
-        return Server("--data-root", self.url(prefix), *flags, env=self.env(**(env or {})))
+    def server(self, prefix="", *flags, env=None, **options):
+        env = self.env(**(env or {}))
+        return BucketServer("--data-root", self.url(prefix), *flags, env=env, **options)
 
     def _start(self, *command, env=None, **options):
         env = environment(**_credentials(), **(env or {}))
@@ -155,51 +154,3 @@ class FolderBucket(Bucket):
 
 
 KEYS = {ACCESS_KEY: {"secret": SECRET_KEY}}
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [each.getsockname()[1] for each in sockets]
-
-
-def moto(port, _):
-    return [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port], {
-        "MOTO_SERVICE": "s3",
-        "MOTO_EC2_LOAD_DEFAULT_AMIS": "false",
-    }
-
-
-STORES = {"moto": moto}
-
-
-class ForeignBucket(Bucket):
-    """A store that we did not write, behind a relay that uploads what a request could see."""
-
-    def __init__(self, folder, store="moto"):
-        super().__init__()
-        self.folder = Path(folder).resolve()
-        try:
-            self._start_module("bucket_mirror", self.folder, self.name, self._start_store(store))
-        except BaseException:
-            self.close()
-            raise
-
-    def _start_store(self, store):
-        scratch = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        (port,) = free_ports(1)
-        command, env = STORES[store](port, scratch)
-        log = scratch / "log"
-        with log.open("w") as file:
-            env = {"HOME": os.fspath(scratch), **env}
-            process = self._start(*command, env=env, cwd=scratch, stdout=file, stderr=file)
-
-        def listens():
-            assert process.poll() is None, log.read_text()[-4000:]
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        wait_until(listens, seconds=120)
-        return port

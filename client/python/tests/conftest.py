@@ -4,7 +4,11 @@ import hypothesis
 import pytest
 
 import restride
-from tests.support.processes import Server
+from tests.support.storages import data_root as data_root
+from tests.support.storages import pytest_collection_modifyitems as pytest_collection_modifyitems
+from tests.support.storages import pytest_configure as pytest_configure
+from tests.support.storages import pytest_generate_tests as pytest_generate_tests
+from tests.support.storages import storage as storage
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -17,13 +21,8 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def data_root(tmp_path_factory):
-    return tmp_path_factory.mktemp("data")
-
-
-@pytest.fixture(scope="session")
-def server(data_root):
-    with Server("--data-root", data_root, "--memory-budget", "1GiB") as running:
+def server(storage, data_root):
+    with storage.server(data_root, "--memory-budget", "1GiB") as running:
         yield running
 
 

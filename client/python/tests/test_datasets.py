@@ -96,6 +96,7 @@ def test_folders_that_are_no_data_set(client, data_root, monkeypatch):
             ImageFolder(client, f"unfit/{path}")
 
 
+@pytest.mark.folder_only("links")
 def test_links_that_leave_the_root_are_not_left_out_in_silence(client, data_root, tmp_path):
     write_files(data_root / "linked", ["a/1.png"])
     write_files(tmp_path, ["2.png"])

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import restride
-from tests.support.processes import MIB, Server
+from tests.support.processes import MIB
 from tests.support.stock import assert_same
 
 X = np.arange(60, dtype=np.float32).reshape(3, 4, 5)
@@ -95,7 +95,7 @@ def test_any_version_outlives_appends_and_keeps_its_shape(client, data_root):
 
 
 @pytest.mark.parametrize("joined", [False, True])
-def test_a_resumed_fetch_of_any_version_does_not_mix_two(tmp_path, joined):
+def test_a_resumed_fetch_of_any_version_does_not_mix_two(storage, tmp_path, joined):
     def replace_the_file_and_kill_the_server(_):
         for busy in [r for r in (a, b) if r.process.poll() is None and not killed]:
             if busy.metric("reserved_bytes"):
@@ -105,7 +105,7 @@ def test_a_resumed_fetch_of_any_version_does_not_mix_two(tmp_path, joined):
 
     killed = []
     np.zeros(64 * MIB, np.uint8).tofile(tmp_path / "x.bin")
-    with Server("--data-root", tmp_path) as a, Server("--data-root", tmp_path) as b:
+    with storage.server(tmp_path) as a, storage.server(tmp_path) as b:
         client = restride.Client([a.address, b.address])
         t = client.open("x.bin", dtype="u1", shape=-1, any_version=True)
         t = restride.concatenate([t, t[:5]]) if joined else t
@@ -131,6 +131,7 @@ def test_a_foreign_dtype_is_named_and_opens_as_bytes(client, data_root):
         store["scales"]
 
 
+@pytest.mark.folder_only("links")
 def test_a_listing_of_only_outside_links_warns(client, data_root, tmp_path):
     (tmp_path / "blob").touch()
     (data_root / "snapshot").mkdir()

@@ -15,7 +15,7 @@ from restride.v1 import service_pb2 as pb
 from restride.v1 import service_pb2_grpc
 from tests.conformance.retry_cases import serving
 from tests.support import pictures, stock
-from tests.support.processes import MIB, Server
+from tests.support.processes import MIB
 from tests.support.stock import assert_same
 
 RNG = np.random.default_rng(0)
@@ -245,8 +245,8 @@ class Cutter(service_pb2_grpc.TensorTransformServiceServicer):
 
 
 @pytest.fixture(scope="module")
-def replica(data_root):
-    with Server("--data-root", data_root) as running:
+def replica(storage, data_root):
+    with storage.server(data_root) as running:
         yield running
 
 
@@ -279,7 +279,7 @@ def test_a_call_that_is_cut_resumes_with_the_same_bytes_and_errors(client, serve
         assert cutter.attempts == len(cuts) + 1
 
 
-def test_another_replica_finishes_the_map_of_one_that_is_killed(client, data_root):
+def test_another_replica_finishes_the_map_of_one_that_is_killed(storage, client, data_root):
     def kill_the_busy_one(shape, dtype):
         for each in (a, b):
             if each.process.poll() is None and each.metric("reserved_bytes"):
@@ -289,7 +289,7 @@ def test_another_replica_finishes_the_map_of_one_that_is_killed(client, data_roo
 
     recipes = [T.Compose([T.RandomResizedCrop(600), T.ToTensor()])]
     given = {**paths(["truncated", "good", "missing", "good"] * 3), "seeds": range(12)}
-    with Server("--data-root", data_root) as a, Server("--data-root", data_root) as b:
+    with storage.server(data_root) as a, storage.server(data_root) as b:
         with restride.Client([a.address, b.address]) as both:
             plan = _maps.Plan(recipes, "zero", trace=True)
             result = _maps.run(Call(both._connection), plan, **given, allocate=kill_the_busy_one)

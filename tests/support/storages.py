@@ -1,0 +1,106 @@
+"""Runs the tests of formats and of the loader on a folder and again on a bucket.
+
+A conftest.py takes this module's fixtures and hooks. A test of a file in `BOTH` runs twice if it
+uses the `storage` fixture, as `server` and `data_root` do. Its id then has `folder` or `bucket`.
+
+RESTRIDE_TEST_STORE names the store, from `foreign_buckets.STORES`, and adds the files in `SLOW`.
+"""
+
+import os
+
+import pytest
+
+from tests.support.foreign_buckets import ForeignBucket
+from tests.support.processes import Server
+
+STORE = os.environ.get("RESTRIDE_TEST_STORE")
+BOTH = {
+    # tests/e2e
+    "test_checkpoints.py",
+    "test_chunk_counts.py",
+    "test_damaged_samples.py",
+    "test_file_sources.py",
+    "test_file_spellings.py",
+    "test_hdf5.py",
+    "test_hdf5_writers.py",
+    "test_headers_and_raw_data.py",
+    "test_maps.py",
+    "test_more_pictures.py",
+    "test_netcdf.py",
+    "test_npz_and_nifti.py",
+    "test_odd_pictures.py",
+    "test_palette_masks.py",
+    "test_pictures.py",
+    "test_tar.py",
+    "test_volumes.py",
+    "test_zarr.py",
+    "test_zarr_safety.py",
+    "test_zarr_writers.py",
+    # client/python/tests
+    "test_datasets.py",
+    "test_files.py",
+    "test_loader.py",
+    "test_loader_order.py",
+    "test_map_errors.py",
+    "test_stored_arrays.py",
+    "test_web_dataset.py",
+}
+SLOW = set()
+
+
+class Folder:
+    is_bucket = False
+
+    def server(self, root, *flags, **options):
+        return Server("--data-root", root, *flags, **options)
+
+
+class InBucket:
+    """A folder's prefix is its path from the folder that the bucket shows."""
+
+    is_bucket = True
+
+    def __init__(self, bucket):
+        self._bucket = bucket
+
+    def server(self, root, *flags, **options):
+        return self._bucket.server(root.relative_to(self._bucket.folder), *flags, **options)
+
+
+@pytest.fixture(scope="session")
+def storage(request, tmp_path_factory):
+    """Its `server(root, *flags)` serves any of pytest's temporary folders."""
+    if getattr(request, "param", None) is None:
+        yield Folder()
+    else:
+        with ForeignBucket(tmp_path_factory.getbasetemp(), request.param) as bucket:
+            yield InBucket(bucket)
+
+
+@pytest.fixture(scope="session")
+def data_root(storage, tmp_path_factory):
+    """Each storage has its own, which starts empty."""
+    return tmp_path_factory.mktemp("data")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "folder_only(reason): a bucket has nothing like it")
+
+
+def pytest_generate_tests(metafunc):
+    test = metafunc.definition
+    listed = test.path.name in (BOTH | SLOW if STORE else BOTH)
+    if listed and "storage" in metafunc.fixturenames and not test.get_closest_marker("folder_only"):
+        # None is also what the other tests get, so all of them share one server.
+        stores, ids = [None, STORE or "moto"], ["folder", "bucket"]
+        metafunc.parametrize("storage", stores, ids=ids, indirect=True, scope="function")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The bucket comes last, so that each storage and its fixtures are made once."""
+
+    def on_bucket(item):
+        return hasattr(item, "callspec") and item.callspec.params.get("storage") is not None
+
+    items.sort(key=on_bucket)
