@@ -5,7 +5,7 @@ import typing as _typing
 
 from restride._async_client import AsyncClient, AsyncRemoteTensor
 from restride._client import Client, RemoteTensor
-from restride._collections import concatenate, stack
+from restride._collections import concatenate, maximum, minimum, stack
 from restride._errors import (
     DataLossError,
     DeadlineExceededError,
@@ -51,7 +51,9 @@ __all__ = [
     "__version__",
     "concatenate",
     "local_server",
+    "maximum",
     "metadata",
+    "minimum",
     "stack",
 ]
 

@@ -1,20 +1,31 @@
 """Chains as the flat lists of a `Batch` message."""
 
-from collections import Counter, defaultdict
+import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-import numpy as np
-
 from restride import _wire
-from restride._chain import Chain, File, Join, Leaf, Picture
+from restride._chain import (
+    MAX_DEPTH,
+    MAX_PART_OPERATIONS,
+    Chain,
+    File,
+    Join,
+    Leaf,
+    Operand,
+    Operations,
+    Picture,
+)
+from restride._errors import past_limit
+from restride._sharing import Beginnings, key_of
 from restride.v1 import batch_pb2
 from restride.v1.batch_pb2 import Part
+from restride.v1.operations_pb2 import Operation
 
 # The limits in batch.proto, and of a server with default flags.
 MAX_SOURCES = MAX_RESULTS = 32_768
 MAX_PARTS = 131_072
-MAX_DEPTH = 32
 _MAX_MESSAGE_BYTES = 16 << 20
 _MAX_OPERATIONS = 1 << 18  # a request holds 2^21 messages, and an operation is a few
 
@@ -25,34 +36,34 @@ MAX_INLINE_BYTES = 1 << 20
 _MAX_PICTURE_BYTES = 32 << 20
 # What a source takes beyond its `FileSource`, at most: framing, and a version or a shape.
 _SOURCE_OVERHEAD_BYTES = 128
-# A smaller operation is cheaper to repeat than to share.
-_LARGE_OPERATION_BYTES = 512
 
 _Source = Leaf | Join
-_Operations = tuple[bytes, ...]
 _Item = TypeVar("_Item")
 _Batch = TypeVar("_Batch", bound="Batch")
+
+
+class _TooDeepError(Exception):
+    pass
 
 
 class Batch:
     """Each source is listed once, and so is each chain.
 
-    The server fuses operations only within a part. So a chain is one part, unless it begins with
-    something that is costly to repeat and that others begin with too: a join, or an index array.
+    A chain is one part, unless it is too long for one, or `_sharing` takes out its beginning.
     """
 
     def __init__(self, results: Sequence[Chain]) -> None:
         self.results = results
         self.sources: list[Leaf] = []
         self._parts: list[bytes] = []
+        self._depths: list[int] = []  # of each part
         self._source_places: dict[Hashable, int] = {}
         # By source and then operations, since a pair for each would busy the garbage collector.
-        self._part_places: defaultdict[Hashable, dict[_Operations, int]] = defaultdict(dict)
+        self._part_places: defaultdict[Hashable, dict[Operations, int]] = defaultdict(dict)
         self._operation_count = 0
-        self._users: Counter[tuple[Hashable, _Operations]] = Counter()
-        self._count_users(results, set())
+        self._beginnings = Beginnings()
         # The fields that say what to send.
-        self._wanted = batch_pb2.Batch(results=self._places(results)).SerializeToString()
+        self._wanted = batch_pb2.Batch(results=self._add(results)).SerializeToString()
 
     def encode(self, sources: Iterable[bytes]) -> bytes:
         """Takes a `Source` message for each of `self.sources`."""
@@ -76,47 +87,67 @@ class Batch:
             and picture_bytes(self.sources) <= _MAX_PICTURE_BYTES
         )
 
-    def _count_users(self, chains: Iterable[Chain], seen: set[Hashable]) -> None:
-        """Counts the distinct chains that have each costly beginning."""
-        for source, operations, _, _ in chains:
-            lengths = _costly_lengths(source, operations)
-            if lengths and (chain := (_key(source), operations)) not in seen:
-                seen.add(chain)
-                self._users.update([(chain[0], operations[:length]) for length in lengths])
-                if isinstance(source, Join) and source not in seen:
-                    seen.add(source)
-                    self._count_users(source.parts, seen)
+    def _add(self, chains: Sequence[Chain]) -> list[int]:
+        """Adds parts that share nothing with earlier ones, and returns the places of `chains`."""
+        part_count, operation_count = len(self._parts), self._operation_count
+        # Sharing makes parts deeper, as when each of many running totals builds on the last.
+        for self._beginnings in Beginnings(chains), Beginnings():
+            self._part_places.clear()
+            with contextlib.suppress(_TooDeepError):
+                return self._places(chains, 0)
+            del self._parts[part_count:], self._depths[part_count:]
+            self._operation_count = operation_count
+        raise past_limit(
+            f"the tensor needs parts that are nested more than {MAX_DEPTH} deep, counting one for "
+            f"each join, each operand and every {MAX_PART_OPERATIONS} operations; fetch a result "
+            "in between"
+        )
 
-    def _places(self, chains: Iterable[Chain]) -> list[int]:
-        return [self._place(chain.source, chain.operations) for chain in chains]
+    def _places(self, chains: Iterable[Chain], level: int) -> list[int]:
+        return [self._place(chain.source, chain.operations, level) for chain in chains]
 
-    def _place(self, source: _Source, operations: _Operations) -> int:
-        key = _key(source)
-        places = self._part_places[key]
+    def _place(self, source: _Source, operations: Operations, level: int) -> int:
+        """`level` counts the parts that wait for this one."""
+        if level > MAX_DEPTH:
+            raise _TooDeepError
+        places = self._part_places[key_of(source)]
         place = places.get(operations)
         if place is None:
-            part = self._encode_part(source, key, operations)
-            place = places[operations] = len(self._parts)
-            self._parts.append(part)
-            self._operation_count += len(operations)
+            place = places[operations] = self._add_part(source, operations, level + 1)
+        if level + self._depths[place] > MAX_DEPTH:
+            raise _TooDeepError
         return place
 
-    def _encode_part(self, source: _Source, key: Hashable, operations: _Operations) -> bytes:
-        for length in reversed(_costly_lengths(source, operations)):
-            if self._users[key, operations[:length]] > max(1, self._users[key, operations]):
-                shared = self._place(source, operations[:length])
-                start = _wire.integer(Part.PART_FIELD_NUMBER, shared)
-                return start + _wire.repeated(Part.OPERATIONS_FIELD_NUMBER, operations[length:])
-        if isinstance(source, Join):
-            join = batch_pb2.Join(parts=self._places(source.parts), axis=source.axis)
+    def _add_part(self, source: _Source, operations: Operations, level: int) -> int:
+        length = self._beginnings.shared_length(source, operations)
+        if len(operations) - (length or 0) > MAX_PART_OPERATIONS:
+            own = len(operations) - (length or 0)
+            length = len(operations) - (own % MAX_PART_OPERATIONS or MAX_PART_OPERATIONS)
+        if length is not None:
+            inputs = [self._place(source, operations[:length], level)]
+            start = _wire.integer(Part.PART_FIELD_NUMBER, inputs[0])
+        elif isinstance(source, Join):
+            inputs = self._places(source.parts, level)
+            join = batch_pb2.Join(parts=inputs, axis=source.axis)
             number = Part.DESCRIPTOR.fields_by_name[source.kind].number
             start = _wire.field(number, join.SerializeToString())
         else:
+            inputs = []
             start = _wire.integer(Part.SOURCE_FIELD_NUMBER, self._source_place(source))
-        return start + _wire.repeated(Part.OPERATIONS_FIELD_NUMBER, operations)
+        encoded = []
+        for operation in operations[length:]:
+            if isinstance(operation, Operand):
+                inputs += self._places([operation.chain], level)
+                encoded.append(_binary(operation, inputs[-1]))
+            else:
+                encoded.append(operation)
+        self._parts.append(start + _wire.repeated(Part.OPERATIONS_FIELD_NUMBER, encoded))
+        self._depths.append(1 + max([self._depths[place] for place in inputs]) if inputs else 0)
+        self._operation_count += len(encoded)
+        return len(self._parts) - 1
 
     def _source_place(self, source: Leaf) -> int:
-        place = self._source_places.setdefault(_key(source), len(self.sources))
+        place = self._source_places.setdefault(key_of(source), len(self.sources))
         if place == len(self.sources):
             self.sources.append(source)
         return place
@@ -143,14 +174,6 @@ def picture_bytes(sources: Iterable[Leaf]) -> int:
     return sum([source.nbytes for source in sources if type(source) is Picture])
 
 
-def _key(source: _Source) -> Hashable:
-    return id(source) if isinstance(source, np.ndarray) else source
-
-
-def _costly_lengths(source: _Source, operations: _Operations) -> list[int]:
-    """How many operations each beginning of a chain has that may be worth sharing."""
-    lengths = [0] if type(source) is Join else []
-    for length, operation in enumerate(operations, 1):
-        if len(operation) >= _LARGE_OPERATION_BYTES:
-            lengths.append(length)
-    return lengths
+def _binary(operand: Operand, place: int) -> bytes:
+    fields = {"function": operand.function, "part": place, "operand_first": operand.is_first}
+    return Operation(binary=fields).SerializeToString()

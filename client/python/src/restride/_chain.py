@@ -17,6 +17,11 @@ from restride._stored import Stored
 from restride.v1 import tensor_pb2
 
 _MAX_RANK = 32
+# The limits in batch.proto.
+MAX_DEPTH = 32
+MAX_PART_OPERATIONS = 64
+# A long chain is several parts, each on the one before.
+_MAX_OPERATIONS = MAX_DEPTH * MAX_PART_OPERATIONS
 
 
 class File(NamedTuple):
@@ -46,7 +51,7 @@ class Join:
     kind: Literal["stack", "concatenate"]
     axis: int  # of the result, counted from the first
     parts: tuple[Chain, ...]
-    depth: int  # 1 if no part has a join
+    depth: int  # 1 if no part has a join or an operand
 
     @functools.cached_property
     def bounds(self) -> list[int]:
@@ -63,11 +68,24 @@ class Join:
         return Join, (self.kind, self.axis, self.parts, self.depth)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Operand:
+    """A `BinaryOp` with another chain. It can be encoded once that has its place in a batch."""
+
+    function: str  # a `BinaryFunction`
+    chain: Chain
+    is_first: bool
+
+
+Operations = tuple[bytes | Operand, ...]  # bytes are an encoded `Operation`
+
+
 class Chain(NamedTuple):
     source: Leaf | Join
-    operations: tuple[bytes, ...]  # each an encoded `Operation`
+    operations: Operations
     result: Spec
     by_row: bool = True  # as in `Step`, of all the operations
+    operand_depth: int = 0  # 0 without operands, and otherwise one more than their `depth`
 
     @classmethod
     def of_array(cls, x: Any) -> Chain:
@@ -75,15 +93,33 @@ class Chain(NamedTuple):
         check_rank(array.shape)
         return cls(array, (), Spec(array.shape, _dtypes.canonical(array.dtype)))
 
-    def then(self, make_step: Callable[..., Step], *arguments: Any) -> Chain:
-        """The chain with one more step, from a function as `_steps` describes them."""
+    def then(self, make_step: Callable[..., Step], *arguments: Any, name: str = "") -> Chain:
+        """The chain with one more step, from a function as `_steps` describes them.
+
+        Errors begin with `name`, or else with the function's.
+        """
         try:
             operations, result, by_row = make_step(self.result, *arguments)
         except (IndexError, ValueError, OverflowError) as error:
-            raise refusal(make_step.__name__, error) from None
+            raise refusal(name or make_step.__name__, error) from None
+        return self.extended(operations, result, by_row)
+
+    def extended(self, more: Operations, result: Spec, by_row: bool) -> Chain:
         check_rank(result.shape)
-        by_row = self.by_row and by_row
-        return Chain(self.source, self.operations + operations, _shared(result), by_row)
+        operations, by_row = self.operations + more, self.by_row and by_row
+        if len(operations) > _MAX_OPERATIONS:
+            raise past_limit(
+                f"the chain has {len(operations)} operations; the limit is {_MAX_OPERATIONS}, so "
+                "fetch a result in between, or for a long sum use restride.stack(tensors).sum(0)"
+            )
+        return Chain(self.source, operations, _shared(result), by_row, self.operand_depth)
+
+    def depth(self) -> int:
+        """How deep joins and operands are nested in it."""
+        return max(self.operand_depth, self.source.depth if type(self.source) is Join else 0)
+
+    def operands(self) -> list[Operand]:
+        return [x for x in self.operations if type(x) is Operand] if self.operand_depth else []
 
     def may_hold_palette_indices(self) -> bool:
         """Whether it has a picture's own samples. Only the server knows if they are indices."""

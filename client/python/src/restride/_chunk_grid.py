@@ -8,7 +8,7 @@ from types import EllipsisType
 from typing import Any, NamedTuple
 
 from restride._arguments import Shape
-from restride._chain import Chain, File, Join
+from restride._chain import Chain, File, Join, Operand
 from restride.v1.operations_pb2 import Operation
 
 
@@ -67,8 +67,17 @@ def _of(chain: Chain, joins: dict[Join, Grid | None]) -> Grid | None:
     for operation in chain.operations:
         if grid is None:
             break
-        grid = _after(Operation.FromString(operation), grid)
+        if isinstance(operation, Operand):
+            grid = grid if _covers(grid, operation.chain.result.shape) else None
+        else:
+            grid = _after(Operation.FromString(operation), grid)
     return grid
+
+
+def _covers(grid: Grid, shape: Shape) -> bool:
+    """Whether an operand of this shape leaves the extents as they are."""
+    pairs = zip(reversed(grid), reversed(shape), strict=False)
+    return len(shape) <= len(grid) and all(n in (1, len(axis.positions)) for axis, n in pairs)
 
 
 def _joined(join: Join, joins: dict[Join, Grid | None]) -> Grid | None:
@@ -92,8 +101,12 @@ def _joined(join: Join, joins: dict[Join, Grid | None]) -> Grid | None:
 
 def _after(operation: Operation, grid: Grid) -> Grid | None:
     kind, rank = operation.WhichOneof("kind"), len(grid)
-    if kind in ("cast", "normalize", "clip", "rescale"):
+    if kind in ("cast", "normalize", "clip", "rescale", "unary", "binary", "add_noise", "unpack"):
         return grid
+    if kind == "reduce":
+        reduced, keeps = operation.reduce.axes, operation.reduce.keep_dims
+        kept = [_NEW_AXIS if i in reduced else axis for i, axis in enumerate(grid)]
+        return [axis for i, axis in enumerate(kept) if keeps or i not in reduced]
     if kind == "slice":
         index = _index(operation.slice, rank)
         return None if index is None else _indexed(grid, index)

@@ -9,6 +9,7 @@ from restride import _joins, _operations
 from restride._chain import Chain, refusal
 from restride._connection import Connection
 from restride._errors import InvalidArgumentError, invalid
+from restride._lazy_math import binary
 from restride._lazy_tensor import LazyTensor
 
 _Tensor = TypeVar("_Tensor", bound=LazyTensor)
@@ -30,6 +31,16 @@ def concatenate(tensors: Iterable[_Tensor | ArrayLike], axis: SupportsIndex | No
     return type(first)(first._connection, _joins.concatenate(parts, axis))
 
 
+def minimum(a: _Tensor | ArrayLike, b: _Tensor | ArrayLike) -> _Tensor:
+    """`numpy.minimum`, lazily, of a tensor and another, a number or a local array."""
+    return _of_pair("minimum", a, b)
+
+
+def maximum(a: _Tensor | ArrayLike, b: _Tensor | ArrayLike) -> _Tensor:
+    """`numpy.maximum`, lazily, of the same as `minimum` takes."""
+    return _of_pair("maximum", a, b)
+
+
 def names_and_chains(
     connection: Connection, tensors: Tensors
 ) -> tuple[list[Any] | None, list[Chain]]:
@@ -43,6 +54,14 @@ def names_and_chains(
 
 def named(names: list[Any] | None, results: list[Any]) -> Any:
     return results if names is None else dict(zip(names, results, strict=True))
+
+
+def _of_pair(name: str, a: _Tensor | ArrayLike, b: _Tensor | ArrayLike) -> _Tensor:
+    is_swapped = not isinstance(a, LazyTensor)
+    tensor, other = (b, a) if is_swapped else (a, b)
+    if not isinstance(tensor, LazyTensor):
+        raise invalid(f"{name}: at least one must be a client's tensor; wrap one in client.tensor")
+    return binary(name, tensor, other, is_swapped)
 
 
 def _parts(operation: str, tensors: Sequence[_Tensor | ArrayLike]) -> tuple[_Tensor, list[Chain]]:

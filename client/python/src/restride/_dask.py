@@ -19,7 +19,8 @@ def to_dask(tensor: LazyTensor, chunks: Any) -> Any:
 
     chain = chain_of(tensor)
     local_bytes = _batch.local_bytes(_batch.Batch([chain]).sources)
-    if isinstance(chain.source, np.ndarray) or local_bytes > _batch.MAX_INLINE_BYTES:
+    is_local = isinstance(chain.source, np.ndarray) and not chain.operand_depth
+    if is_local or local_bytes > _batch.MAX_INLINE_BYTES:
         raise invalid(
             "every block would upload the whole local array; pass that to dask.array.from_array, "
             "and run the chain in map_blocks"

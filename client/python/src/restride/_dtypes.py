@@ -52,6 +52,11 @@ def _unsupported(dtype: object) -> Exception:
     return invalid(f"dtype {dtype} is not supported; use one of {', '.join(map(str, _NUMBERS))}")
 
 
+def is_small_float(dtype: Dtype) -> bool:
+    """One of those that NumPy itself lacks."""
+    return dtype.name.startswith(("bfloat", "float8"))
+
+
 def to_wire(dtype: DtypeLike) -> tensor_pb2.Dtype:
     return cast(tensor_pb2.Dtype, _NUMBERS[canonical(dtype)])
 

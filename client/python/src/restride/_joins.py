@@ -7,8 +7,8 @@ from typing import SupportsIndex
 import numpy as np
 
 from restride._arguments import Shape, integer
-from restride._batch import MAX_DEPTH, MAX_PARTS
-from restride._chain import Chain, Join, check_rank, refusal
+from restride._batch import MAX_PARTS
+from restride._chain import MAX_DEPTH, Chain, Join, check_rank, refusal
 from restride._errors import invalid, past_limit
 from restride._indexing import Index
 from restride._steps import Spec, counted_axes
@@ -46,7 +46,7 @@ def concatenate(parts: Sequence[Chain], axis: SupportsIndex) -> Chain:
             depth = max(depth, inner.depth)
         else:
             flat.append(part)
-            depth = max(depth, _depth([part]) + 1)
+            depth = max(depth, part.depth() + 1)
     join = Join("concatenate", axis, tuple(flat), depth)
     return _joined(join, (*first[:axis], extent, *first[axis + 1 :]))
 
@@ -69,7 +69,7 @@ def narrowed(chain: Chain, key: Index) -> tuple[Chain, Index]:
         return chain, key
     skipped = join.bounds[first]
     fewer = Join(join.kind, 0, join.parts[first:end], join.depth)
-    chain = Chain(fewer, chain.operations, Spec((join.bounds[end] - skipped, *others), dtype))
+    chain = chain._replace(source=fewer, result=Spec((join.bounds[end] - skipped, *others), dtype))
     start, stop = rows.start - skipped, rows.stop - skipped
     return chain, (slice(start, stop) if isinstance(items[0], slice) else start, *items[1:])
 
@@ -97,7 +97,7 @@ def _axis(operation: str, shape: Shape, axis: SupportsIndex) -> int:
 
 
 def _depth(parts: Sequence[Chain]) -> int:
-    return max([part.source.depth for part in parts if type(part.source) is Join], default=0)
+    return max(map(Chain.depth, parts), default=0)
 
 
 def _joined(join: Join, shape: Shape) -> Chain:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from restride import (
     _chunk_grid,
     _dlpack,
+    _filtering,
     _gathers,
     _indexing,
     _joins,
@@ -22,29 +23,21 @@ from restride import (
 )
 from restride._arguments import Integers, Shape, integers
 from restride._chain import Chain, File, Join
-from restride._connection import Connection
 from restride._dtypes import Dtype, DtypeLike
 from restride._indexing import Index
+from restride._lazy_math import LazyMath
 from restride._operations import Bounds
-from restride._steps import Step
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class LazyTensor:
+class LazyTensor(LazyMath):
     """An immutable recipe for a tensor. Each operation checks its arguments and returns another.
 
     `numpy.take`, `numpy.clip` and `numpy.reshape` first try the method of their name. They fetch
     and return an array because these methods lack their keywords `out` and `order`.
     """
-
-    def __init__(self, connection: Connection, chain: Chain) -> None:
-        self._connection = connection
-        self._chain = chain
-
-    def _then(self, make_step: Callable[..., Step], *arguments: Any) -> Self:
-        return type(self)(self._connection, self._chain.then(make_step, *arguments))
 
     @property
     def shape(self) -> Shape:
@@ -75,9 +68,10 @@ class LazyTensor:
     def attrs(self) -> dict[str, Any]:
         """The attributes of the stored array that the chain starts from, as a new dict.
 
-        Only numbers, text and short lists of them are there. A join or a local array has none.
+        Only numbers, text and short lists of them are there. A join, a local array and the result
+        of arithmetic between tensors have none.
         """
-        source = self._chain.source
+        source = None if self._chain.operand_depth else self._chain.source
         return source.stored.attrs() if isinstance(source, File) and source.stored else {}
 
     @property
@@ -108,6 +102,18 @@ class LazyTensor:
     def __bool__(self) -> NoReturn:
         # Python would go by the length, so that `if mask[3]` said nothing about the values.
         raise TypeError("a remote tensor has no truth value; fetch it with .numpy() first")
+
+    def __float__(self) -> float:
+        """Fetches a tensor without axes, such as a mean."""
+        return float(self._item())
+
+    def __int__(self) -> int:
+        return int(self._item())
+
+    def _item(self) -> Any:
+        if self.shape:
+            raise TypeError(f"only a tensor without axes is a number; this has shape {self.shape}")
+        return np.asarray(self).item()
 
     def __eq__(self, other: object) -> bool:
         _refuse_comparison(self, "==", other)
@@ -262,6 +268,34 @@ class LazyTensor:
         """torchvision's, on `axes` as in `resize`. An axis that is too short gets zeros."""
         return self._then(_resizing.center_crop, size, axes)
 
+    def warp(
+        self,
+        matrix: ArrayLike,
+        size: Integers | None = None,
+        axes: Integers | None = None,
+        method: str = "linear",
+        fill: ArrayLike = 0,
+    ) -> Self:
+        """Resamples two or three axes under an affine map. It reads only the box that it needs.
+
+        Args:
+            matrix: k by k + 1, in the order of `axes`. It takes a position in the result, with a 1
+                after it, to one in the input. The centres of elements are at half-integers.
+            size: The new extent of each of `axes`. None: the old ones.
+            axes: As in `resize`.
+            method: "nearest", which takes any dtype, or "linear".
+            fill: For points outside the input: one value, or one for each index of the last axis
+                that is not warped. Inside, neighbours are clamped to the edge.
+        """
+        return self._then(_filtering.warp, matrix, size, axes, method, fill)
+
+    def blur(self, sigma: ArrayLike, axes: Integers | None = None) -> Self:
+        """SciPy's `gaussian_filter` with `mode="mirror"`. It keeps the dtype, and rounds once.
+
+        `sigma` is one value, or one for each of `axes`. None means all axes, channels too.
+        """
+        return self._then(_filtering.blur, sigma, axes)
+
     def to_format(self, format: str, *, block_size: int | None = None) -> Self:
         """Packs a tensor in NCHW, NCDHW or matrix order into a storage format, such as NC1HWC0."""
         return self._then(_operations.to_format, format, block_size)
@@ -289,6 +323,18 @@ class LazyTensor:
     def rescale(self, scale: ArrayLike, offset: ArrayLike = 0) -> Self:
         """`x * scale + offset` in float32 or float64, rounded after each step."""
         return self._then(_values.rescale, scale, offset)
+
+    def add_noise(self, std: float, seed: SupportsIndex) -> Self:
+        """Adds Gaussian noise to floats. It depends only on `seed` and on each element's place."""
+        return self._then(_values.add_noise, std, seed)
+
+    def unpack(self, dtype: DtypeLike = "float32") -> Self:
+        """Gives the values that a packed variable stands for, as xarray does, and NaN for gaps.
+
+        It applies `scale_factor`, `add_offset`, `_FillValue`, `missing_value` and `_Unsigned`. In a
+        join, each part goes by its own. After any change of value, the fetch is an error.
+        """
+        return self._then(_values.unpack, dtype)
 
 
 def chain_of(x: Any) -> Chain:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from restride._chain import Chain, Join, Leaf
+from restride._chain import Chain, Join, Leaf, Operand
 from restride._errors import Error
 from restride._requests import Job, Many
 
@@ -26,13 +26,18 @@ def explained(job: Job, names: Sequence[Any] | None = None) -> Iterator[None]:
         raise
 
 
-def _find(source: Leaf, chains: Iterable[tuple[str, Chain]], seen: set[Join]) -> str | None:
+def _find(
+    source: Leaf, chains: Iterable[tuple[str, Chain]], seen: set[Join | Operand]
+) -> str | None:
     for label, chain in chains:
         if chain.source is source:
             return label
+        inputs = []
         if isinstance(chain.source, Join) and chain.source not in seen:
             seen.add(chain.source)
-            parts = ((f"part {i}", part) for i, part in enumerate(chain.source.parts))
-            if inner := _find(source, parts, seen):
-                return f"{inner} of {label}" if label else inner
+            inputs = [(f"part {i}", part) for i, part in enumerate(chain.source.parts)]
+        inputs += [("an operand", each.chain) for each in chain.operands() if each not in seen]
+        seen.update(chain.operands())
+        if inner := _find(source, inputs, seen):
+            return f"{inner} of {label}" if label else inner
     return None

@@ -5,14 +5,14 @@ One chain on one source uses the RPCs for that, which every server has. All else
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from restride import _arrays, _batch, _dtypes, _wire
 from restride._arrays import Array
 from restride._batch import MAX_INLINE_BYTES, Batch
-from restride._chain import Chain, File, Join, Leaf, Picture
+from restride._chain import MAX_PART_OPERATIONS, Chain, File, Join, Leaf, Picture
 from restride._connection import Request
 from restride._wire import field, repeated
 from restride.v1 import service_pb2 as pb
@@ -35,14 +35,15 @@ Versions = Mapping[File, str]
 
 class Single:
     def __init__(self, chain: Chain) -> None:
-        assert not isinstance(chain.source, Join)
+        assert not isinstance(chain.source, Join) and not chain.operand_depth
+        self._operations = cast(tuple[bytes, ...], chain.operations)
         self.results: Sequence[Chain] = [chain]
         self.sources: Sequence[Leaf] = [chain.source]
         self.reply_type: Any = pb.TransformResponse  # the other RPCs' are laid out alike
         self.unexplained_bytes = 0  # which the server would hold, but `explain` does not show it
 
     def transform(self, offset: int, versions: Versions) -> Request:
-        [source], operations = self.sources, self.results[0].operations
+        [source], operations = self.sources, self._operations
         rest = _range(pb.TransformRequest.RANGE_FIELD_NUMBER, offset)
         if isinstance(source, np.ndarray) and source.nbytes > MAX_INLINE_BYTES:
             header = pb.UploadHeader(input=_spec(source), overlap=True).SerializeToString()
@@ -59,7 +60,7 @@ class Single:
         return Request("Transform", b"".join((start, steps, rest)))
 
     def explain(self) -> bytes:
-        [source], operations = self.sources, self.results[0].operations
+        [source], operations = self.sources, self._operations
         if isinstance(source, File | Picture):
             start = field(pb.ExplainRequest.SOURCE_FIELD_NUMBER, _source(source, {}, True))
         else:
@@ -129,12 +130,15 @@ Job = Single | Many
 
 def jobs(chains: Sequence[Chain]) -> list[Job]:
     """The calls that give these results, in their order."""
-    if len(chains) == 1 and not _needs_batch(chains[0].source):
+    if len(chains) == 1 and not _needs_batch(chains[0]):
         return [Single(chains[0])]
     return [Many(batch) for batch in _batch.split(chains, Batch)]
 
 
-def _needs_batch(source: Leaf | Join) -> bool:
+def _needs_batch(chain: Chain) -> bool:
+    source = chain.source
+    if chain.operand_depth or len(chain.operations) > MAX_PART_OPERATIONS:
+        return True
     if isinstance(source, Picture):
         return source.nbytes > MAX_INLINE_BYTES  # only a batch can upload one
     return isinstance(source, Join)

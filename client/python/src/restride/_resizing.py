@@ -8,7 +8,7 @@ from restride._dtypes import Dtype
 from restride._steps import Spec, Step, counted_axes, step
 from restride.v1.operations_pb2 import Operation, ResizeMethod
 
-_BLENDED_DTYPES = ("uint8", "uint16", "int16", "float32", "float64")
+BLENDED_DTYPES = ("uint8", "uint16", "int16", "float32", "float64")
 _MOST_CHANNELS = 4
 _PILLOW_NAMES = {"bilinear": "linear", "bicubic": "cubic"}
 
@@ -25,7 +25,7 @@ def resize(
     if (size is None) == (shorter is None):
         raise ValueError("give either size or shorter")
     size = () if size is None else integers(size)
-    axes = _spatial_axes(x.shape, axes, len(size) if shorter is None else 2)
+    axes = spatial_axes(x.shape, axes, len(size) if shorter is None else 2)
     for axis in axes:
         if x.shape[axis] == 0:
             raise ValueError(f"axis {axis} of shape {x.shape} is empty")
@@ -39,15 +39,15 @@ def resize(
     operation = _encoded_resize(x.dtype, size, axes, method, bool(antialias))
     # The server's choice depends on all the parts of a join, so an index may leave none out.
     by_row = 0 not in axes and method is not None
-    return Step((operation,), Spec(_with_extents(x.shape, axes, size), x.dtype), by_row)
+    return Step((operation,), Spec(with_extents(x.shape, axes, size), x.dtype), by_row)
 
 
 def center_crop(x: Spec, size: Integers, axes: Integers | None) -> Step:
     size = integers(size)
-    axes = _spatial_axes(x.shape, axes, len(size))
+    axes = spatial_axes(x.shape, axes, len(size))
     if min(size) < 0:
         raise ValueError(f"size is {size}; no extent may be negative")
-    shape = _with_extents(x.shape, axes, size)
+    shape = with_extents(x.shape, axes, size)
     return step(x, shape, by_row=0 not in axes, center_crop={"size": size, "axes": axes})
 
 
@@ -55,16 +55,16 @@ def center_crop(x: Spec, size: Integers, axes: Integers | None) -> Step:
 def _encoded_resize(
     dtype: Dtype, size: Shape, axes: Shape, method: str | None, antialias: bool
 ) -> bytes:
-    name = None if method is None else _method_name(method, dtype)
+    name = None if method is None else method_name(method, dtype)
     fields = {"size": size, "axes": axes, "method": name, "antialias": antialias}
     return Operation(resize=fields).SerializeToString()
 
 
-def _method_name(method: str, dtype: Dtype) -> str:
+def method_name(method: str, dtype: Dtype) -> str:
     name = enum_name(ResizeMethod, "RESIZE_METHOD_", _PILLOW_NAMES.get(method, method), "method")
-    if name != "RESIZE_METHOD_NEAREST" and dtype.name not in _BLENDED_DTYPES:
+    if name != "RESIZE_METHOD_NEAREST" and dtype.name not in BLENDED_DTYPES:
         raise ValueError(
-            f"the input is {dtype}; method {method!r} takes {', '.join(_BLENDED_DTYPES)}, so cast "
+            f"the input is {dtype}; method {method!r} takes {', '.join(BLENDED_DTYPES)}, so cast "
             "it first, or use 'nearest'"
         )
     return name
@@ -75,7 +75,7 @@ def _ends_in_channels(shape: Shape, count: int) -> bool:
     return shape[-1] <= _MOST_CHANNELS or (count != 2 and shape[0] > _MOST_CHANNELS)
 
 
-def _spatial_axes(shape: Shape, axes: Integers | None, count: int) -> Shape:
+def spatial_axes(shape: Shape, axes: Integers | None, count: int) -> Shape:
     """The axes of a picture, a sound or a volume, which may have one more for channels."""
     if not 1 <= count <= len(shape):
         raise ValueError(f"it is for {count} axes; shape {shape} allows 1 to {len(shape)}")
@@ -103,7 +103,7 @@ def _spatial_axes(shape: Shape, axes: Integers | None, count: int) -> Shape:
     return tuple(counted)
 
 
-def _with_extents(shape: Shape, axes: Shape, size: Shape) -> Shape:
+def with_extents(shape: Shape, axes: Shape, size: Shape) -> Shape:
     extents = list(shape)
     for axis, extent in zip(axes, size, strict=True):
         extents[axis] = extent

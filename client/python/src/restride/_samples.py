@@ -139,8 +139,7 @@ class MapBatch(_batch.Batch):
             self.sources.append(source)
             return _wire.integer(SampleInput.SOURCE_FIELD_NUMBER, len(self.sources) - 1)
         self._source_places.clear()
-        self._part_places.clear()
-        place = self._place(source.source, source.operations)
+        [place] = self._add([source])
         return _wire.integer(SampleInput.PART_FIELD_NUMBER, place)
 
     def _source_place(self, source: Leaf) -> int:

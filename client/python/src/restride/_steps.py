@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from restride._arguments import Integers, Shape, integers
+from restride._arguments import Integers, Shape, integers, refuse_masked
 from restride._arrays import Array, as_array
 from restride._dtypes import Dtype
 from restride.v1.operations_pb2 import Operation
@@ -22,6 +22,10 @@ _NO_BYTES = np.dtype([])
 class Spec(NamedTuple):
     shape: Shape
     dtype: Dtype
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
@@ -64,3 +68,15 @@ def element(name: str, value: ArrayLike, dtype: Dtype) -> Array:
     if dtype.kind in "biu" and converted.item() != given.item():
         raise ValueError(f"{name} is {value!r}, which {dtype} cannot hold exactly")
     return converted
+
+
+def finite(name: str, value: Any) -> float:
+    refuse_masked(value)
+    if isinstance(value, str | bytes | complex | np.complexfloating) or not math.isfinite(value):
+        raise ValueError(f"{name} is {value}; it must be a finite, real number")
+    return float(value)
+
+
+def require_real(x: Spec) -> None:
+    if x.dtype.kind == "c":
+        raise ValueError(f"the input is {x.dtype}; it takes no complex values")

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from restride import _dtypes
+from restride._arguments import integer
 from restride._arrays import as_array
 from restride._dtypes import DtypeLike
-from restride._steps import Spec, Step, counted_axes, element, step
+from restride._steps import Spec, Step, counted_axes, element, finite, require_real, step
 
 
 def astype(x: Spec, dtype_like: DtypeLike, saturate: bool) -> Step:
@@ -54,6 +55,24 @@ def rescale(x: Spec, scale: ArrayLike, offset: ArrayLike) -> Step:
     given = {"scale": scale, "offset": offset}
     fields = {name: float(element(name, value, x.dtype)) for name, value in given.items()}
     return step(x, x.shape, by_row=True, rescale=fields)
+
+
+def add_noise(x: Spec, std: float, seed: SupportsIndex) -> Step:
+    _require_float(x)
+    if (std := finite("std", std)) < 0:
+        raise ValueError(f"std is {std}; it may not be negative")
+    if not 0 <= (seed := integer(seed)) < 1 << 64:
+        raise ValueError(f"seed is {seed}; it must be 0 to 2**64 - 1")
+    return step(x, x.shape, add_noise={"stddev": std, "seed": seed})
+
+
+def unpack(x: Spec, dtype_like: DtypeLike) -> Step:
+    require_real(x)
+    dtype = _dtypes.canonical(dtype_like)
+    if dtype.kind in "biuc":
+        raise ValueError(f"dtype is {dtype}; it must be a floating one, which can hold NaN")
+    fields = {"dtype": _dtypes.to_wire(dtype)}
+    return step(Spec(x.shape, dtype), x.shape, by_row=True, unpack=fields)
 
 
 def _require_float(x: Spec) -> None:

@@ -6,6 +6,14 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
+BINARY_FUNCTION_ADD: BinaryFunction
+BINARY_FUNCTION_DIVIDE: BinaryFunction
+BINARY_FUNCTION_MAXIMUM: BinaryFunction
+BINARY_FUNCTION_MINIMUM: BinaryFunction
+BINARY_FUNCTION_MULTIPLY: BinaryFunction
+BINARY_FUNCTION_POWER: BinaryFunction
+BINARY_FUNCTION_SUBTRACT: BinaryFunction
+BINARY_FUNCTION_UNSPECIFIED: BinaryFunction
 BLEND_BASE_BLACK: BlendBase
 BLEND_BASE_GREY: BlendBase
 BLEND_BASE_MEAN: BlendBase
@@ -23,6 +31,27 @@ RESIZE_METHOD_LANCZOS: ResizeMethod
 RESIZE_METHOD_LINEAR: ResizeMethod
 RESIZE_METHOD_NEAREST: ResizeMethod
 RESIZE_METHOD_UNSPECIFIED: ResizeMethod
+STATISTIC_MAX: Statistic
+STATISTIC_MEAN: Statistic
+STATISTIC_MIN: Statistic
+STATISTIC_STD: Statistic
+STATISTIC_SUM: Statistic
+STATISTIC_UNSPECIFIED: Statistic
+STATISTIC_VAR: Statistic
+UNARY_FUNCTION_ABS: UnaryFunction
+UNARY_FUNCTION_EXP: UnaryFunction
+UNARY_FUNCTION_LOG: UnaryFunction
+UNARY_FUNCTION_NEGATIVE: UnaryFunction
+UNARY_FUNCTION_SQRT: UnaryFunction
+UNARY_FUNCTION_UNSPECIFIED: UnaryFunction
+
+class AddNoiseOp(_message.Message):
+    __slots__ = ["seed", "stddev"]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    STDDEV_FIELD_NUMBER: _ClassVar[int]
+    seed: int
+    stddev: float
+    def __init__(self, stddev: _Optional[float] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class AutocontrastOp(_message.Message):
     __slots__ = []
@@ -39,6 +68,18 @@ class AxisRange(_message.Message):
     end: int
     step: int
     def __init__(self, axis: _Optional[int] = ..., begin: _Optional[int] = ..., end: _Optional[int] = ..., step: _Optional[int] = ...) -> None: ...
+
+class BinaryOp(_message.Message):
+    __slots__ = ["function", "number", "operand_first", "part"]
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    OPERAND_FIRST_FIELD_NUMBER: _ClassVar[int]
+    PART_FIELD_NUMBER: _ClassVar[int]
+    function: BinaryFunction
+    number: Scalar
+    operand_first: bool
+    part: int
+    def __init__(self, function: _Optional[_Union[BinaryFunction, str]] = ..., number: _Optional[_Union[Scalar, _Mapping]] = ..., part: _Optional[int] = ..., operand_first: bool = ...) -> None: ...
 
 class BlendOp(_message.Message):
     __slots__ = ["base", "factor"]
@@ -134,6 +175,16 @@ class GreyOp(_message.Message):
     channels: int
     def __init__(self, channels: _Optional[int] = ...) -> None: ...
 
+class HistogramOp(_message.Message):
+    __slots__ = ["bins", "high", "low"]
+    BINS_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    bins: int
+    high: float
+    low: float
+    def __init__(self, bins: _Optional[int] = ..., low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
+
 class IndexArray(_message.Message):
     __slots__ = ["axis", "indices", "mask", "shape"]
     AXIS_FIELD_NUMBER: _ClassVar[int]
@@ -169,8 +220,10 @@ class NormalizeOp(_message.Message):
     def __init__(self, mean: _Optional[_Iterable[float]] = ..., stddev: _Optional[_Iterable[float]] = ..., axis: _Optional[int] = ...) -> None: ...
 
 class Operation(_message.Message):
-    __slots__ = ["autocontrast", "blend", "blur", "broadcast", "cast", "center_crop", "clip", "equalize", "erase", "expand_dims", "from_format", "gather", "grey", "lookup", "normalize", "pad", "rescale", "reshape", "resize", "reverse", "reverse_sequence", "reverse_where", "shift_hue", "slice", "squeeze", "swap_axes", "to_format", "transpose", "warp", "windows"]
+    __slots__ = ["add_noise", "autocontrast", "binary", "blend", "blur", "broadcast", "cast", "center_crop", "clip", "equalize", "erase", "expand_dims", "from_format", "gather", "grey", "histogram", "lookup", "normalize", "pad", "reduce", "rescale", "reshape", "resize", "reverse", "reverse_sequence", "reverse_where", "shift_hue", "slice", "squeeze", "swap_axes", "to_format", "transpose", "unary", "unpack", "warp", "windows"]
+    ADD_NOISE_FIELD_NUMBER: _ClassVar[int]
     AUTOCONTRAST_FIELD_NUMBER: _ClassVar[int]
+    BINARY_FIELD_NUMBER: _ClassVar[int]
     BLEND_FIELD_NUMBER: _ClassVar[int]
     BLUR_FIELD_NUMBER: _ClassVar[int]
     BROADCAST_FIELD_NUMBER: _ClassVar[int]
@@ -183,9 +236,11 @@ class Operation(_message.Message):
     FROM_FORMAT_FIELD_NUMBER: _ClassVar[int]
     GATHER_FIELD_NUMBER: _ClassVar[int]
     GREY_FIELD_NUMBER: _ClassVar[int]
+    HISTOGRAM_FIELD_NUMBER: _ClassVar[int]
     LOOKUP_FIELD_NUMBER: _ClassVar[int]
     NORMALIZE_FIELD_NUMBER: _ClassVar[int]
     PAD_FIELD_NUMBER: _ClassVar[int]
+    REDUCE_FIELD_NUMBER: _ClassVar[int]
     RESCALE_FIELD_NUMBER: _ClassVar[int]
     RESHAPE_FIELD_NUMBER: _ClassVar[int]
     RESIZE_FIELD_NUMBER: _ClassVar[int]
@@ -198,9 +253,13 @@ class Operation(_message.Message):
     SWAP_AXES_FIELD_NUMBER: _ClassVar[int]
     TO_FORMAT_FIELD_NUMBER: _ClassVar[int]
     TRANSPOSE_FIELD_NUMBER: _ClassVar[int]
+    UNARY_FIELD_NUMBER: _ClassVar[int]
+    UNPACK_FIELD_NUMBER: _ClassVar[int]
     WARP_FIELD_NUMBER: _ClassVar[int]
     WINDOWS_FIELD_NUMBER: _ClassVar[int]
+    add_noise: AddNoiseOp
     autocontrast: AutocontrastOp
+    binary: BinaryOp
     blend: BlendOp
     blur: BlurOp
     broadcast: BroadcastOp
@@ -213,9 +272,11 @@ class Operation(_message.Message):
     from_format: FromFormatOp
     gather: GatherOp
     grey: GreyOp
+    histogram: HistogramOp
     lookup: LookupOp
     normalize: NormalizeOp
     pad: PadOp
+    reduce: ReduceOp
     rescale: RescaleOp
     reshape: ReshapeOp
     resize: ResizeOp
@@ -228,9 +289,11 @@ class Operation(_message.Message):
     swap_axes: SwapAxesOp
     to_format: ToFormatOp
     transpose: TransposeOp
+    unary: UnaryOp
+    unpack: UnpackOp
     warp: WarpOp
     windows: WindowsOp
-    def __init__(self, slice: _Optional[_Union[SliceOp, _Mapping]] = ..., reverse: _Optional[_Union[ReverseOp, _Mapping]] = ..., reverse_sequence: _Optional[_Union[ReverseSequenceOp, _Mapping]] = ..., transpose: _Optional[_Union[TransposeOp, _Mapping]] = ..., swap_axes: _Optional[_Union[SwapAxesOp, _Mapping]] = ..., reshape: _Optional[_Union[ReshapeOp, _Mapping]] = ..., squeeze: _Optional[_Union[SqueezeOp, _Mapping]] = ..., expand_dims: _Optional[_Union[ExpandDimsOp, _Mapping]] = ..., broadcast: _Optional[_Union[BroadcastOp, _Mapping]] = ..., pad: _Optional[_Union[PadOp, _Mapping]] = ..., to_format: _Optional[_Union[ToFormatOp, _Mapping]] = ..., from_format: _Optional[_Union[FromFormatOp, _Mapping]] = ..., cast: _Optional[_Union[CastOp, _Mapping]] = ..., normalize: _Optional[_Union[NormalizeOp, _Mapping]] = ..., gather: _Optional[_Union[GatherOp, _Mapping]] = ..., windows: _Optional[_Union[WindowsOp, _Mapping]] = ..., reverse_where: _Optional[_Union[ReverseWhereOp, _Mapping]] = ..., clip: _Optional[_Union[ClipOp, _Mapping]] = ..., rescale: _Optional[_Union[RescaleOp, _Mapping]] = ..., resize: _Optional[_Union[ResizeOp, _Mapping]] = ..., center_crop: _Optional[_Union[CenterCropOp, _Mapping]] = ..., warp: _Optional[_Union[WarpOp, _Mapping]] = ..., lookup: _Optional[_Union[LookupOp, _Mapping]] = ..., autocontrast: _Optional[_Union[AutocontrastOp, _Mapping]] = ..., equalize: _Optional[_Union[EqualizeOp, _Mapping]] = ..., grey: _Optional[_Union[GreyOp, _Mapping]] = ..., blend: _Optional[_Union[BlendOp, _Mapping]] = ..., shift_hue: _Optional[_Union[ShiftHueOp, _Mapping]] = ..., blur: _Optional[_Union[BlurOp, _Mapping]] = ..., erase: _Optional[_Union[EraseOp, _Mapping]] = ...) -> None: ...
+    def __init__(self, slice: _Optional[_Union[SliceOp, _Mapping]] = ..., reverse: _Optional[_Union[ReverseOp, _Mapping]] = ..., reverse_sequence: _Optional[_Union[ReverseSequenceOp, _Mapping]] = ..., transpose: _Optional[_Union[TransposeOp, _Mapping]] = ..., swap_axes: _Optional[_Union[SwapAxesOp, _Mapping]] = ..., reshape: _Optional[_Union[ReshapeOp, _Mapping]] = ..., squeeze: _Optional[_Union[SqueezeOp, _Mapping]] = ..., expand_dims: _Optional[_Union[ExpandDimsOp, _Mapping]] = ..., broadcast: _Optional[_Union[BroadcastOp, _Mapping]] = ..., pad: _Optional[_Union[PadOp, _Mapping]] = ..., to_format: _Optional[_Union[ToFormatOp, _Mapping]] = ..., from_format: _Optional[_Union[FromFormatOp, _Mapping]] = ..., cast: _Optional[_Union[CastOp, _Mapping]] = ..., normalize: _Optional[_Union[NormalizeOp, _Mapping]] = ..., gather: _Optional[_Union[GatherOp, _Mapping]] = ..., windows: _Optional[_Union[WindowsOp, _Mapping]] = ..., reverse_where: _Optional[_Union[ReverseWhereOp, _Mapping]] = ..., clip: _Optional[_Union[ClipOp, _Mapping]] = ..., rescale: _Optional[_Union[RescaleOp, _Mapping]] = ..., resize: _Optional[_Union[ResizeOp, _Mapping]] = ..., center_crop: _Optional[_Union[CenterCropOp, _Mapping]] = ..., warp: _Optional[_Union[WarpOp, _Mapping]] = ..., lookup: _Optional[_Union[LookupOp, _Mapping]] = ..., autocontrast: _Optional[_Union[AutocontrastOp, _Mapping]] = ..., equalize: _Optional[_Union[EqualizeOp, _Mapping]] = ..., grey: _Optional[_Union[GreyOp, _Mapping]] = ..., blend: _Optional[_Union[BlendOp, _Mapping]] = ..., shift_hue: _Optional[_Union[ShiftHueOp, _Mapping]] = ..., blur: _Optional[_Union[BlurOp, _Mapping]] = ..., erase: _Optional[_Union[EraseOp, _Mapping]] = ..., reduce: _Optional[_Union[ReduceOp, _Mapping]] = ..., histogram: _Optional[_Union[HistogramOp, _Mapping]] = ..., unary: _Optional[_Union[UnaryOp, _Mapping]] = ..., binary: _Optional[_Union[BinaryOp, _Mapping]] = ..., add_noise: _Optional[_Union[AddNoiseOp, _Mapping]] = ..., unpack: _Optional[_Union[UnpackOp, _Mapping]] = ...) -> None: ...
 
 class PadOp(_message.Message):
     __slots__ = ["channel_constants", "constant", "mode", "widths"]
@@ -251,6 +314,22 @@ class PadWidth(_message.Message):
     after: int
     before: int
     def __init__(self, before: _Optional[int] = ..., after: _Optional[int] = ...) -> None: ...
+
+class ReduceOp(_message.Message):
+    __slots__ = ["all_axes", "axes", "ddof", "keep_dims", "skip_nan", "statistic"]
+    ALL_AXES_FIELD_NUMBER: _ClassVar[int]
+    AXES_FIELD_NUMBER: _ClassVar[int]
+    DDOF_FIELD_NUMBER: _ClassVar[int]
+    KEEP_DIMS_FIELD_NUMBER: _ClassVar[int]
+    SKIP_NAN_FIELD_NUMBER: _ClassVar[int]
+    STATISTIC_FIELD_NUMBER: _ClassVar[int]
+    all_axes: bool
+    axes: _containers.RepeatedScalarFieldContainer[int]
+    ddof: float
+    keep_dims: bool
+    skip_nan: bool
+    statistic: Statistic
+    def __init__(self, statistic: _Optional[_Union[Statistic, str]] = ..., axes: _Optional[_Iterable[int]] = ..., all_axes: bool = ..., keep_dims: bool = ..., skip_nan: bool = ..., ddof: _Optional[float] = ...) -> None: ...
 
 class RescaleOp(_message.Message):
     __slots__ = ["offset", "scale"]
@@ -390,6 +469,18 @@ class TransposeOp(_message.Message):
     axes: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, axes: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class UnaryOp(_message.Message):
+    __slots__ = ["function"]
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    function: UnaryFunction
+    def __init__(self, function: _Optional[_Union[UnaryFunction, str]] = ...) -> None: ...
+
+class UnpackOp(_message.Message):
+    __slots__ = ["dtype"]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    dtype: _tensor_pb2.Dtype
+    def __init__(self, dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ...) -> None: ...
+
 class WarpOp(_message.Message):
     __slots__ = ["axes", "fill", "matrix", "method", "size", "truncate"]
     AXES_FIELD_NUMBER: _ClassVar[int]
@@ -425,4 +516,13 @@ class ResizeMethod(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
 
 class BlendBase(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class Statistic(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class UnaryFunction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class BinaryFunction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
