@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <chrono>
 #include <csignal>
-#include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
@@ -78,7 +77,9 @@ absl::StatusOr<std::string> OutputOf(const std::string& command, const std::stop
   const Descriptor theirs(ends[1]);
   fcntl(ours.get(), F_SETFL, O_NONBLOCK);
   ASSIGN_OR_ANNOTATE(const pid_t process, SpawnInto(theirs, words), program + " cannot be started");
-  absl::Cleanup end_it = [process] {
+  bool has_ended = false;
+  const absl::Cleanup end_it = [&] {
+    if (has_ended) return;
     kill(-process, SIGKILL);
     waitpid(process, nullptr, 0);
   };
@@ -87,7 +88,7 @@ absl::StatusOr<std::string> OutputOf(const std::string& command, const std::stop
   const auto deadline = std::chrono::steady_clock::now() + kLongestProcess;
   std::string output;
   int status = 0;
-  for (bool has_ended = false; !has_ended;) {
+  while (!has_ended) {
     if (stop.stop_requested() || std::chrono::steady_clock::now() > deadline) {
       return Invalid("%s did not end within %d s; it cannot ask for input here", program,
                      kLongestProcess.count());
@@ -103,7 +104,6 @@ absl::StatusOr<std::string> OutputOf(const std::string& command, const std::stop
       }
     }
   }
-  std::move(end_it).Cancel();
   if (status == 0) return output;
   return Invalid("%s ended with %s %d; run the command yourself to see why", program,
                  WIFEXITED(status) ? "status" : "signal",

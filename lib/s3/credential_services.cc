@@ -42,7 +42,7 @@ class CredentialService {
   // The body of a good reply. Of any other, only the status and STS's code are told, since its
   // message may repeat a token.
   absl::StatusOr<std::string> Ask(HttpRequest request) const {
-    ASSIGN_OR_RETURN(HttpResponse reply, client_->Send(std::move(request), timeout_));
+    ASSIGN_OR_ANNOTATE(HttpResponse reply, client_->Send(std::move(request), timeout_), origin_);
     if (reply.status == 200) return std::move(reply.body);
     std::string code = StsElement(reply.body, "Code");
     if (code.size() > 40 || !std::ranges::all_of(code, absl::ascii_isalpha)) code.clear();

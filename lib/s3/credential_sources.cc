@@ -10,7 +10,11 @@
 namespace restride::internal::s3 {
 namespace {
 
-bool HasKeys(const Section& section) { return !ValueIn(section, "aws_access_key_id").empty(); }
+// Either counts, so that a slip in the other's name does not lead to the next source.
+bool HasKeys(const Section& section) {
+  return !ValueIn(section, "aws_access_key_id").empty() ||
+         !ValueIn(section, "aws_secret_access_key").empty();
+}
 
 absl::StatusOr<Credentials> KeysOfEnvironment(const std::stop_token& /*stop*/) {
   const std::string secret = Variable("AWS_SECRET_ACCESS_KEY");
