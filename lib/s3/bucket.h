@@ -24,6 +24,7 @@ struct BucketRequest {
   Cause cause = Cause::kFirst;
   int status = 0;            // of HTTP, or 0 if none came
   bool abandoned = false;    // its twin was faster, or its call has ended
+  bool cut = false;          // the status came, and then the connection failed
   int64_t bytes = 0;         // of the body, as far as it came
   absl::Duration latency{};  // until the status came, or else the end
 };
@@ -33,6 +34,8 @@ struct BucketOptions {
   bool instance_credentials = false;  // the instance's service may be asked for credentials
   // Runs on the bucket's one thread, which it must not block, until the bucket is destroyed.
   std::function<void(const BucketRequest&)> observer{};
+  // Is told of each renewal of credentials, good or failed, on another thread.
+  std::function<void(const absl::Status&)> on_renewal{};
 };
 
 // The objects under one prefix of an S3 bucket, with the connections and credentials that all calls
@@ -40,10 +43,10 @@ struct BucketOptions {
 class Bucket {
  public:
   // Whether it is meant as `s3://bucket/prefix`, well-formed or not.
-  static bool IsAddress(std::string_view text) { return text.starts_with("s3://"); }
+  static bool IsAddress(std::string_view text);
 
-  // Takes the endpoint, the region and the source of credentials from the environment, and asks the
-  // bucket nothing. The prefix may be empty, and is taken as it is written, with no decoding.
+  // Takes the endpoint and the region from the environment, gets the first credentials, and asks
+  // the bucket nothing. The prefix may be empty, and is taken as it is written, with no decoding.
   static absl::StatusOr<std::unique_ptr<Bucket>> Open(std::string_view address,
                                                       BucketOptions options = {});
 
@@ -52,6 +55,8 @@ class Bucket {
   // Asks the bucket, and fails if nothing could be read from it. Wrong credentials, a wrong region,
   // a missing bucket and a skewed clock are NO_DATA_ROOT, with a message that says which. A store
   // that cannot be reached is tried for as long as the waiter allows, and is then STORAGE_TIMEOUT.
+  // Reads may work in spite of two more: FILE_UNREADABLE if the prefix may not be listed, and
+  // FILE_NOT_FOUND if it is not empty and no object lies under it.
   virtual absl::Status Check(const Waiter& waiter) const = 0;
 
   // One call's way to `folder`, which is relative to the prefix and may be empty. No path leaves
