@@ -255,8 +255,8 @@ class Store:
             if kind in ERRORS:
                 raise self.refusal(kind)
             if kind == "answer":
-                body = fault.get("body", "").encode()
-                return fault["status"], fault.get("headers", {}), len(body), [body]
+                body = [fault.get("body", "").encode()] * fault.get("repeats", 1)
+                return fault["status"], fault.get("headers", {}), sum(map(len, body)), body
             if self.keys is not None:
                 self.check_signature(entry["method"], entry["target"], entry["headers"])
             if entry["bucket"] != self.name:

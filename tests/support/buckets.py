@@ -131,7 +131,7 @@ class FolderBucket(Bucket):
         ignore_range, ignore_condition: as if there were no Range or If-Match
         empty_page: a page of a listing that has no entries and goes on
         replace: first moves the file `source` over the object
-        answer: with this `status`, `headers` and `body`
+        answer: with this `status`, `headers` and `body`, which it `repeats`
         """
         rule = {"key": key, "on": on, "after": after, "times": times, "seed": seed}
         self._call("add_fault", kind=kind, share=share, **rule, **details)

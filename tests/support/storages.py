@@ -1,7 +1,7 @@
 """Runs the tests of formats and of the loader on a folder and again on a bucket.
 
 A conftest.py takes this module's fixtures and hooks. A test of a file in `BOTH` runs twice if it
-uses the `storage` fixture, as `server` and `data_root` do. Its id then has `folder` or `bucket`.
+uses the `storage` fixture, as `server` and `data_root` do. Its id says which storage.
 
 RESTRIDE_TEST_STORE names the store, from `foreign_buckets.STORES`, and adds the files in `SLOW`.
 """
@@ -92,7 +92,7 @@ def pytest_generate_tests(metafunc):
     listed = test.path.name in (BOTH | SLOW if STORE else BOTH)
     if listed and "storage" in metafunc.fixturenames and not test.get_closest_marker("folder_only"):
         # None is also what the other tests get, so all of them share one server.
-        stores, ids = [None, STORE or "moto"], ["folder", "bucket"]
+        stores, ids = [None, STORE or "moto"], ["on_folder", "on_bucket"]
         metafunc.parametrize("storage", stores, ids=ids, indirect=True, scope="function")
 
 
