@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.bench import (
     augmentations,
     batch_scaling,
+    bucket_jobs,
     chart,
     job_timing,
     jobs,
@@ -60,7 +61,7 @@ def show_means(results):
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     names = [*CASES, *resize.RESIZES, *augmentations.CASES, *ROUND_TRIPS, *receiving.CASES]
-    names += [*JOB_MODULES, slow_storage.CASE]
+    names += [*JOB_MODULES, slow_storage.CASE, *bucket_jobs.CASES]
     parser.add_argument("cases", nargs="*", help=f"by default all of: {', '.join(names)}")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the median seconds here")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the kernels here, as SVG")
@@ -101,6 +102,8 @@ def main():
             )
         elif name == slow_storage.CASE:
             figures = timing.apart(slow_storage.measure, arguments.seconds)
+        elif name in bucket_jobs.CASES:
+            figures = timing.apart(bucket_jobs.measure, name, arguments.seconds)
         elif name in receiving.CASES:
             figures = timing.apart(receiving.measure, name, arguments.seconds)
         else:
@@ -108,6 +111,8 @@ def main():
         show(name, figures["seconds"])
         if "cpu_seconds" in figures:
             show("  CPU", figures["cpu_seconds"])
+        if "requests" in figures:
+            print(f"{'  requests':16}", *(f"{who} {n} " for who, n in figures["requests"].items()))
         results.append({"case": name, **figures})
     show_means(results)
     augmentations.show_mean(results)
