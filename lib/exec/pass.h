@@ -3,8 +3,10 @@
 #define RESTRIDE_EXEC_PASS_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "exec/node.h"
@@ -27,6 +29,17 @@ struct Demand {
   }
 };
 
+// The result of an earlier chain, which a pass may read beside its input.
+struct Operand {
+  int64_t part;  // as operations name it
+  TensorSpec spec;
+};
+
+// What a pass may ask of the call that its node is made for.
+struct Wiring {
+  std::function<NodePtr(int64_t part)> operand{};
+};
+
 // One pass over a tensor. A kind of pass is one file, with its class and its node. Immutable, so
 // thread-safe.
 class Pass : public std::enable_shared_from_this<Pass> {
@@ -34,6 +47,9 @@ class Pass : public std::enable_shared_from_this<Pass> {
   struct Estimate {
     Demand input;
     double cost = 0;  // in bytes moved, with each read counted as a page more
+    std::vector<std::pair<int64_t, Demand>> operands{};  // by Operand::part
+    // It reads its input under a scheduler of its own, so it shares no decoding with other readers.
+    bool reads_apart = false;
   };
 
   struct Input {
@@ -57,7 +73,7 @@ class Pass : public std::enable_shared_from_this<Pass> {
   virtual Estimate Meet(const Demand& demand, Input input) const = 0;
 
   // The output, for one call. The node keeps the pass alive.
-  virtual NodePtr MakeNode(NodePtr input) const = 0;
+  virtual NodePtr MakeNode(NodePtr input, const Wiring& wiring) const = 0;
 
   // For people to read: a line about the tensors, and then a few that are indented.
   virtual std::string Describe() const = 0;

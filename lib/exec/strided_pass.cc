@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "exec/box_reader.h"
 #include "exec/cuboids.h"
+#include "exec/elementwise_pass.h"
 #include "exec/run_box.h"
 #include "exec/stage_input.h"
 #include "kernels/copier.h"
@@ -266,6 +267,10 @@ class StridedNode final : public Node {
 
 }  // namespace
 
+std::shared_ptr<const Pass> StridedPass::FoldedWith(const Pass& next) const {
+  return FoldElementwise(*this, next);
+}
+
 Pass::Estimate StridedPass::Meet(const Demand& demand, Input input) const {
   // Every read of a stage looks at all its pieces.
   double cost = demand.bytes + (demand.reads * 64 * static_cast<double>(stage_.pieces.size()));
@@ -275,7 +280,7 @@ Pass::Estimate StridedPass::Meet(const Demand& demand, Input input) const {
   return {needed, cost + needed.cost()};
 }
 
-NodePtr StridedPass::MakeNode(NodePtr input) const {
+NodePtr StridedPass::MakeNode(NodePtr input, const Wiring& /*wiring*/) const {
   return std::make_shared<StridedNode>(std::shared_ptr<const Stage>(shared_from_this(), &stage_),
                                        std::move(input));
 }

@@ -18,8 +18,9 @@ class StridedPass final : public Pass {
   const TensorSpec& output() const override { return stage_.output; }
   int64_t memory_bytes() const override { return Footprint(stage_); }
   bool is_identity() const override { return IsIdentity(stage_); }
+  std::shared_ptr<const Pass> FoldedWith(const Pass& next) const override;
   Estimate Meet(const Demand& demand, Input input) const override;
-  NodePtr MakeNode(NodePtr input) const override;
+  NodePtr MakeNode(NodePtr input, const Wiring& wiring) const override;
   std::string Describe() const override;
 
  private:

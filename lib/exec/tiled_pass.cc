@@ -14,6 +14,13 @@ namespace {
 constexpr int64_t kMostWasteOfGaps = 4;
 // So many tiles of a long read are listed and then shared among the threads.
 constexpr size_t kTilesAtOnce = 256;
+// A tile whose input is this many times its size is cut further if that saves much, and if the
+// input is large enough to be worth a read of its own.
+constexpr double kMostWasteOfInput = 4;
+constexpr double kLeastSavingOfCut = 0.2;
+constexpr int64_t kLeastCutInputBytes = 64 << 10;
+// Reads grow up to this size, so that their tiles can be thick.
+constexpr int64_t kMostGrainBytes = 16 << 20;
 
 Region WholeOf(const Shape& shape) { return {Strides(shape.size()), {shape.begin(), shape.end()}}; }
 
@@ -53,7 +60,9 @@ class Tiler {
   };
   using Visitor = absl::FunctionRef<absl::Status(Tile)>;
 
-  explicit Tiler(const TiledPass& pass) : pass_(pass), terms_(pass.terms()) {}
+  // An input that is in memory is not read, so it does no harm that a tile uses little of its box.
+  Tiler(const TiledPass& pass, bool input_in_memory)
+      : pass_(pass), terms_(pass.terms()), input_in_memory_(input_in_memory) {}
 
   int64_t most_input_bytes() const {
     return std::max(TiledPass::kTileBytes, 4 * terms_.least_input_bytes);
@@ -74,13 +83,7 @@ class Tiler {
   }
 
   absl::Status Cut(Tile tile, Visitor visit) const {
-    const int64_t width = ItemSize(terms_.output.dtype);
-    const int64_t pixel = terms_.whole_pixels ? terms_.output.shape.back() : 1;
-    const bool fits = tile.output.elements() * width <= TiledPass::kTileBytes &&
-                      tile.input.elements() * ItemSize(terms_.input.dtype) <= most_input_bytes() &&
-                      tile.output.elements() <=
-                          (kMostWasteOfGaps * pixel * tile.wanted.count()) + (kMaxGapBytes / width);
-    auto halves = fits ? std::nullopt : Halves(tile);
+    auto halves = HalvesIfBetter(tile);
     if (!halves) return visit(std::move(tile));
     RETURN_IF_ERROR(Cut(std::move(halves->first), visit));
     return Cut(std::move(halves->second), visit);
@@ -105,17 +108,95 @@ class Tiler {
                          [&](const Cuboid& cuboid) { return visit(TileOf(cuboid)); });
   }
 
+  // A tile like those that Cut gives, from the middle: those at the corners may need no input.
+  Tile Typical(Tile tile) const {
+    while (auto halves = HalvesIfBetter(tile)) {
+      Cuboid middle = std::move(halves->second.wanted);
+      for (size_t axis = 0; axis < middle.sides.size(); ++axis) {
+        const Side& whole = tile.wanted.sides[axis];
+        Side& side = middle.sides[axis];
+        side.first = whole.first + ((whole.count - side.count) / 2 * whole.step);
+      }
+      tile = TileOf(std::move(middle));
+    }
+    return tile;
+  }
+
+  // The shortest read whose tiles need little more input for each element than any other's.
+  int64_t Grain() const {
+    const int64_t width = ItemSize(terms_.output.dtype);
+    const int64_t size = ElementCount(terms_.output.shape) * width;
+    Cuboid best = MiddleRead(TiledPass::kTileBytes / width);
+    if (input_in_memory_ || size <= TiledPass::kTileBytes) return best.count() * width;
+    double least = WasteOf(Typical(TileOf(best)));
+    for (int64_t bytes = 2 * TiledPass::kTileBytes; bytes <= kMostGrainBytes && bytes / 2 < size;
+         bytes *= 2) {
+      Cuboid read = MiddleRead(bytes / width);
+      const double waste = WasteOf(Typical(TileOf(read)));
+      if (waste >= least * (1 - kLeastSavingOfCut)) continue;
+      best = std::move(read);
+      least = waste;
+    }
+    return best.count() * width;
+  }
+
  private:
+  // At most `count` neighbours: whole positions of the outermost axis that has short ones.
+  Cuboid MiddleRead(int64_t count) const {
+    Cuboid read = CuboidOf(WholeOf(terms_.output.shape));
+    for (size_t axis = read.sides.size(); axis-- > 0;) {
+      Side& side = read.sides[axis];
+      const int64_t extent = std::exchange(side.count, std::clamp<int64_t>(count, 1, side.count));
+      side.first = (extent - side.count) / 2;
+      count /= extent;
+    }
+    return read;
+  }
+
+  // The elements that are read for it, with the margins.
+  double CostOf(const Tile& tile) const {
+    double cost = 1;
+    for (size_t axis = 0; axis < tile.input.count.size(); ++axis) {
+      const int64_t margins = terms_.margins.empty() ? 0 : 2 * terms_.margins[axis];
+      cost *=
+          static_cast<double>(std::min(tile.input.count[axis] + margins, terms_.input.shape[axis]));
+    }
+    return cost;
+  }
+
+  double WasteOf(const Tile& tile) const {
+    return CostOf(tile) / static_cast<double>(tile.output.elements());
+  }
+
+  // Absent if it fits, and wastes little or no less in halves.
+  std::optional<std::pair<Tile, Tile>> HalvesIfBetter(const Tile& tile) const {
+    const int64_t width = ItemSize(terms_.output.dtype);
+    const int64_t pixel = terms_.whole_pixels ? terms_.output.shape.back() : 1;
+    const int64_t input_bytes = tile.input.elements() * ItemSize(terms_.input.dtype);
+    const bool fits = tile.output.elements() * width <= TiledPass::kTileBytes &&
+                      input_bytes <= most_input_bytes() &&
+                      tile.output.elements() <=
+                          (kMostWasteOfGaps * pixel * tile.wanted.count()) + (kMaxGapBytes / width);
+    if (!fits) return Halves(tile);
+    if (input_in_memory_ || input_bytes <= kLeastCutInputBytes ||
+        WasteOf(tile) <= kMostWasteOfInput)
+      return std::nullopt;
+    auto halves = Halves(tile);
+    const bool saves = halves && CostOf(halves->first) + CostOf(halves->second) <=
+                                     CostOf(tile) * (1 - kLeastSavingOfCut);
+    return saves ? halves : std::nullopt;
+  }
+
   // Those that need least input. Long rows are quicker, so an inner axis must be clearly better.
   std::optional<std::pair<Tile, Tile>> Halves(const Tile& tile) const {
     std::optional<std::pair<Tile, Tile>> best;
-    int64_t least = 0;
+    double least = 0;
     for (size_t axis = 0; axis + (terms_.whole_pixels ? 1 : 0) < tile.wanted.sides.size(); ++axis) {
       Cuboid first = tile.wanted;
       if (first.sides[axis].count == 1) continue;
       Cuboid second = first.SplitOff(axis, first.sides[axis].count / 2);
       std::pair halves(TileOf(std::move(first)), TileOf(std::move(second)));
-      const int64_t needed = halves.first.input.elements() + halves.second.input.elements();
+      const double needed = CostOf(halves.first) + CostOf(halves.second);
       if (best && needed >= least - (least / 16)) continue;
       best = std::move(halves);
       least = needed;
@@ -125,6 +206,7 @@ class Tiler {
 
   const TiledPass& pass_;
   const TiledPass::Terms& terms_;
+  const bool input_in_memory_;
 };
 
 class TiledNode final : public Node {
@@ -133,7 +215,7 @@ class TiledNode final : public Node {
       : Node(TraitsOf(*pass, *input)),
         pass_(std::move(pass)),
         terms_(pass_->terms()),
-        tiler_(*pass_),
+        tiler_(*pass_, input->traits().resident),
         input_(std::move(input)),
         width_(ItemSize(terms_.output.dtype)) {}
 
@@ -193,16 +275,11 @@ class TiledNode final : public Node {
   static Traits TraitsOf(const TiledPass& pass, const Node& input) {
     const TensorSpec& output = pass.output();
     Traits traits = Above(input, ElementCount(output.shape) * ItemSize(output.dtype));
-    // Whole positions of the outermost axis that has short ones.
-    int64_t line = traits.size;
-    for (const int64_t extent : output.shape) {
-      if (line > TiledPass::kTileBytes) line /= extent;
-    }
-    traits.grain = std::min(TiledPass::kTileBytes / line * line, traits.size);
-    traits.scratch_bytes +=
-        Buffer::Footprint(std::min(Tiler(pass).most_input_bytes(), input.size())) +
-        Buffer::Footprint(std::min(TiledPass::kTileBytes, traits.size)) +
-        pass.terms().scratch_bytes;
+    const Tiler tiler(pass, input.traits().resident);
+    traits.grain = tiler.Grain();
+    traits.scratch_bytes += Buffer::Footprint(std::min(tiler.most_input_bytes(), input.size())) +
+                            Buffer::Footprint(std::min(TiledPass::kTileBytes, traits.size)) +
+                            pass.terms().scratch_bytes;
     return traits;
   }
 
@@ -318,10 +395,10 @@ int64_t TiledPass::memory_bytes() const {
   return kBytesOfPassAndNode + terms_.memory_bytes + (terms_.tallies * int64_t{sizeof(int64_t)});
 }
 
-// Takes all reads to be like one in the middle of the range, and that to be like its first tile.
+// Takes all reads to be like one in the middle of the range, and that to be like its middle tile.
 Pass::Estimate TiledPass::Meet(const Demand& demand, Input input) const {
   if (demand.range.empty() || demand.reads == 0) return {};
-  const Tiler tiler(*this);
+  const Tiler tiler(*this, input.at_hand && input.backing == Backing::kMemory);
   const int64_t width = ItemSize(terms_.input.dtype);
   Demand needed;
   const auto widen = [&](const Tiler::Tile& tile) {
@@ -335,17 +412,14 @@ Pass::Estimate TiledPass::Meet(const Demand& demand, Input input) const {
   const int64_t begin = demand.range.begin + ((demand.range.size() - length) / 2);
   const auto sample = [&](Tiler::Tile part) {
     const double elements = demand.reads * static_cast<double>(part.wanted.count());
-    const auto note = [&](const Tiler::Tile& tile) {
-      const double tiles = elements / static_cast<double>(tile.wanted.count());
-      const int64_t bytes = tile.input.elements() * width;
-      needed.bytes += tiles * static_cast<double>(bytes);
-      // Above blocks, nodes take a box in one read.
-      const bool in_rows =
-          input.backing != Backing::kBlocks && bytes < HullOf(tile.input, terms_.input).size();
-      needed.reads += tiles * static_cast<double>(in_rows ? tile.input.count[0] : 1);
-      return absl::CancelledError();
-    };
-    tiler.Cut(std::move(part), note).IgnoreError();
+    const Tiler::Tile tile = tiler.Typical(std::move(part));
+    const double tiles = elements / static_cast<double>(tile.wanted.count());
+    const int64_t bytes = tile.input.elements() * width;
+    needed.bytes += tiles * static_cast<double>(bytes);
+    // Above blocks, nodes take a box in one read.
+    const bool in_rows =
+        input.backing != Backing::kBlocks && bytes < HullOf(tile.input, terms_.input).size();
+    needed.reads += tiles * static_cast<double>(in_rows ? tile.input.count[0] : 1);
     return absl::OkStatus();
   };
   tiler.Cover({begin, begin + length}, sample).IgnoreError();
@@ -357,7 +431,7 @@ Pass::Estimate TiledPass::Meet(const Demand& demand, Input input) const {
   return {input.at_hand ? Demand() : needed, demand.bytes + needed.cost()};
 }
 
-NodePtr TiledPass::MakeNode(NodePtr input) const {
+NodePtr TiledPass::MakeNode(NodePtr input, const Wiring& /*wiring*/) const {
   return std::make_shared<TiledNode>(std::shared_ptr<const TiledPass>(shared_from_this(), this),
                                      std::move(input));
 }

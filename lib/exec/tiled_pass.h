@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "exec/cuboids.h"
@@ -48,6 +49,9 @@ class TiledPass : public Pass {
     int64_t scratch_bytes = 0;  // the most that Compute allocates
     int64_t tallies = 0;        // if any, it must Survey all of the input first
     int64_t memory_bytes = 0;   // that the pass holds
+    // If any: how far the passes before it reach past a region on each axis. Tiles are shaped for
+    // that.
+    std::vector<int64_t> margins{};
   };
 
   // A picture for training fits, and so stays in one piece and in a core's own cache.
@@ -76,7 +80,7 @@ class TiledPass : public Pass {
   const TensorSpec& output() const final { return terms_.output; }
   int64_t memory_bytes() const final;
   Estimate Meet(const Demand& demand, Input input) const final;
-  NodePtr MakeNode(NodePtr input) const final;
+  NodePtr MakeNode(NodePtr input, const Wiring& wiring) const final;
   std::string Describe() const final;
 
  protected:

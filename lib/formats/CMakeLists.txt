@@ -14,6 +14,8 @@ restride_add_layer(formats USES codecs hdf5 ops SOURCES
   nifti.cc
   npy.cc
   npz.cc
+  packing.cc
+  opener.cc
   picture.cc
   python_json.cc
   raw.cc

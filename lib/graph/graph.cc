@@ -64,12 +64,22 @@ absl::Status Graph::Builder::AddAll(std::vector<Part> parts) {
 absl::Status Graph::Builder::Add(Part part, int most_halvings) {
   Chain chain;
   chain.operations = std::move(part.operations);
+  chain.part = last_part() + 1;
   RETURN_IF_ERROR(Connect(part, chain));
+  RETURN_IF_ERROR(ReadOperands(chain));
+  ASSIGN_OR_RETURN(const int64_t place, AddChain(std::move(chain), most_halvings));
+  graph_.chain_of_part_.push_back(place);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> Graph::Builder::AddChain(Chain chain, int most_halvings) {
   RETURN_IF_ERROR(meter_(int64_t{sizeof chain} + (kBytesPerJoinedPart * std::ssize(chain.parts))));
+  RETURN_IF_ERROR(UnpackEachPart(chain));
   ASSIGN_OR_RETURN(chain.gives_palette_indices,
                    ProtectPaletteIndices(chain.input, absl::MakeSpan(chain.operations)));
   // Also of a draft, so that an error is about the chain as it was given.
-  ASSIGN_OR_RETURN(Program program, internal::Compile(chain.input, chain.operations, meter_));
+  ASSIGN_OR_RETURN(Program program,
+                   internal::Compile(chain.input, chain.operations, meter_, chain.operands));
   const int64_t first_draft = chain.source >= 0 ? inputs_[chain.source].first_draft : -1;
   if (const int halvings =
           first_draft >= 0 ? std::min(DraftHalvings(chain.input, chain.operations), most_halvings)
@@ -77,11 +87,70 @@ absl::Status Graph::Builder::Add(Part part, int most_halvings) {
       halvings > 0) {
     Draft(halvings, chain.input, chain.operations);
     chain.source = first_draft + halvings - 1;
-    ASSIGN_OR_RETURN(program, internal::Compile(chain.input, chain.operations, meter_));
+    ASSIGN_OR_RETURN(program,
+                     internal::Compile(chain.input, chain.operations, meter_, chain.operands));
   }
   chain.program = std::make_shared<const Program>(std::move(program));
   graph_.chains_.push_back(std::move(chain));
+  return std::ssize(graph_.chains_) - 1;
+}
+
+// Only moves may come before `unpack`, so it can as well come before the join, where each part
+// still has its own attributes. The chain's own then finds nothing left to do.
+absl::Status Graph::Builder::UnpackEachPart(Chain& chain) {
+  const auto unpack = std::ranges::find_if(chain.operations, [](const Operation& operation) {
+    return std::holds_alternative<ops::Unpack>(operation);
+  });
+  if (unpack == chain.operations.end() || chain.parts.empty()) return absl::OkStatus();
+  // So that an error in the chain itself is told as it was given.
+  RETURN_IF_ERROR(
+      internal::Compile(chain.input, chain.operations, meter_, chain.operands).status());
+  const Dtype dtype = std::get<ops::Unpack>(*unpack).dtype;
+  for (int64_t& read : chain.parts) {
+    const std::string label = Label(graph_.chains_[read].part, NameOf(graph_.chains_[read]));
+    ASSIGN_OR_ANNOTATE(read, Unpacked(read, dtype), label);
+  }
+  chain.input.spec.dtype = dtype;
+  // A cast among the moves changed nothing, and still must not.
+  for (auto move = chain.operations.begin(); move != unpack; ++move) {
+    if (auto* const cast = std::get_if<ops::Cast>(&*move)) *cast = {dtype};
+    if (std::holds_alternative<ops::ToFormat>(*move) ||
+        std::holds_alternative<ops::FromFormat>(*move)) {
+      return Invalid(
+          "unpack other parts before a conversion of format, whose blocks go by the dtype");
+    }
+  }
   return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> Graph::Builder::Unpacked(int64_t chain, Dtype dtype) {
+  if (const auto found = unpacked_.find({chain, dtype}); found != unpacked_.end())
+    return found->second;
+  Chain longer = graph_.chains_[chain];
+  longer.operations.emplace_back(ops::Unpack{dtype});
+  ASSIGN_OR_RETURN(const int64_t place, AddChain(std::move(longer), 0));
+  return unpacked_[{chain, dtype}] = place;
+}
+
+absl::Status Graph::Builder::ReadOperands(Chain& chain) const {
+  RETURN_IF_ERROR(CheckOperationCount(chain.operations.size()));
+  for (size_t i = 0; i < chain.operations.size(); ++i) {
+    const auto* const binary = std::get_if<ops::Binary>(&chain.operations[i]);
+    const auto* const part =
+        binary != nullptr ? std::get_if<ops::PartOperand>(&binary->operand) : nullptr;
+    if (part == nullptr) continue;
+    RETURN_IF_ERROR(AboutOperation(BuildOn(part->index, chain), chain.operations, i));
+    chain.operands.push_back({part->index, OutputOf(part->index)});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Graph::Builder::BuildOn(int64_t part, Chain& chain) const {
+  RETURN_IF_ERROR(CheckPlace("a part", part, "earlier ones", graph_.chain_of_part_.size()));
+  chain.depth = std::max(chain.depth, ChainOf(part).depth + 1);
+  if (chain.depth <= kMaxPartDepth) return absl::OkStatus();
+  return Error(Reason::kLimitExceeded, "parts build on each other more than %d deep",
+               kMaxPartDepth);
 }
 
 absl::StatusOr<StoredTensor> Graph::Builder::InputOf(const Part& part) const {
@@ -145,19 +214,15 @@ absl::Status Graph::Builder::Connect(const from::Concatenate& from, Chain& chain
 
 absl::Status Graph::Builder::ReadParts(absl::Span<const int64_t> parts, Chain& chain) const {
   if (parts.empty()) return Invalid("parts is empty; a join needs at least one");
+  chain.parts.reserve(parts.size());
   for (const int64_t part : parts) {
-    RETURN_IF_ERROR(CheckPlace("a part", part, "earlier ones", graph_.chains_.size()));
-    chain.depth = std::max(chain.depth, graph_.chains_[part].depth + 1);
+    RETURN_IF_ERROR(BuildOn(part, chain));
+    chain.parts.push_back(graph_.ChainOf(part));
   }
-  if (chain.depth > kMaxPartDepth) {
-    return Error(Reason::kLimitExceeded, "parts build on each other more than %d deep",
-                 kMaxPartDepth);
-  }
-  chain.parts.assign(parts.begin(), parts.end());
   chain.input = {OutputOf(parts[0])};
-  chain.input.palette_indices = std::ranges::any_of(
-      parts, [&](int64_t part) { return graph_.chains_[part].gives_palette_indices; });
-  if (parts.size() == 1) chain.named_after = graph_.chains_[parts[0]].named_after;
+  chain.input.palette_indices =
+      std::ranges::any_of(parts, [&](int64_t part) { return ChainOf(part).gives_palette_indices; });
+  if (parts.size() == 1) chain.named_after = ChainOf(parts[0]).named_after;
   return absl::OkStatus();
 }
 
@@ -167,9 +232,8 @@ absl::Status Graph::Builder::CheckJoinable(absl::Span<const int64_t> parts, int 
     const TensorSpec& spec = OutputOf(part);
     if (axis >= 0 && axis < std::ssize(spec.shape)) expected.shape[axis] = spec.shape[axis];
     if (spec == expected) continue;
-    return Invalid("%s is %s, but %s is %s; %s", Label(part, NameOf(graph_.chains_[part])),
-                   ToString(spec), Label(parts[0], NameOf(graph_.chains_[parts[0]])),
-                   ToString(OutputOf(parts[0])),
+    return Invalid("%s is %s, but %s is %s; %s", Label(part, NameOf(ChainOf(part))), ToString(spec),
+                   Label(parts[0], NameOf(ChainOf(parts[0]))), ToString(OutputOf(parts[0])),
                    spec.dtype != expected.dtype ? "cast them to one dtype"
                    : axis < 0                   ? "the shapes must be equal"
                               : absl::StrFormat("the shapes may differ only on axis %d", axis));
@@ -190,9 +254,10 @@ absl::StatusOr<Graph> Graph::Builder::Finish(absl::Span<const int64_t> results) 
   if (graph_.chains_.empty()) return Invalid("parts is empty; a batch needs at least one");
   graph_.results_.assign(results.begin(), results.end());
   if (results.empty()) graph_.results_ = {last_part()};
-  for (const int64_t part : graph_.results_) {
-    RETURN_IF_ERROR(CheckPlace("a result", part, "parts", graph_.chains_.size()));
+  for (int64_t& part : graph_.results_) {
+    RETURN_IF_ERROR(CheckPlace("a result", part, "parts", graph_.chain_of_part_.size()));
     RETURN_IF_ERROR(AddOutput(OutputOf(part)));
+    part = graph_.ChainOf(part);
   }
   return std::move(graph_);
 }
@@ -204,7 +269,10 @@ absl::StatusOr<Graph> Graph::Builder::Finish(absl::Span<const TensorSpec> items,
     RETURN_IF_ERROR(AddOutput(std::move(stack)));
   }
   for (int64_t i = 0; i < std::ssize(samples); ++i) {
-    for (const int64_t part : samples[i].parts) graph_.chains_[part].sample = i;
+    for (int64_t& part : samples[i].parts) {
+      part = graph_.ChainOf(part);
+      graph_.chains_[part].sample = i;
+    }
   }
   graph_.samples_ = std::move(samples);
   graph_.forgives_samples_ = forgives;

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "exec/sample_node.h"
@@ -34,6 +36,8 @@ class Graph {
     std::vector<int64_t> parts;  // the earlier chains that it reads, end to end
     StoredTensor input;          // what those bytes are
     std::vector<Operation> operations;
+    std::vector<Operand> operands;  // that the operations name
+    int64_t part = -1;              // of the batch, which this is or which it unpacks
     std::shared_ptr<const Program> program;
     bool gives_palette_indices = false;
     int depth = 1;
@@ -43,7 +47,7 @@ class Graph {
 
   // Of a map.
   struct Sample {
-    std::vector<int64_t> parts;  // one for each result, or none if it has a fault
+    std::vector<int64_t> parts;  // one for each result, or none if it has a fault; at last, chains
     SampleFault fault;
   };
 
@@ -60,10 +64,12 @@ class Graph {
 
   const std::vector<TensorSpec>& sources() const { return sources_; }
   const std::vector<Chain>& chains() const { return chains_; }
+  // There are more chains than parts if a join is unpacked.
+  int64_t ChainOf(int64_t part) const { return chain_of_part_[part]; }
   const std::vector<TensorSpec>& outputs() const { return outputs_; }
   int64_t output_bytes() const { return output_bytes_; }
 
-  // The output is the one or the other, end to end.
+  // The output is the one or the other, end to end. Both name chains.
   const std::vector<int64_t>& results() const { return results_; }
   const std::vector<Sample>& samples() const { return samples_; }
   int64_t sample_bytes() const { return output_bytes_ / std::ssize(samples_); }
@@ -74,6 +80,7 @@ class Graph {
 
   std::vector<TensorSpec> sources_;
   std::vector<Chain> chains_;
+  std::vector<int64_t> chain_of_part_;
   std::vector<int64_t> results_;
   std::vector<Sample> samples_;
   bool forgives_samples_ = false;
@@ -92,8 +99,8 @@ class Graph::Builder {
   absl::Status Add(Part part, int most_halvings = kMostHalvings);
 
   absl::Status Charge(int64_t bytes) const { return meter_(bytes); }
-  int64_t last_part() const { return std::ssize(graph_.chains_) - 1; }
-  const TensorSpec& OutputOf(int64_t part) const { return graph_.chains_[part].program->output; }
+  int64_t last_part() const { return std::ssize(graph_.chain_of_part_) - 1; }
+  const TensorSpec& OutputOf(int64_t part) const { return ChainOf(part).program->output; }
   // What the operations of a part would start from, and the name of its source if it has one.
   absl::StatusOr<StoredTensor> InputOf(const Part& part) const;
   std::string NameOf(const Part& part) const;
@@ -104,6 +111,13 @@ class Graph::Builder {
                                bool forgives) &&;
 
  private:
+  const Chain& ChainOf(int64_t part) const { return graph_.chains_[graph_.ChainOf(part)]; }
+  // Both return the place of a chain.
+  absl::StatusOr<int64_t> AddChain(Chain chain, int most_halvings);
+  absl::StatusOr<int64_t> Unpacked(int64_t chain, Dtype dtype);
+  absl::Status UnpackEachPart(Chain& chain);
+  absl::Status ReadOperands(Chain& chain) const;
+  absl::Status BuildOn(int64_t part, Chain& chain) const;
   absl::Status Connect(const Part& part, Chain& chain) const;
   absl::Status Connect(const from::Source& from, Chain& chain) const;
   absl::Status Connect(const from::Part& from, Chain& chain) const;
@@ -118,6 +132,7 @@ class Graph::Builder {
   absl::Span<const Input> inputs_;
   Meter meter_;
   Graph graph_;
+  absl::flat_hash_map<std::pair<int64_t, Dtype>, int64_t> unpacked_;
 };
 
 }  // namespace restride::internal

@@ -1,6 +1,7 @@
 #include "graph/pipeline.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/errors.h"
@@ -44,6 +45,13 @@ void Spread(const Demand& demand, absl::Span<const int64_t> parts, const Graph& 
     const double bytes = demand.bytes * share;
     demands[part] += {within, std::max(demand.reads * share, bytes / touched), bytes};
   }
+}
+
+// Shows the chains that one reads.
+void ForEachRead(const Graph& graph, const Graph::Chain& chain,
+                 absl::FunctionRef<void(int64_t)> visit) {
+  for (const int64_t read : chain.parts) visit(read);
+  for (const Operand& operand : chain.operands) visit(graph.ChainOf(operand.part));
 }
 
 // `shown` counts the stages of all calls, and bounds the text.
@@ -101,14 +109,23 @@ absl::Status Pipeline::ChooseRoutes(absl::Span<const NodePtr> sources,
   }
 
   const Budget budget(options.may_keep ? options.memory_budget : 0);
-  KeepAllowance of_call{budget.cheaply_kept(), budget.kept()};
+  KeepAllowance of_call{budget.cheaply_kept(), budget.kept(), budget.kept_decoded()};
   // What a sample keeps is part of its thread's scratch.
   std::vector<KeepAllowance> of_samples(graph_->samples().size(),
                                         {budget.cheaply_kept(), budget.scratch()});
   std::vector<Backing> backings(chains.size());
   for (size_t i = 0; i < chains.size(); ++i) {
     if (chains[i].source >= 0) backings[i] = sources[chains[i].source]->traits().backing;
-    for (const int64_t part : chains[i].parts) backings[i] = std::max(backings[i], backings[part]);
+    ForEachRead(*graph_, chains[i],
+                [&](int64_t read) { backings[i] = std::max(backings[i], backings[read]); });
+  }
+  // The scheduler under which each chain is read: the results', or that of a chain that reads
+  // apart.
+  constexpr int64_t kOfResults = -1;
+  constexpr int64_t kSeveral = -2;
+  std::vector<std::optional<int64_t>> readers(chains.size());
+  for (size_t i = 0; i < chains.size(); ++i) {
+    if (!demands[i].range.empty()) readers[i] = kOfResults;
   }
   routes_.resize(chains.size());
   double work = 0;
@@ -118,8 +135,16 @@ absl::Status Pipeline::ChooseRoutes(absl::Span<const NodePtr> sources,
     RETURN_IF_ERROR(meter(0));
     const Pass::Input kind{chain.source >= 0 && at_hand(sources[chain.source]), backings[i]};
     KeepAllowance& allowance = chain.sample >= 0 ? of_samples[chain.sample] : of_call;
-    ASSIGN_OR_RETURN(routes_[i], ChooseRoute(chain, kind, demands[i], allowance, meter));
+    const bool decoded_again = backings[i] == Backing::kBlocks && readers[i] == kSeveral;
+    ASSIGN_OR_RETURN(routes_[i],
+                     ChooseRoute(chain, kind, demands[i], decoded_again, allowance, meter));
     Spread(routes_[i].input, chain.parts, *graph_, demands);
+    for (const auto& [part, demand] : routes_[i].operands) demands[graph_->ChainOf(part)] += demand;
+    const int64_t reader =
+        routes_[i].reads_apart ? static_cast<int64_t>(i) : readers[i].value_or(kOfResults);
+    ForEachRead(*graph_, chain, [&](int64_t read) {
+      readers[read] = readers[read].value_or(reader) == reader ? reader : kSeveral;
+    });
     work += routes_[i].cost;
   }
   work_bytes_ = static_cast<int64_t>(std::min<double>(work, kMaxTensorBytes));
@@ -149,12 +174,16 @@ absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const Pipeli
       continue;
     }
     node = chains[i].source >= 0 ? sources[chains[i].source] : join(chains[i].parts, stages[i]);
+    const Wiring wiring{.operand = [&](int64_t part) {
+      stages[i] = std::max(stages[i], stages[graph_->ChainOf(part)]);
+      return nodes[graph_->ChainOf(part)];
+    }};
     for (const auto& [program, kept] : routes_[i].legs) {
       for (const auto& pass : program->passes) {
         // A source that stands alone gets the pass all the same, to be read by all threads.
         const bool alone = node->traits().depth == 0 && (kept || chains.size() == 1);
         if (pass->is_identity() && !alone) continue;
-        node = pass->MakeNode(std::move(node));
+        node = pass->MakeNode(std::move(node), wiring);
         ++stages[i];
         if (node->traits().depth <= kMaxNodeDepth) continue;
         return Error(Reason::kLimitExceeded, "the result takes more than the limit of %d stages",
@@ -277,14 +306,15 @@ std::string Pipeline::Describe() const {
   }
   // The last parts say most about a batch.
   const size_t first = chains.size() - std::min<size_t>(chains.size(), kStagesShown / 2);
-  if (first > 0) absl::StrAppendFormat(&text, "parts 0 to %d are not shown\n", first - 1);
+  if (first > 0)
+    absl::StrAppendFormat(&text, "parts 0 to %d are not shown\n", chains[first - 1].part);
   int shown = 0;
   for (size_t i = first; i < chains.size(); ++i) {
     if (chains.size() > 1) {
-      absl::StrAppendFormat(&text, "part %d, from %s\n", i,
+      absl::StrAppendFormat(&text, "part %d, from %s\n", chains[i].part,
                             chains[i].source >= 0 ? absl::StrFormat("source %d", chains[i].source)
                             : chains[i].parts.size() == 1
-                                ? absl::StrFormat("part %d", chains[i].parts[0])
+                                ? absl::StrFormat("part %d", chains[chains[i].parts[0]].part)
                                 : absl::StrFormat("%d parts joined", chains[i].parts.size()));
     }
     std::vector<Route::Leg> legs = routes_[i].legs;

@@ -24,6 +24,7 @@ struct Stretch {
   const StoredTensor& input;
   Pass::Input kind;
   absl::Span<const Operation> operations;
+  absl::Span<const Operand> operands;
   std::shared_ptr<const Program> program;
 };
 
@@ -34,6 +35,8 @@ Route Straight(const Stretch& stretch, Demand demand) {
     const Pass::Estimate estimate =
         passes[i]->Meet(demand, {i == 0 && stretch.kind.at_hand, stretch.kind.backing});
     route.cost += estimate.cost;
+    route.operands.insert(route.operands.end(), estimate.operands.begin(), estimate.operands.end());
+    route.reads_apart = route.reads_apart || estimate.reads_apart;
     demand = estimate.input;
   }
   route.input = demand;
@@ -41,20 +44,24 @@ Route Straight(const Stretch& stretch, Demand demand) {
 }
 
 absl::StatusOr<Stretch> MakeStretch(const StoredTensor& input, Pass::Input kind,
-                                    absl::Span<const Operation> operations, Meter meter) {
-  ASSIGN_OR_RETURN(Program program, Compile(input, operations, meter));
-  return Stretch{input, kind, operations, std::make_shared<const Program>(std::move(program))};
+                                    absl::Span<const Operation> operations,
+                                    absl::Span<const Operand> operands, Meter meter) {
+  ASSIGN_OR_RETURN(Program program, Compile(input, operations, meter, operands));
+  return Stretch{input, kind, operations, operands,
+                 std::make_shared<const Program>(std::move(program))};
 }
 
 // Calls `visit` with what comes before and after the place where operation `cut` begins.
 template <typename Visit>
 auto WithHalves(const Stretch& whole, size_t cut, Meter meter, Visit visit)
     -> decltype(visit(whole, whole)) {
-  ASSIGN_OR_RETURN(const Stretch before,
-                   MakeStretch(whole.input, whole.kind, whole.operations.first(cut), meter));
-  const StoredTensor kept{before.program->output};
-  ASSIGN_OR_RETURN(const Stretch after,
-                   MakeStretch(kept, {.at_hand = true}, whole.operations.subspan(cut), meter));
+  ASSIGN_OR_RETURN(
+      const Stretch before,
+      MakeStretch(whole.input, whole.kind, whole.operations.first(cut), whole.operands, meter));
+  const StoredTensor kept{.spec = before.program->output, .packing = whole.input.packing};
+  ASSIGN_OR_RETURN(
+      const Stretch after,
+      MakeStretch(kept, {.at_hand = true}, whole.operations.subspan(cut), whole.operands, meter));
   return visit(before, after);
 }
 
@@ -113,23 +120,36 @@ absl::StatusOr<Route> Choose(const Stretch& stretch, const Demand& demand, KeepA
   const int64_t bytes = BytesAt(stretch, *cut);
   allowance.cheap_bytes -= bytes <= allowance.cheap_bytes ? bytes : 0;
   allowance.all_bytes -= Buffer::Footprint(bytes);
-  return WithHalves(stretch, *cut, meter,
-                    [&](const Stretch& before, const Stretch& after) -> absl::StatusOr<Route> {
-                      ASSIGN_OR_RETURN(Route route,
-                                       Choose(before, Demand::Whole(bytes), allowance, meter));
-                      ASSIGN_OR_RETURN(const Route rest, Choose(after, demand, allowance, meter));
-                      route.legs.back().kept = true;
-                      route.legs.insert(route.legs.end(), rest.legs.begin(), rest.legs.end());
-                      route.cost += rest.cost;
-                      return route;
-                    });
+  return WithHalves(
+      stretch, *cut, meter,
+      [&](const Stretch& before, const Stretch& after) -> absl::StatusOr<Route> {
+        ASSIGN_OR_RETURN(Route route, Choose(before, Demand::Whole(bytes), allowance, meter));
+        ASSIGN_OR_RETURN(const Route rest, Choose(after, demand, allowance, meter));
+        route.legs.back().kept = true;
+        route.legs.insert(route.legs.end(), rest.legs.begin(), rest.legs.end());
+        route.cost += rest.cost;
+        route.operands.insert(route.operands.end(), rest.operands.begin(), rest.operands.end());
+        route.reads_apart = true;
+        return route;
+      });
 }
 
 }  // namespace
 
 absl::StatusOr<Route> ChooseRoute(const Graph::Chain& chain, Pass::Input kind, const Demand& demand,
-                                  KeepAllowance& allowance, Meter meter) {
-  return Choose({chain.input, kind, chain.operations, chain.program}, demand, allowance, meter);
+                                  bool decoded_again, KeepAllowance& allowance, Meter meter) {
+  const Stretch whole{chain.input, kind, chain.operations, chain.operands, chain.program};
+  const int64_t bytes = chain.program->output_bytes();
+  const int64_t footprint = Buffer::Footprint(bytes);
+  if (!decoded_again || demand.bytes <= static_cast<double>(bytes) ||
+      footprint > std::min(allowance.decoded_bytes, allowance.all_bytes)) {
+    return Choose(whole, demand, allowance, meter);
+  }
+  allowance.decoded_bytes -= footprint;
+  allowance.all_bytes -= footprint;
+  ASSIGN_OR_RETURN(Route route, Choose(whole, Demand::Whole(bytes), allowance, meter));
+  route.legs.back().kept = route.reads_apart = true;
+  return route;
 }
 
 }  // namespace restride::internal

@@ -1,4 +1,5 @@
 restride_add_layer(kernels USES tensor SOURCES
+  arithmetic.cc
   blur.cc
   colour.cc
   convert.cc
@@ -23,9 +24,12 @@ target_link_libraries(restride_kernels PRIVATE hwy::hwy)
 target_compile_options(restride_kernels PRIVATE -ffp-contract=off)
 
 # Highway includes each of these from itself.
-set_source_files_properties(blur.cc colour.cc fixed_blend.cc float_kernels.cc hue.cc noise.cc
+set_source_files_properties(arithmetic.cc blur.cc colour.cc fixed_blend.cc float_kernels.cc hue.cc noise.cc
   real_blend.cc sharpen.cc tables.cc vector_kernels.cc warp.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# Either would keep the compiler from vectorising, and neither changes a result.
+set_source_files_properties(arithmetic.cc PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
 
 # Of AVX-512, only the set with VBMI: earlier CPUs slow down for it, and later sets add nothing that
 # is used here. Scalable vectors would add only code that the tests seldom reach. A better target

@@ -1,4 +1,6 @@
 restride_add_layer(ops USES exec layouts SOURCES
+  add_noise.cc
+  arithmetic.cc
   blur.cc
   broadcast.cc
   builder.cc
@@ -11,10 +13,12 @@ restride_add_layer(ops USES exec layouts SOURCES
   erase.cc
   expand_dims.cc
   gather.cc
+  histogram.cc
   index_expression.cc
   normalize.cc
   pad.cc
   palette.cc
+  reduce.cc
   rescale.cc
   reshape.cc
   resize.cc
@@ -28,6 +32,7 @@ restride_add_layer(ops USES exec layouts SOURCES
   swap_axes.cc
   tables.cc
   transpose.cc
+  unpack.cc
   view.cc
   warp.cc
   windows.cc)

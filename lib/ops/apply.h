@@ -43,6 +43,12 @@ absl::Status Apply(const ops::Blend& op, Builder& builder);
 absl::Status Apply(const ops::ShiftHue& op, Builder& builder);
 absl::Status Apply(const ops::Blur& op, Builder& builder);
 absl::Status Apply(const ops::Erase& op, Builder& builder);
+absl::Status Apply(const ops::Reduce& op, Builder& builder);
+absl::Status Apply(const ops::Histogram& op, Builder& builder);
+absl::Status Apply(const ops::Unary& op, Builder& builder);
+absl::Status Apply(const ops::Binary& op, Builder& builder);
+absl::Status Apply(const ops::AddNoise& op, Builder& builder);
+absl::Status Apply(const ops::Unpack& op, Builder& builder);
 
 }  // namespace restride::internal
 

@@ -42,7 +42,15 @@ std::optional<int64_t> CommonStride(std::vector<Piece>& pieces, const FlatAxis& 
 
 }  // namespace
 
-Builder::Builder(const TensorSpec& input, Meter meter) : meter_(meter) { StartStage(input); }
+Builder::Builder(const TensorSpec& input, Meter meter, absl::Span<const Operand> operands)
+    : meter_(meter), operands_(operands) {
+  StartStage(input);
+}
+
+const Operand* Builder::OperandOf(int64_t part) const {
+  const auto* const found = std::ranges::find(operands_, part, &Operand::part);
+  return found != operands_.end() ? found : nullptr;
+}
 
 absl::Status Builder::Concatenate(int axis, absl::Span<const int64_t> extents) {
   if (stage().pieces.empty()) return absl::OkStatus();
@@ -73,9 +81,17 @@ absl::Status Builder::Concatenate(int axis, absl::Span<const int64_t> extents) {
   return absl::OkStatus();
 }
 
+void Builder::AddPass(std::shared_ptr<const Pass> pass) {
+  auto& passes = program_.passes;
+  while (auto folded = passes.empty() ? nullptr : passes.back()->FoldedWith(*pass)) {
+    pass = std::move(folded);
+    passes.pop_back();
+  }
+  passes.push_back(std::move(pass));
+}
+
 void Builder::EndStage() {
-  if (!IsIdentity(stage_))
-    program_.passes.push_back(std::make_shared<StridedPass>(std::move(stage_)));
+  if (!IsIdentity(stage_)) AddPass(std::make_shared<StridedPass>(std::move(stage_)));
 }
 
 void Builder::StartStage(TensorSpec input) {
@@ -160,6 +176,7 @@ void Builder::SliceAxis(int axis, int64_t start, int64_t count, int64_t step) {
 
 absl::Status Builder::PadAxis(int axis, int64_t before, int64_t after, const Element& value) {
   if (before == 0 && after == 0) return absl::OkStatus();
+  packing_.reset();
   const int64_t extent = shape()[axis];
   RETURN_IF_ERROR(
       RemapAxis(axis, before + extent + after, {{.dst_start = before, .count = extent}}));
@@ -264,6 +281,7 @@ void Builder::ReverseSequences(int batch_axis, int seq_axis, const std::vector<i
 }
 
 absl::Status Builder::Append(std::shared_ptr<const Pass> pass) {
+  packing_.reset();
   const TensorSpec& output = pass->output();
   RETURN_IF_ERROR(CheckSize(output.shape, ItemSize(output.dtype)));
   if (ElementCount(output.shape) == 0) {
@@ -273,16 +291,12 @@ absl::Status Builder::Append(std::shared_ptr<const Pass> pass) {
   }
   EndStage();
   StartStage(output);
-  auto& passes = program_.passes;
-  if (auto folded = passes.empty() ? nullptr : passes.back()->FoldedWith(*pass)) {
-    passes.back() = std::move(folded);
-  } else {
-    passes.push_back(std::move(pass));
-  }
+  AddPass(std::move(pass));
   return absl::OkStatus();
 }
 
 absl::Status Builder::AddStep(Step step, std::optional<int> channel_axis) {
+  packing_.reset();
   RETURN_IF_ERROR(CheckSize(shape(), ItemSize(step.result)));
   if (channel_axis) {
     Rewrite(shape(), [&](std::vector<Piece>& pieces) {
@@ -320,7 +334,7 @@ absl::StatusOr<Program> Builder::Finish() && {
   RETURN_IF_ERROR(ChargeForGrowth());
   program_.output = stage_.output;
   if (program_.passes.empty() || !IsIdentity(stage_)) {
-    program_.passes.push_back(std::make_shared<StridedPass>(std::move(stage_)));
+    AddPass(std::make_shared<StridedPass>(std::move(stage_)));
   }
   return std::move(program_);
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -13,6 +14,7 @@
 #include "exec/pass.h"
 #include "plan/remap.h"
 #include "plan/stage.h"
+#include "tensor/stored_tensor.h"
 
 namespace restride::internal {
 
@@ -23,8 +25,18 @@ namespace restride::internal {
 // refuse only a size that overflows or a rank past the limit.
 class Builder {
  public:
-  // `input` has passed ByteCount. `meter` must outlive the builder.
-  Builder(const TensorSpec& input, Meter meter);
+  // `input` has passed ByteCount. `meter` and `operands` must outlive the builder.
+  Builder(const TensorSpec& input, Meter meter, absl::Span<const Operand> operands = {});
+
+  // Null unless the chain was given it.
+  const Operand* OperandOf(int64_t part) const;
+
+  // Declares that the values are now the stored ones. Anything but a move ends that.
+  void MarkAsStored(std::shared_ptr<const Packing> packing) { packing_ = std::move(packing); }
+  // Ends it too. Absent if it had ended, and null if the stored values stand for themselves.
+  std::optional<std::shared_ptr<const Packing>> TakePacking() {
+    return std::exchange(packing_, {});
+  }
 
   // Before an operation allocates more than its arguments take, and with 0 during long work.
   absl::Status Charge(int64_t bytes) const { return meter_(bytes); }
@@ -77,6 +89,7 @@ class Builder {
  private:
   const Stage& stage() const { return stage_; }
   Stage& stage() { return stage_; }
+  void AddPass(std::shared_ptr<const Pass> pass);
   void EndStage();
   void StartStage(TensorSpec input);
   absl::Status ChargeForGrowth();
@@ -86,6 +99,8 @@ class Builder {
   void Rewrite(Shape new_shape, absl::FunctionRef<bool(std::vector<Piece>&)> rewrite);
 
   Meter meter_;
+  absl::Span<const Operand> operands_;
+  std::optional<std::shared_ptr<const Packing>> packing_;
   int64_t charged_ = 0;
   Program program_;
   Stage stage_;  // the one after its passes

@@ -23,13 +23,13 @@ absl::Status AboutOperation(const absl::Status& status, absl::Span<const Operati
 }
 
 absl::StatusOr<Program> Compile(const StoredTensor& input, absl::Span<const Operation> operations,
-                                Meter meter) {
+                                Meter meter, absl::Span<const Operand> operands) {
   RETURN_IF_ERROR(CheckOperationCount(operations.size()));
   RETURN_IF_ERROR(Annotate(ByteCount(input.spec).status(), "input"));
   const auto [dtype, shape] = input.stored_spec();
   Shape stored = input.fortran_order ? Shape(shape.rbegin(), shape.rend()) : shape;
   if (input.swapped) std::swap(stored[0], stored[1]);
-  Builder builder({dtype, std::move(stored)}, meter);
+  Builder builder({dtype, std::move(stored)}, meter, operands);
   if (input.swapped) RETURN_IF_ERROR(Apply(ops::SwapAxes{0, 1}, builder));
   if (!input.reversed_axes.empty())
     RETURN_IF_ERROR(Apply(ops::Reverse{input.reversed_axes}, builder));
@@ -45,6 +45,7 @@ absl::StatusOr<Program> Compile(const StoredTensor& input, absl::Span<const Oper
     RETURN_IF_ERROR(Apply(ops::Cast{input.spec.dtype}, builder));
     RETURN_IF_ERROR(Apply(ops::Rescale{scaling->slope, scaling->intercept}, builder));
   }
+  builder.MarkAsStored(input.packing);
   for (size_t i = 0; i < operations.size(); ++i) {
     RETURN_IF_ERROR(builder.BeginOperation());
     const absl::Status status =

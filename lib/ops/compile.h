@@ -20,7 +20,7 @@ absl::Status AboutOperation(const absl::Status& status, absl::Span<const Operati
 
 // The program that reads a tensor's bytes as they are stored and applies `operations`.
 absl::StatusOr<Program> Compile(const StoredTensor& input, absl::Span<const Operation> operations,
-                                Meter meter = Unmetered);
+                                Meter meter = Unmetered, absl::Span<const Operand> operands = {});
 
 // The slice that the chain's last strided view amounts to, if it has one and that is a slice.
 absl::StatusOr<std::optional<ops::SliceByBounds>> LastViewAsSlice(

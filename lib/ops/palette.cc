@@ -21,10 +21,18 @@ ops::ResizeMethod* MethodOf(Operation& operation) {
   return nullptr;
 }
 
-// Whether the result is plainly meant as other numbers. A table only renames the classes.
+// Whether the result is plainly meant as other numbers. A table or `x - 1` only renames the
+// classes.
 bool EndsIndices(const Operation& operation) {
   const auto* const erase = std::get_if<ops::Erase>(&operation);
-  return IsAnyOf<ops::Normalize, ops::Rescale>(operation) ||
+  const auto* const reduce = std::get_if<ops::Reduce>(&operation);
+  const auto* const unary = std::get_if<ops::Unary>(&operation);
+  const auto* const binary = std::get_if<ops::Binary>(&operation);
+  return (reduce != nullptr && reduce->statistic < ops::Statistic::kMin) ||
+         (unary != nullptr && unary->function >= ops::UnaryFunction::kSqrt) ||
+         (binary != nullptr && binary->function == ops::BinaryFunction::kDivide) ||
+         IsAnyOf<ops::Normalize, ops::Rescale, ops::Histogram, ops::AddNoise, ops::Unpack>(
+             operation) ||
          (erase != nullptr && erase->noise_seed.has_value());
 }
 

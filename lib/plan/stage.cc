@@ -27,15 +27,16 @@ std::string DescribePiece(const Piece& piece) {
 
 }  // namespace
 
-bool IsIdentity(const Stage& stage) {
-  if (!stage.steps.empty() || stage.pieces.size() != 1 ||
-      stage.output_bytes() != stage.input_bytes()) {
+bool MovesNothing(const Stage& stage) {
+  if (stage.pieces.size() != 1 ||
+      ElementCount(stage.output.shape) != ElementCount(stage.input.shape))
     return false;
-  }
   const Piece& piece = stage.pieces[0];
   return piece.fill < 0 && !piece.picks && piece.time_stride == 0 && piece.origin.src == 0 &&
          piece.loops.size() == 1 && piece.loops[0].step.src == 1;
 }
+
+bool IsIdentity(const Stage& stage) { return stage.steps.empty() && MovesNothing(stage); }
 
 int64_t Footprint(const Stage& stage) {
   size_t bytes = sizeof stage + (stage.lengths.size() * sizeof(int64_t)) +

@@ -85,6 +85,9 @@ struct Stage {
   int64_t output_bytes() const { return ElementCount(output.shape) * ItemSize(output.dtype); }
 };
 
+// Whether each element keeps its place, whatever the steps make of it.
+bool MovesNothing(const Stage& stage);
+
 // Whether the stage's output has the very bytes of its input.
 bool IsIdentity(const Stage& stage);
 

@@ -354,8 +354,9 @@ std::optional<v1::SampleReport> Report(const v1::Batch& batch, const Graph& grap
   // Drawing again costs less than keeping what was drawn.
   const v1::Sample& drawn = map.samples(static_cast<int>(sample));
   const v1::SampleInput& input = drawn.picture();
-  const Subject subject{input.has_source() ? graph.sources()[input.source()]
-                                           : graph.chains()[input.part()].program->output};
+  const Subject subject{input.has_source()
+                            ? graph.sources()[input.source()]
+                            : graph.chains()[graph.ChainOf(input.part())].program->output};
   for (int view = 0; view < map.recipes_size(); ++view) {
     const Drawing drawing = *DrawView(map, view, subject, drawn.seed());
     v1::Trace& trace = *report.add_traces();

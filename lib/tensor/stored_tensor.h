@@ -3,13 +3,25 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "restride/ops.h"
 #include "restride/shape.h"
 
 namespace restride::internal {
+
+// What a stored array's attributes say that its numbers stand for; see ops::Unpack.
+struct Packing {
+  Dtype stored;  // the array's own, or that of the other sign
+  std::vector<double> missing{};
+  std::optional<double> scale{};
+  std::optional<double> offset{};
+  bool is_single = false;  // those two were given as float32
+  std::string fault{};     // if the attributes cannot be followed, why not
+};
 
 // A tensor, and how its bytes lie in a file or a join. The plan undoes every kind of order.
 struct StoredTensor {
@@ -46,6 +58,8 @@ struct StoredTensor {
   std::optional<Draft> draft{};
 
   bool palette_indices = false;  // whether any of the values are such; see ops/palette.h
+
+  std::shared_ptr<const Packing> packing{};  // null if there are no such attributes
 
   TensorSpec stored_spec() const {
     return {scaling ? scaling->stored : spec.dtype, draft ? draft->shape : spec.shape};

@@ -309,6 +309,68 @@ void Set(const ops::Erase& op, v1::Operation& out) {
   if (op.noise_seed) erase.set_noise_seed(*op.noise_seed);
 }
 
+Operation Get(const v1::ReduceOp& op) {
+  return ops::Reduce{static_cast<ops::Statistic>(op.statistic()),
+                     List(op.axes()),
+                     op.all_axes(),
+                     op.keep_dims(),
+                     op.skip_nan(),
+                     op.ddof()};
+}
+
+void Set(const ops::Reduce& op, v1::Operation& out) {
+  v1::ReduceOp& reduce = *out.mutable_reduce();
+  reduce.set_statistic(static_cast<v1::Statistic>(op.statistic));
+  *reduce.mutable_axes() = Field(op.axes);
+  reduce.set_all_axes(op.all_axes);
+  reduce.set_keep_dims(op.keep_dims);
+  reduce.set_skip_nan(op.skip_nan);
+  reduce.set_ddof(op.ddof);
+}
+
+void Set(const ops::Histogram& op, v1::Operation& out) {
+  v1::HistogramOp& histogram = *out.mutable_histogram();
+  histogram.set_bins(op.bins);
+  histogram.set_low(op.low);
+  histogram.set_high(op.high);
+}
+
+void Set(const ops::Unary& op, v1::Operation& out) {
+  out.mutable_unary()->set_function(static_cast<v1::UnaryFunction>(op.function));
+}
+
+absl::StatusOr<Operation> Get(const v1::BinaryOp& op) {
+  if (!op.has_number() && !op.has_part()) return Invalid("binary: set one of number and part");
+  ops::Binary binary{static_cast<ops::BinaryFunction>(op.function()), FromWire(op.number()),
+                     op.operand_first()};
+  if (op.has_part()) binary.operand = ops::PartOperand{op.part()};
+  return binary;
+}
+
+void Set(const ops::Binary& op, v1::Operation& out) {
+  v1::BinaryOp& binary = *out.mutable_binary();
+  binary.set_function(static_cast<v1::BinaryFunction>(op.function));
+  if (const auto* number = std::get_if<ops::Scalar>(&op.operand))
+    SetScalar(*number, *binary.mutable_number());
+  if (const auto* part = std::get_if<ops::PartOperand>(&op.operand)) binary.set_part(part->index);
+  binary.set_operand_first(op.operand_first);
+}
+
+void Set(const ops::AddNoise& op, v1::Operation& out) {
+  out.mutable_add_noise()->set_stddev(op.stddev);
+  out.mutable_add_noise()->set_seed(op.seed);
+}
+
+absl::StatusOr<Operation> Get(const v1::UnpackOp& op) {
+  if (op.dtype() == v1::DTYPE_UNSPECIFIED) return ops::Unpack{};
+  ASSIGN_OR_ANNOTATE(const Dtype dtype, RequiredDtype(op.dtype()), "unpack");
+  return ops::Unpack{dtype};
+}
+
+void Set(const ops::Unpack& op, v1::Operation& out) {
+  out.mutable_unpack()->set_dtype(ToWire(op.dtype));
+}
+
 // The build turns a missing case into an error.
 absl::StatusOr<Operation> Get(const v1::Operation& op) {
   switch (op.kind_case()) {
@@ -372,6 +434,18 @@ absl::StatusOr<Operation> Get(const v1::Operation& op) {
       return ops::Blur{List(op.blur().sigma()), List(op.blur().axes()), List(op.blur().radius())};
     case v1::Operation::kErase:
       return Get(op.erase());
+    case v1::Operation::kReduce:
+      return Get(op.reduce());
+    case v1::Operation::kHistogram:
+      return ops::Histogram{op.histogram().bins(), op.histogram().low(), op.histogram().high()};
+    case v1::Operation::kUnary:
+      return ops::Unary{static_cast<ops::UnaryFunction>(op.unary().function())};
+    case v1::Operation::kBinary:
+      return Get(op.binary());
+    case v1::Operation::kAddNoise:
+      return ops::AddNoise{op.add_noise().stddev(), op.add_noise().seed()};
+    case v1::Operation::kUnpack:
+      return Get(op.unpack());
     case v1::Operation::KIND_NOT_SET:
       break;
   }

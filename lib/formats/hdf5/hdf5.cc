@@ -15,6 +15,7 @@
 #include "formats/hdf5/superblock.h"
 #include "formats/in_place.h"
 #include "formats/json_attributes.h"
+#include "formats/packing.h"
 #include "tensor/dtype_traits.h"
 
 namespace restride::internal {
@@ -176,6 +177,7 @@ class Hdf5Header final : public Header {
     }
     opened.version = VersionOf(store.file->state(), DigestOf(dataset));
     opened.attributes = AttributesFromJson(dataset.attributes);
+    opened.tensor.packing = PackingOf(opened.attributes.get(), opened.tensor.spec.dtype, true);
     return opened;
   }
 

@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "formats/file_set.h"
 #include "formats/json_attributes.h"
+#include "formats/packing.h"
 #include "formats/python_json.h"
 #include "formats/zarr/chunks.h"
 #include "formats/zarr/metadata.h"
@@ -85,7 +86,8 @@ class ZarrHeader final : public Header {
       const std::string name = std::move(walk.pending.extract(walk.pending.begin()).value());
       absl::StatusOr<std::optional<TensorSummary>> array = Examine(store, name, walk);
       // What is damaged, or lies outside, must not hide the arrays beside it.
-      if (absl::IsFailedPrecondition(array.status()) || absl::IsPermissionDenied(array.status())) {
+      if (IsFaultOfData(array.status()) && (absl::IsFailedPrecondition(array.status()) ||
+                                            absl::IsPermissionDenied(array.status()))) {
         array = TensorSummary{.name = name, .foreign_dtype = "metadata that cannot be read"};
       }
       RETURN_IF_ERROR(Annotate(array.status(), Quoted(name)));
@@ -189,6 +191,7 @@ class ZarrHeader final : public Header {
     if (store.file->path().ends_with(kZarr2ArrayFormat.name_in_folder)) {
       ASSIGN_OR_RETURN(opened.attributes, Zarr2Attributes(store));
     }
+    opened.tensor.packing = PackingOf(opened.attributes.get(), opened.tensor.spec.dtype, false);
     return opened;
   }
 

@@ -215,10 +215,10 @@ struct CenterCrop {
   std::vector<int64_t> axes{};  // as for Resize
 };
 
-// An affine warp of two axes, with the centres of elements at half-integers.
+// An affine warp of two or three axes, with the centres of elements at half-integers.
 struct Warp {
   static constexpr std::string_view kName = "warp";
-  std::vector<double> matrix;   // 2 by 3: from (i, j, 1) in the output to a position in the input
+  std::vector<double> matrix;   // k by k + 1: from (i, j, 1) in the output to the input
   std::vector<int64_t> size{};  // empty: the input's
   std::vector<int64_t> axes{};  // as for Resize
   ResizeMethod method = ResizeMethod::kDefault;
@@ -267,7 +267,7 @@ struct ShiftHue {
 struct Blur {
   static constexpr std::string_view kName = "blur";
   std::vector<double> sigma;      // one for all axes, or one for each
-  std::vector<int64_t> axes{};    // one or two; empty: two, as for Resize
+  std::vector<int64_t> axes{};    // empty: as for Resize
   std::vector<int64_t> radius{};  // like `sigma`; empty: 4 * sigma, rounded
 };
 
@@ -281,6 +281,70 @@ struct Erase {
   std::optional<uint64_t> noise_seed{};  // in place of `fill`: Gaussian noise
 };
 
+enum class Statistic : uint8_t { kSum = 1, kMean, kVar, kStd, kMin, kMax };
+
+// NumPy's reductions, with its result dtypes.
+struct Reduce {
+  static constexpr std::string_view kName = "reduce";
+  Statistic statistic;
+  std::vector<int64_t> axes{};  // empty: none, so each element stands alone
+  bool all_axes = false;        // in place of `axes`
+  bool keep_dims = false;
+  bool skip_nan = false;  // as numpy.nansum and its kin
+  double ddof = 0;        // for kVar and kStd only: the divisor is the count less this
+};
+
+// The counts of numpy.histogram, for bins of equal width.
+struct Histogram {
+  static constexpr std::string_view kName = "histogram";
+  int64_t bins;
+  double low;
+  double high;
+};
+
+enum class UnaryFunction : uint8_t { kNegative = 1, kAbs, kSqrt, kExp, kLog };
+
+struct Unary {
+  static constexpr std::string_view kName = "unary";
+  UnaryFunction function;
+};
+
+enum class BinaryFunction : uint8_t {
+  kAdd = 1,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kPower,
+  kMinimum,
+  kMaximum,
+};
+
+// The result of an earlier part of a batch.
+struct PartOperand {
+  int64_t index;
+};
+
+// Broadcasts and promotes as NumPy 2 does, where a Scalar is like a Python number.
+struct Binary {
+  static constexpr std::string_view kName = "binary";
+  BinaryFunction function;
+  std::variant<Scalar, PartOperand> operand;
+  bool operand_first = false;  // as in 1 - x
+};
+
+// Gaussian noise that is a function of the seed and the position.
+struct AddNoise {
+  static constexpr std::string_view kName = "add_noise";
+  double stddev;
+  uint64_t seed;
+};
+
+// The values that a stored array's attributes, such as scale_factor and _FillValue, make of it.
+struct Unpack {
+  static constexpr std::string_view kName = "unpack";
+  Dtype dtype = Dtype::kFloat32;
+};
+
 }  // namespace ops
 
 using Operation =
@@ -290,7 +354,8 @@ using Operation =
                  ops::FromFormat, ops::Cast, ops::Normalize, ops::Gather, ops::Windows,
                  ops::ReverseWhere, ops::Clip, ops::Rescale, ops::Resize, ops::CenterCrop,
                  ops::Warp, ops::Lookup, ops::Autocontrast, ops::Equalize, ops::Grey, ops::Blend,
-                 ops::ShiftHue, ops::Blur, ops::Erase>;
+                 ops::ShiftHue, ops::Blur, ops::Erase, ops::Reduce, ops::Histogram, ops::Unary,
+                 ops::Binary, ops::AddNoise, ops::Unpack>;
 
 // The forward slice of a dense tensor of shape `base` that has exactly the elements of `view`,
 // with a range for every axis. Absent if the view is empty, has another rank, or is no such slice.

@@ -1,0 +1,437 @@
+#include "exec/elementwise_pass.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "base/errors.h"
+#include "exec/strided_pass.h"
+
+namespace restride::internal {
+namespace {
+
+// So many elements go through all the steps at once, in the nearest cache.
+constexpr int64_t kBlockElements = 512;
+constexpr int64_t kBlockBytes = kBlockElements * kMaxItemSize;
+// What the tiles of all inputs may take together, however long the reads that those would like.
+constexpr int64_t kMostTileBytes = 4 << 20;
+// Asking an input for its reach doubles with each of these.
+constexpr int kMostBranchingsAsked = 4;
+
+// The elements of an input that a cuboid of the result takes, packed.
+Cuboid BoxOf(const TensorSpec& input, Cuboid cuboid) {
+  for (size_t axis = 0; axis < cuboid.sides.size(); ++axis) {
+    if (input.shape[axis] == 1) cuboid.sides[axis] = {};
+  }
+  return cuboid.Packed();
+}
+
+// From the first byte of a box to its last.
+ByteRange HullOf(const TensorSpec& spec, const Cuboid& box) {
+  int64_t first = 0;
+  int64_t last = 0;
+  for (size_t axis = 0; axis < box.sides.size(); ++axis) {
+    first = (first * spec.shape[axis]) + box.sides[axis].first;
+    last = (last * spec.shape[axis]) + box.sides[axis].last();
+  }
+  return {first * ItemSize(spec.dtype), (last + 1) * ItemSize(spec.dtype)};
+}
+
+absl::Status ForEachCuboidOf(const TensorSpec& spec, ByteRange range, CuboidVisitor visit) {
+  const int64_t width = ItemSize(spec.dtype);
+  const int64_t first = range.begin / width;
+  return ForEachCuboid(spec, {width, CeilDiv(range.end, width) - first, {}, {{first, 0}}}, visit);
+}
+
+// The bytes of an input that a range of the result takes.
+ByteRange InputRangeOf(const TensorSpec& input, const TensorSpec& result, ByteRange range) {
+  ByteRange hull;
+  if (range.empty()) return hull;
+  ForEachCuboidOf(result, range, [&](const Cuboid& cuboid) {
+    hull = Hull(hull, HullOf(input, BoxOf(input, cuboid)));
+    return absl::OkStatus();
+  }).IgnoreError();
+  return hull;
+}
+
+void Repeat(const std::byte* element, int64_t width, int64_t count, std::byte* to) {
+  std::memcpy(to, element, width);
+  for (int64_t done = 1; done < count; done *= 2) {
+    std::memcpy(to + (done * width), to, std::min(done, count - done) * width);
+  }
+}
+
+absl::Status CheckExponents(const std::byte* exponents, int64_t width, int64_t count) {
+  std::byte signs{};
+  for (int64_t i = 1; i <= count; ++i) signs |= exponents[(i * width) - 1];
+  if ((signs & std::byte{0x80}) == std::byte{}) return absl::OkStatus();
+  return Invalid("binary: an integer is raised to a negative power; cast it to a float first");
+}
+
+class ElementwiseNode final : public Node {
+ public:
+  struct Input {
+    NodePtr node;
+    TensorSpec spec;
+    ByteRange reach{};  // of all of it
+  };
+
+  // For a term.
+  struct Feed {
+    int input = -1;
+    absl::InlinedVector<Conversion, 2> casts{};
+  };
+
+  // The first input is the pass's own, and there is a feed for each term.
+  ElementwiseNode(std::shared_ptr<const Formula> formula, std::vector<Input> inputs,
+                  std::vector<Feed> feeds)
+      : Node(TraitsOf(*formula, inputs)),
+        formula_(std::move(formula)),
+        inputs_(std::move(inputs)),
+        feeds_(std::move(feeds)),
+        result_{formula_->output.dtype, formula_->shape},
+        width_(ItemSize(result_.dtype)),
+        tile_(TileElements(*formula_, inputs_)) {}
+
+  absl::Status Read(int64_t offset, absl::Span<std::byte> out, const Run& run) const override {
+    // What is kept is computed now, while all threads are free for it.
+    for (const Input& input : inputs_) {
+      if (input.node->traits().resident) RETURN_IF_ERROR(input.node->Pin(run).status());
+    }
+    return ReadByElements(width_, offset, out, [&](int64_t begin, int64_t end, std::byte* to) {
+      return run.ForEach(CeilDiv(end - begin, tile_), [&](int64_t task) {
+        const int64_t first = begin + (task * tile_);
+        return ForEachCuboidOf(result_, {first * width_, std::min(first + tile_, end) * width_},
+                               [&](const Cuboid& cuboid) {
+                                 return ReadCuboid(cuboid, to + (task * tile_ * width_), run);
+                               });
+      });
+    });
+  }
+
+  absl::Status ReadRuns(const Runs& runs, std::byte* out, const Run& run) const override {
+    if (runs.loops.empty()) return Node::ReadRuns(runs, out, run);
+    return ReadPacked(result_, runs, out, [&](const Cuboid& cuboid, std::byte* to) {
+      return ReadCuboid(cuboid, to, run);
+    });
+  }
+
+  absl::Status Needs(const Runs& runs, const NeedVisitor& visitor) const override {
+    const auto of_cuboid = [&](const Cuboid& cuboid) {
+      for (const Input& input : inputs_) {
+        if (input.node->traits().backing < visitor.least) continue;
+        RETURN_IF_ERROR(AsRuns(input.spec, BoxOf(input.spec, cuboid),
+                               [&](const Runs& box) { return input.node->Needs(box, visitor); }));
+      }
+      return absl::OkStatus();
+    };
+    if (!runs.loops.empty()) return CoverWithCuboids(result_, runs, of_cuboid);
+    return ForEachRun(runs, [&](ByteRange run, int64_t /*dst*/) {
+      return ForEachCuboidOf(result_, run, of_cuboid);
+    });
+  }
+
+  int64_t Cut(ByteRange wanted) const override {
+    const Input* const leader = Leader(*formula_, inputs_);
+    const int64_t begin = wanted.begin / width_;
+    const int64_t end = wanted.end / width_;
+    if (leader == nullptr || end <= begin + 1) return wanted.end;
+    const int64_t width = ItemSize(leader->spec.dtype);
+    return CeilDiv(leader->node->Cut({begin * width, end * width}), width) * width_;
+  }
+
+  ByteRange Reach(ByteRange range) const override {
+    ByteRange hull;
+    for (const Input& input : inputs_) {
+      if (range.empty() || !input.node->traits().streamed) continue;
+      hull = Hull(hull, traits().joins > kMostBranchingsAsked + 1
+                            ? input.reach
+                            : input.node->Reach(InputRangeOf(input.spec, result_, range)));
+    }
+    return hull;
+  }
+
+ private:
+  // The values of a tile, or of a block for all blocks.
+  struct Values {
+    const std::byte* data = nullptr;
+    int64_t stride = 0;
+    Buffer buffer{};
+
+    const std::byte* From(int64_t element) const { return data + (element * stride); }
+  };
+
+  // Of the inputs that are not broadcast, the one that wants the longest reads.
+  static const Input* Leader(const Formula& formula, absl::Span<const Input> inputs) {
+    const Input* leader = nullptr;
+    for (const Input& input : inputs) {
+      if (input.spec.shape != formula.shape) continue;
+      if (leader == nullptr || GrainOf(input) > GrainOf(*leader)) leader = &input;
+    }
+    return leader;
+  }
+
+  static int64_t GrainOf(const Input& input) {
+    return CeilDiv(input.node->traits().grain, ItemSize(input.spec.dtype));
+  }
+
+  // What a tile holds for each element: a broadcast input is first read, and then spread.
+  static int64_t HeldPerElement(const Formula& formula, absl::Span<const Input> inputs) {
+    int64_t bytes = 0;
+    for (const Input& input : inputs) {
+      bytes += ItemSize(input.spec.dtype) * (input.spec.shape == formula.shape ? 1 : 2);
+    }
+    return bytes;
+  }
+
+  static int64_t TileElements(const Formula& formula, absl::Span<const Input> inputs) {
+    const Input* const leader = Leader(formula, inputs);
+    const int64_t usual =
+        kTaskBytes / std::max(ItemSize(formula.input.dtype), ItemSize(formula.output.dtype));
+    return std::min({std::max(usual, leader != nullptr ? GrainOf(*leader) : 0),
+                     kMostTileBytes / HeldPerElement(formula, inputs),
+                     ElementCount(formula.shape)});
+  }
+
+  static Traits TraitsOf(const Formula& formula, absl::Span<const Input> inputs) {
+    std::vector<NodePtr> nodes;
+    for (const Input& input : inputs) nodes.push_back(input.node);
+    Traits traits = Beside(nodes);
+    traits.size = ElementCount(formula.shape) * ItemSize(formula.output.dtype);
+    const Input* const leader = Leader(formula, inputs);
+    traits.grain = (leader != nullptr ? GrainOf(*leader) : 1) * ItemSize(formula.output.dtype);
+    const auto streamed =
+        std::ranges::count_if(nodes, [](const NodePtr& node) { return node->traits().streamed; });
+    traits.joins += static_cast<int>(std::bit_width(std::max<uint64_t>(streamed, 1) - 1)) - 1;
+    const int64_t tile = TileElements(formula, inputs);
+    traits.scratch_bytes +=
+        Buffer::Footprint(tile * HeldPerElement(formula, inputs)) +
+        std::min(kPackingBytes, traits.size) +
+        (2 * std::ssize(formula.terms) * std::min(tile, kBlockElements) * kMaxItemSize);
+    return traits;
+  }
+
+  // `cuboid` is packed, from where it says.
+  absl::Status ReadCuboid(Cuboid cuboid, std::byte* out, const Run& run) const {
+    if (cuboid.count() > tile_) {
+      Cuboid rest = cuboid.SplitInHalf();
+      RETURN_IF_ERROR(ReadCuboid(std::move(cuboid), out, run));
+      return ReadCuboid(std::move(rest), out, run);
+    }
+    RETURN_IF_ERROR(run.CheckStop());
+    absl::InlinedVector<Values, 4> values;
+    for (const Input& input : inputs_) {
+      ASSIGN_OR_RETURN(values.emplace_back(), ValuesOf(input, cuboid.Packed(), run));
+    }
+    return Compute(values, cuboid.count(), out + (cuboid.dst * width_));
+  }
+
+  static absl::StatusOr<Values> ValuesOf(const Input& input, Cuboid tile, const Run& run) {
+    const int64_t width = ItemSize(input.spec.dtype);
+    const Cuboid box = BoxOf(input.spec, tile);
+    Values found{.stride = width};
+    Strides strides = StridesOf(input.spec.shape);
+    bool is_packed = true;
+    if (input.node->traits().resident) {
+      ASSIGN_OR_RETURN(const Resident resident, input.node->Pin(run));
+      const ByteRange hull = HullOf(input.spec, box);
+      found.data = resident.data + (hull.begin - resident.offset);
+      is_packed = hull.size() == box.count() * width;
+    } else {
+      ASSIGN_OR_RETURN(found.buffer, Buffer::Allocate(box.count() * width, run.buffers));
+      RETURN_IF_ERROR(AsRuns(input.spec, box, [&](const Runs& runs) {
+        return input.node->ReadRuns(runs, found.buffer.data(), run);
+      }));
+      found.data = found.buffer.data();
+      for (size_t axis = 0; axis < strides.size(); ++axis) {
+        strides[axis] = box.sides[axis].dst_step;
+        tile.sides[axis].step = 1;
+      }
+    }
+    if (is_packed && box.count() == tile.count()) return found;
+
+    const bool is_constant = box.count() == 1;
+    const int64_t count = is_constant ? std::min(tile.count(), kBlockElements) : tile.count();
+    ASSIGN_OR_RETURN(Buffer spread, Buffer::Allocate(count * width, run.buffers));
+    for (size_t axis = 0; axis < strides.size(); ++axis) {
+      if (input.spec.shape[axis] == 1) strides[axis] = 0;
+    }
+    if (is_constant) {
+      Repeat(found.data, width, count, spread.data());
+    } else {
+      CopyCuboid(tile, width, found.data, strides, spread.data());
+    }
+    return Values{spread.data(), is_constant ? 0 : width, std::move(spread)};
+  }
+
+  absl::Status Compute(absl::Span<const Values> values, int64_t count, std::byte* out) const {
+    const std::vector<Formula::Term>& terms = formula_->terms;
+    const int64_t longest = std::min(count, kBlockElements);
+    absl::InlinedVector<Buffer, 4> constants(terms.size());
+    for (size_t i = 0; i < terms.size(); ++i) {
+      const Step& step = terms[i].step;
+      if (step.first.empty()) continue;
+      const int64_t width = ItemSize(step.result);
+      ASSIGN_OR_RETURN(constants[i], Buffer::Allocate(2 * longest * width));
+      Repeat(step.first.data(), width, longest, constants[i].data());
+      Repeat(step.second.data(), width, longest, constants[i].data() + (longest * width));
+    }
+    alignas(64) std::array<std::array<std::byte, kBlockBytes>, 2> results;
+    alignas(64) std::array<std::array<std::byte, kBlockBytes>, 2> casts;
+    for (int64_t done = 0; done < count; done += longest) {
+      const int64_t block = std::min(longest, count - done);
+      const std::byte* from = values[0].From(done);
+      for (size_t i = 0; i < terms.size(); ++i) {
+        const auto& [step, operand, exponent] = terms[i];
+        std::byte* const to = i + 1 == terms.size() ? out + (done * width_) : results[i % 2].data();
+        if (step.convert != nullptr) {
+          step.convert(to, std::exchange(from, to), block);
+          continue;
+        }
+        const int64_t width = ItemSize(step.result);
+        const std::byte* first = operand ? values[feeds_[i].input].From(done) : constants[i].data();
+        for (size_t k = 0; k < feeds_[i].casts.size(); ++k) {
+          feeds_[i].casts[k].kernel(casts[k].data(), std::exchange(first, casts[k].data()), block);
+        }
+        using enum Formula::Term::Exponent;
+        if (exponent != kNeither) {
+          RETURN_IF_ERROR(CheckExponents(exponent == kValue ? from : first, width, block));
+        }
+        step.combine(to, std::exchange(from, to), first,
+                     operand ? first : first + (longest * width), block);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const std::shared_ptr<const Formula> formula_;
+  const std::vector<Input> inputs_;
+  const std::vector<Feed> feeds_;
+  const TensorSpec result_;  // in the shape that the inputs broadcast to
+  const int64_t width_;
+  const int64_t tile_;  // elements
+};
+
+class ElementwisePass final : public Pass {
+ public:
+  explicit ElementwisePass(Formula formula) : formula_(std::move(formula)) {}
+
+  const Formula& formula() const { return formula_; }
+
+  const TensorSpec& output() const override { return formula_.output; }
+
+  int64_t memory_bytes() const override {
+    // Each term's share of the node, and its shapes, are about as large again.
+    return int64_t{sizeof *this} +
+           (std::ssize(formula_.terms) * 2 *
+            (int64_t{sizeof(Formula::Term)} + (8 * std::ssize(formula_.shape))));
+  }
+
+  std::shared_ptr<const Pass> FoldedWith(const Pass& next) const override {
+    return FoldElementwise(*this, next);
+  }
+
+  Estimate Meet(const Demand& demand, Input input) const override {
+    const Demand own = DemandOn(formula_.input, demand);
+    Estimate estimate{own, demand.bytes + (input.at_hand ? 0 : own.cost())};
+    for (const Formula::Term& term : formula_.terms) {
+      if (!term.operand) continue;
+      estimate.cost +=
+          estimate.operands.emplace_back(term.operand->part, DemandOn(term.operand->spec, demand))
+              .second.cost();
+    }
+    return estimate;
+  }
+
+  NodePtr MakeNode(NodePtr input, const Wiring& wiring) const override {
+    std::vector<ElementwiseNode::Input> inputs = {{std::move(input), formula_.input}};
+    std::vector<ElementwiseNode::Feed> feeds(formula_.terms.size());
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      const std::optional<Operand>& operand = formula_.terms[i].operand;
+      if (!operand) continue;
+      const NodePtr node = wiring.operand(operand->part);
+      // x * x reads x once.
+      const auto same = std::ranges::find_if(inputs, [&](const ElementwiseNode::Input& known) {
+        return known.node == node && known.spec == operand->spec;
+      });
+      feeds[i] = {static_cast<int>(same - inputs.begin()),
+                  CastKernels(operand->spec.dtype, formula_.terms[i].step.result, false)};
+      if (same == inputs.end()) inputs.push_back({node, operand->spec});
+    }
+    for (ElementwiseNode::Input& each : inputs)
+      each.reach = each.node->Reach({0, each.node->size()});
+    return std::make_shared<ElementwiseNode>(
+        std::shared_ptr<const Formula>(shared_from_this(), &formula_), std::move(inputs),
+        std::move(feeds));
+  }
+
+  std::string Describe() const override {
+    std::string text =
+        absl::StrFormat("%s -> %s\n", ToString(formula_.input), ToString(formula_.output));
+    for (const Formula::Term& term : formula_.terms) {
+      absl::StrAppendFormat(&text, "  in cache: %s\n", term.step.description);
+    }
+    return text;
+  }
+
+ private:
+  Demand DemandOn(const TensorSpec& input, const Demand& demand) const {
+    if (demand.range.empty()) return {};
+    const double reads = std::max({demand.reads, demand.bytes / kTaskBytes, 1.0});
+    double left = demand.bytes / reads / static_cast<double>(ItemSize(formula_.output.dtype));
+    double taken = 1;  // by one read
+    for (size_t axis = input.shape.size(); axis-- > 0;) {
+      taken *= std::clamp(left, 1.0, static_cast<double>(input.shape[axis]));
+      left /= static_cast<double>(formula_.shape[axis]);
+    }
+    return {InputRangeOf(input, {formula_.output.dtype, formula_.shape}, demand.range), reads,
+            reads * taken * static_cast<double>(ItemSize(input.dtype))};
+  }
+
+  const Formula formula_;
+};
+
+std::optional<Formula> FormulaOf(const Pass& pass) {
+  if (const auto* own = dynamic_cast<const ElementwisePass*>(&pass)) return own->formula();
+  const auto* const strided = dynamic_cast<const StridedPass*>(&pass);
+  if (strided == nullptr) return std::nullopt;
+  const Stage& stage = strided->stage();
+  if (!MovesNothing(stage) || std::ranges::any_of(stage.steps, &Step::per_channel))
+    return std::nullopt;
+  Formula formula{stage.input.shape, stage.input, stage.output, {}};
+  for (const Step& step : stage.steps) formula.terms.push_back({step});
+  return formula;
+}
+
+// Whether any shape with as many elements would do as well.
+bool IsShapeless(const Formula& formula) {
+  return std::ranges::none_of(formula.terms,
+                              [](const Formula::Term& term) { return term.operand.has_value(); });
+}
+
+}  // namespace
+
+std::shared_ptr<const Pass> MakeElementwisePass(Formula formula) {
+  return std::make_shared<ElementwisePass>(std::move(formula));
+}
+
+std::shared_ptr<const Pass> FoldElementwise(const Pass& first, const Pass& second) {
+  const auto is_own = [](const Pass& pass) {
+    return dynamic_cast<const ElementwisePass*>(&pass) != nullptr;
+  };
+  if (!is_own(first) && !is_own(second)) return nullptr;
+  std::optional<Formula> both = FormulaOf(first);
+  const std::optional<Formula> next = FormulaOf(second);
+  // What the second broadcasts would be computed over and over.
+  if (!both || !next || next->input.shape != next->shape) return nullptr;
+  if (IsShapeless(*both)) both->shape = both->input.shape = next->shape;
+  if (!IsShapeless(*next) && both->shape != next->shape) return nullptr;
+  both->terms.insert(both->terms.end(), next->terms.begin(), next->terms.end());
+  both->output = next->output;
+  return MakeElementwisePass(*std::move(both));
+}
+
+}  // namespace restride::internal

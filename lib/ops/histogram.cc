@@ -1,0 +1,9 @@
+#include "ops/apply.h"
+
+namespace restride::internal {
+
+absl::Status Apply(const ops::Histogram& /*op*/, Builder& /*builder*/) {
+  return absl::UnimplementedError("not yet");
+}
+
+}  // namespace restride::internal
