@@ -182,6 +182,18 @@ def test_tensors_with_one_beginning_start_from_one_part(lazy):
     assert list(map(outline, parts_of(v[0], v[:, 0]))) == [(*beginning, "slice")] * 2
 
 
+def test_a_source_is_a_part_of_its_own_if_a_reduction_and_another_chain_read_it(lazy):
+    v = lazy(X)
+    reduction = [("source 0",), ("part 0", "reduce")]
+    assert list(map(outline, parts_of(v - v.mean()))) == [*reduction, ("part 0", 1)]
+    assert list(map(outline, parts_of(v.sum(), v.T))) == [*reduction, ("part 0", "transpose")]
+    assert list(map(outline, parts_of(v.sum()))) == [("source 0", "reduce")]
+    assert list(map(outline, parts_of(v[0] - v[1]))) == [
+        ("source 0", "slice"),
+        ("source 0", "slice", 0),
+    ]
+
+
 def test_doubling_takes_a_part_each_time(lazy):
     x = lazy(X)
     for _ in range(32):

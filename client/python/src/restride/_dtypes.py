@@ -52,6 +52,10 @@ def _unsupported(dtype: object) -> Exception:
     return invalid(f"dtype {dtype} is not supported; use one of {', '.join(map(str, _NUMBERS))}")
 
 
+def is_float(dtype: Dtype) -> bool:
+    return dtype.kind not in "biuc"  # those of ml_dtypes have several kinds
+
+
 def is_small_float(dtype: Dtype) -> bool:
     """One of those that NumPy itself lacks."""
     return dtype.name.startswith(("bfloat", "float8"))

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from restride import _resizing
+from restride import _dtypes, _resizing
 from restride._arguments import Integers, integers
 from restride._arrays import as_array
 from restride._steps import Spec, Step, counted_axes, element, finite, step
 
-_WARP_METHODS = ("nearest", "linear")
+_BLENDED_INTEGERS = ("uint8", "uint16", "int16")
 
 
 def warp(
@@ -32,7 +32,9 @@ def warp(
     size = extents if size is None else integers(size)
     if len(size) != len(axes) or min(size) < 1:
         raise ValueError(f"size is {size}; it must be {len(axes)} extents of 1 or more")
-    if str(method).lower() not in _WARP_METHODS:
+    if method == "linear":
+        _require_blendable(x, ", or use method='nearest'")
+    elif method != "nearest":
         raise ValueError(f"method {method!r} is not supported; use 'nearest' or 'linear'")
     fills = as_array(fill)
     channels = [extent for axis, extent in enumerate(x.shape) if axis not in axes][-1:]
@@ -43,7 +45,7 @@ def warp(
         "matrix": numbers,
         "size": size,
         "axes": axes,
-        "method": _resizing.method_name(method, x.dtype),
+        "method": f"RESIZE_METHOD_{method.upper()}",
         "fill": [
             {"raw_value": element("fill", value, x.dtype).tobytes()}
             for value in fills.reshape(-1).tolist()
@@ -54,10 +56,7 @@ def warp(
 
 
 def blur(x: Spec, sigma: ArrayLike, axes: Integers | None) -> Step:
-    if x.dtype.name not in _resizing.BLENDED_DTYPES:
-        raise ValueError(
-            f"the input is {x.dtype}; cast it to one of {', '.join(_resizing.BLENDED_DTYPES)} first"
-        )
+    _require_blendable(x)
     axes = counted_axes(x.shape, range(len(x.shape)) if axes is None else axes)
     given = as_array(sigma)
     if given.shape not in ((), (len(axes),)):
@@ -71,3 +70,9 @@ def blur(x: Spec, sigma: ArrayLike, axes: Integers | None) -> Step:
     if not axes:  # which the contract would take for the leading ones
         return Step((), x, by_row=True)
     return step(x, x.shape, by_row=0 not in axes, blur={"sigma": sigmas, "axes": axes})
+
+
+def _require_blendable(x: Spec, otherwise: str = "") -> None:
+    if not (_dtypes.is_float(x.dtype) or x.dtype.name in _BLENDED_INTEGERS):
+        allowed = ", ".join(_BLENDED_INTEGERS)
+        raise ValueError(f"the input is {x.dtype}; cast it to {allowed} or a float{otherwise}")

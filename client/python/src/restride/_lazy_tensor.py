@@ -292,7 +292,8 @@ class LazyTensor(LazyMath):
     def blur(self, sigma: ArrayLike, axes: Integers | None = None) -> Self:
         """SciPy's `gaussian_filter` with `mode="mirror"`. It keeps the dtype, and rounds once.
 
-        `sigma` is one value, or one for each of `axes`. None means all axes, channels too.
+        `sigma` is one value, or one for each of `axes`. None means all axes, so name those of a
+        picture, or its channels mix.
         """
         return self._then(_filtering.blur, sigma, axes)
 

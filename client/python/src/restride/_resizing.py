@@ -8,7 +8,7 @@ from restride._dtypes import Dtype
 from restride._steps import Spec, Step, counted_axes, step
 from restride.v1.operations_pb2 import Operation, ResizeMethod
 
-BLENDED_DTYPES = ("uint8", "uint16", "int16", "float32", "float64")
+_BLENDED_DTYPES = ("uint8", "uint16", "int16", "float32", "float64")
 _MOST_CHANNELS = 4
 _PILLOW_NAMES = {"bilinear": "linear", "bicubic": "cubic"}
 
@@ -55,16 +55,16 @@ def center_crop(x: Spec, size: Integers, axes: Integers | None) -> Step:
 def _encoded_resize(
     dtype: Dtype, size: Shape, axes: Shape, method: str | None, antialias: bool
 ) -> bytes:
-    name = None if method is None else method_name(method, dtype)
+    name = None if method is None else _method_name(method, dtype)
     fields = {"size": size, "axes": axes, "method": name, "antialias": antialias}
     return Operation(resize=fields).SerializeToString()
 
 
-def method_name(method: str, dtype: Dtype) -> str:
+def _method_name(method: str, dtype: Dtype) -> str:
     name = enum_name(ResizeMethod, "RESIZE_METHOD_", _PILLOW_NAMES.get(method, method), "method")
-    if name != "RESIZE_METHOD_NEAREST" and dtype.name not in BLENDED_DTYPES:
+    if name != "RESIZE_METHOD_NEAREST" and dtype.name not in _BLENDED_DTYPES:
         raise ValueError(
-            f"the input is {dtype}; method {method!r} takes {', '.join(BLENDED_DTYPES)}, so cast "
+            f"the input is {dtype}; method {method!r} takes {', '.join(_BLENDED_DTYPES)}, so cast "
             "it first, or use 'nearest'"
         )
     return name

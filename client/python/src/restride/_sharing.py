@@ -7,7 +7,7 @@ anything that leads to a reduction or to arithmetic between tensors.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -43,53 +43,63 @@ class Beginnings:
 
     def __init__(self, chains: Iterable[Chain] = ()) -> None:
         self._roots: dict[Hashable, _Beginning] = {}
-        self._seen: set[Join | Operand] = set()
-        for chain in chains:
-            self._add(chain)
+        self._reduced: set[Hashable] = set()  # the sources that lead to a reduction
+        self._operands: set[Operand] = set()
+        everything: list[Chain] = []
+        self._gather(chains, everything, set())
+        operand_ids = {id(operand.chain) for operand in self._operands}
+        for chain in everything:
+            is_reduced = bool(self._reduced) and key_of(chain.source) in self._reduced
+            if is_reduced or chain.operand_depth or id(chain) in operand_ids:
+                # The server can keep a part for a reduction and its other readers, but no source.
+                first = 0 if is_reduced or type(chain.source) is Join else 1
+                self._count(chain, range(first, len(chain.operations) + 1))
+            elif lengths := _large_lengths(chain):
+                self._count(chain, lengths)
 
     def shared_length(self, source: Leaf | Join, operations: Operations) -> int | None:
         """The operations of the longest beginning that other chains have too. None: no such."""
         node = self._roots.get(key_of(source)) if self._roots else None
-        users: list[int] = []
-        while node is not None:
+        if node is None:
+            return None
+        users = [node.users]
+        for operation in operations:
+            if (node := node.longer.get(operation)) is None:
+                break
             users.append(node.users)
-            length = len(users) - 1
-            node = node.longer.get(operations[length]) if length < len(operations) else None
-        own = users[-1] if len(users) > len(operations) else 0
+        own = 0 if node is None else node.users
         return next((n for n in reversed(range(len(users))) if users[n] > max(1, own)), None)
 
-    def _add(self, chain: Chain, is_operand: bool = False) -> None:
-        source, operations = chain.source, chain.operations
-        lengths = _lengths_worth_sharing(chain, is_operand)
-        if not lengths:
-            return
-        path = [self._roots.setdefault(key_of(source), _Beginning())]
-        for operation in operations:
+    def _gather(self, chains: Iterable[Chain], everything: list[Chain], joins: set[Join]) -> None:
+        for chain in chains:
+            everything.append(chain)
+            if type(source := chain.source) is Join and source not in joins:
+                joins.add(source)
+                self._gather(source.parts, everything, joins)
+            for operation in chain.operations:
+                if isinstance(operation, bytes):
+                    if operation.startswith(_REDUCTION_TAGS):
+                        self._reduced.add(key_of(source))
+                elif operation not in self._operands:
+                    self._operands.add(operation)
+                    self._gather([operation.chain], everything, joins)
+
+    def _count(self, chain: Chain, lengths: Sequence[int]) -> None:
+        """`lengths` are the operations of each beginning that it would share."""
+        path = [self._roots.setdefault(key_of(chain.source), _Beginning())]
+        for operation in chain.operations:
             longer = path[-1].longer
             path.append(longer.get(operation) or longer.setdefault(operation, _Beginning()))
-        if path[-1].is_counted:
-            return
-        path[-1].is_counted = True
-        for length in lengths:
-            path[length].users += 1
-        if isinstance(source, Join) and source not in self._seen:
-            self._seen.add(source)
-            for part in source.parts:
-                self._add(part)
-        for operand in chain.operands():
-            if operand not in self._seen:
-                self._seen.add(operand)
-                self._add(operand.chain, is_operand=True)
+        if not path[-1].is_counted:
+            path[-1].is_counted = True
+            for length in lengths:
+                path[length].users += 1
 
 
-def _lengths_worth_sharing(chain: Chain, is_operand: bool) -> list[int]:
-    """How many operations each such beginning has."""
+def _large_lengths(chain: Chain) -> list[int]:
+    """How many operations each beginning has that is costly to send."""
     lengths = [0] if type(chain.source) is Join else []
-    all_lengths = range(1, len(chain.operations) + 1)
-    large = []
-    for length, operation in zip(all_lengths, chain.operations, strict=True):
-        if is_operand or isinstance(operation, Operand) or operation.startswith(_REDUCTION_TAGS):
-            return [*lengths, *all_lengths]
-        if len(operation) >= _LARGE_OPERATION_BYTES:
-            large.append(length)
-    return lengths + large
+    for length, operation in enumerate(chain.operations, 1):
+        if isinstance(operation, bytes) and len(operation) >= _LARGE_OPERATION_BYTES:
+            lengths.append(length)
+    return lengths

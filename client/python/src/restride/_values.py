@@ -58,7 +58,8 @@ def rescale(x: Spec, scale: ArrayLike, offset: ArrayLike) -> Step:
 
 
 def add_noise(x: Spec, std: float, seed: SupportsIndex) -> Step:
-    _require_float(x)
+    if not _dtypes.is_float(x.dtype):
+        raise ValueError(f"the input is {x.dtype}; cast it to float32 or another float first")
     if (std := finite("std", std)) < 0:
         raise ValueError(f"std is {std}; it may not be negative")
     if not 0 <= (seed := integer(seed)) < 1 << 64:
@@ -69,7 +70,7 @@ def add_noise(x: Spec, std: float, seed: SupportsIndex) -> Step:
 def unpack(x: Spec, dtype_like: DtypeLike) -> Step:
     require_real(x)
     dtype = _dtypes.canonical(dtype_like)
-    if dtype.kind in "biuc":
+    if not _dtypes.is_float(dtype):
         raise ValueError(f"dtype is {dtype}; it must be a floating one, which can hold NaN")
     fields = {"dtype": _dtypes.to_wire(dtype)}
     return step(Spec(x.shape, dtype), x.shape, by_row=True, unpack=fields)
