@@ -5,7 +5,7 @@ add_library(restride::restride ALIAS restride)
 target_compile_features(restride PUBLIC cxx_std_20)
 target_include_directories(restride PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 set(public_libraries absl::function_ref absl::span absl::status absl::statusor)
-set(private_libraries absl::cord absl::flat_hash_map absl::flat_hash_set absl::hash absl::inlined_vector absl::int128
+set(private_libraries absl::any_invocable absl::cord absl::flat_hash_map absl::flat_hash_set absl::hash absl::inlined_vector absl::int128
   absl::str_format absl::strings absl::time Threads::Threads)
 target_link_libraries(restride PUBLIC ${public_libraries} PRIVATE ${private_libraries} hwy::hwy)
 

@@ -31,6 +31,11 @@ absl::StatusOr<uint64_t> DigestOf(const StorageFile& file) {
   return internal::Digest(content);
 }
 
+absl::Status Secret() {
+  return internal::Error(internal::Reason::kOutsideDataRoot,
+                         "it is the server's own key or token file, which is never served");
+}
+
 }  // namespace
 
 SecretFiles::SecretFiles(const Options& options) : paths_{options.tls_key, options.token_file} {
@@ -67,12 +72,14 @@ absl::StatusOr<std::unique_ptr<StorageFile>> SecretFiles::OpenUnlessSecret(
   ASSIGN_OR_RETURN(std::unique_ptr<StorageFile> file, storage.Open(path, earlier));
   const Inodes after = InodesOf(paths_);
   const auto& inode = file->state().identity;
-  if (std::ranges::count(before, inode) + std::ranges::count(after, inode) == 0) {
-    ASSIGN_OR_RETURN(const bool noted, HasNotedContent(*file));
-    if (!noted) return file;
-  }
-  return internal::Error(internal::Reason::kOutsideDataRoot,
-                         "it is the server's own key or token file, which is never served");
+  if (std::ranges::count(before, inode) + std::ranges::count(after, inode) > 0) return Secret();
+  RETURN_IF_ERROR(CheckNotCopy(*file));
+  return file;
+}
+
+absl::Status SecretFiles::CheckNotCopy(const StorageFile& file) const {
+  ASSIGN_OR_RETURN(const bool noted, HasNotedContent(file));
+  return noted ? Secret() : absl::OkStatus();
 }
 
 }  // namespace restride::server

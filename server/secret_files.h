@@ -30,6 +30,9 @@ class SecretFiles {
       const internal::Storage& storage, const std::string& path,
       const internal::FileState* earlier) const;
 
+  // The part of that which needs no inode.
+  absl::Status CheckNotCopy(const internal::StorageFile& file) const;
+
  private:
   absl::StatusOr<bool> HasNotedContent(const internal::StorageFile& file) const;
 

@@ -24,21 +24,34 @@ Fetched ReadExtent(const Extent& extent, const Run& run) {
   return Encoded{std::move(bytes), extent.flags};
 }
 
-absl::StatusOr<std::optional<Extent>> Locate(const Round::Block& block) {
-  if (block.fetched_bytes == 0) return std::nullopt;
-  return block.source->Locate(block.index, block.excerpt.hull());
+// The file must outlast it.
+Pending<Fetched> BeginExtent(const Extent& extent, const Run& run) {
+  absl::StatusOr<Buffer> bytes = Buffer::Allocate(extent.range.size(), run.buffers);
+  if (!bytes.ok()) return [error = bytes.status()] { return error; };
+  struct Reading {
+    Encoded encoded;
+    Pending<absl::Status> read{};  // which is called off before the bytes go
+  };
+  Reading reading{{*std::move(bytes), extent.flags}};
+  reading.read = extent.file->BeginRead(extent.range.begin, reading.encoded.bytes.span());
+  return [reading = std::move(reading)]() mutable -> Fetched {
+    RETURN_IF_ERROR(reading.read());
+    return std::move(reading.encoded);
+  };
 }
 
 // Cuts blocks, which are in order within each file, into those that are read together.
 std::vector<std::pair<absl::Span<const Located>, ByteRange>> Neighbourhoods(
-    absl::Span<const Located> blocks, const Storage::Profile& profile) {
+    absl::Span<const Located> blocks, const Storage::Profile& profile, int64_t spare_bytes) {
   std::vector<std::pair<absl::Span<const Located>, ByteRange>> groups;
   for (const Located& block : blocks) {
     const auto& [file, range, flags] = block.extent;
     if (!groups.empty()) {
       auto& [group, hull] = groups.back();
-      if (group[0].extent.file == file && range.begin - hull.end <= profile.gap_bytes &&
+      const int64_t gap = std::max<int64_t>(range.begin - hull.end, 0);
+      if (group[0].extent.file == file && gap <= std::min(profile.gap_bytes, spare_bytes) &&
           range.end - hull.begin <= profile.read_bytes) {
+        spare_bytes -= gap;
         group = {group.data(), group.size() + 1};
         hull.end = std::max(hull.end, range.end);
         continue;
@@ -52,12 +65,14 @@ std::vector<std::pair<absl::Span<const Located>, ByteRange>> Neighbourhoods(
 }  // namespace
 
 Fetched Fetch(const Round::Block& block, const Run& run) {
-  ASSIGN_OR_RETURN(const std::optional<Extent> extent, Locate(block));
+  if (block.fetched_bytes == 0) return std::nullopt;
+  ASSIGN_OR_RETURN(const std::optional<Extent> extent,
+                   block.source->BeginLocate(block.index, block.excerpt.hull(), run.buffers)());
   return extent ? ReadExtent(*extent, run) : std::nullopt;
 }
 
 absl::StatusOr<std::vector<Fetched>> FetchTogether(absl::Span<const Round::Block* const> blocks,
-                                                   const Run& run) {
+                                                   int64_t spare_bytes, const Run& run) {
   std::vector<Fetched> results(blocks.size());
   const auto settle = [&](size_t place, Fetched fetched) {
     const absl::Status& status = (results[place] = std::move(fetched)).status();
@@ -69,29 +84,40 @@ absl::StatusOr<std::vector<Fetched>> FetchTogether(absl::Span<const Round::Block
   std::vector<std::shared_ptr<const StorageFile>> files;
   std::vector<Located> located;
   const auto put_off = [&](size_t place, const Extent& extent) {
-    if (extent.range.size() == extent.file->size()) return false;
+    const bool is_pinned = extent.file->state().pinned();
+    if (is_pinned ? extent.file->Holds(extent.range) : extent.range.size() == extent.file->size()) {
+      return false;
+    }
     const Lock lock(mutex);
+    if (is_pinned) {
+      located.push_back({place, extent});
+      return true;
+    }
     const auto same = std::ranges::find(files, extent.file->state(), &StorageFile::state);
     if (same == files.end() && files.size() == kMostOpenFiles) return false;
     located.push_back({place, extent});
     located.back().extent.file = same != files.end() ? *same : files.emplace_back(extent.file);
     return true;
   };
-  RETURN_IF_ERROR(run.storage->ForEach(std::ssize(blocks), [&](int64_t i) {
-    const absl::StatusOr<std::optional<Extent>> extent = Locate(*blocks[i]);
-    if (!extent.ok()) return settle(i, extent.status());
-    if (!*extent) return settle(i, std::nullopt);
-    return put_off(i, **extent) ? absl::OkStatus() : settle(i, ReadExtent(**extent, run));
-  }));
+  RETURN_IF_ERROR(
+      run.storage->BeginEach(std::ssize(blocks), [&](int64_t i) -> Pending<absl::Status> {
+        const Round::Block& block = *blocks[i];
+        auto locating = block.source->BeginLocate(block.index, block.excerpt.hull(), run.buffers);
+        return [&, i, locating = std::move(locating)]() mutable {
+          const absl::StatusOr<std::optional<Extent>> extent = locating();
+          if (!extent.ok()) return settle(i, extent.status());
+          if (!*extent) return settle(i, std::nullopt);
+          return put_off(i, **extent) ? absl::OkStatus() : settle(i, ReadExtent(**extent, run));
+        };
+      }));
 
   std::ranges::sort(located, {}, [](const Located& block) {
     return std::pair(block.extent.file.get(), block.extent.range.begin);
   });
-  const auto groups = Neighbourhoods(located, run.storage->profile());
-  const auto read_group = [&](int64_t i) -> absl::Status {
+  const auto groups = Neighbourhoods(located, run.storage->profile(), spare_bytes);
+  const auto share_out = [&](int64_t i, Fetched all) -> absl::Status {
     const auto& [group, hull] = groups[i];
-    if (group.size() == 1) return settle(group[0].place, ReadExtent(group[0].extent, run));
-    const Fetched all = ReadExtent({group[0].extent.file, hull}, run);
+    if (group.size() == 1) return settle(group[0].place, std::move(all));
     for (const auto& [place, extent] : group) {
       if (!all.ok()) {
         RETURN_IF_ERROR(settle(place, all.status()));
@@ -104,7 +130,14 @@ absl::StatusOr<std::vector<Fetched>> FetchTogether(absl::Span<const Round::Block
     }
     return run.CheckStop();
   };
-  RETURN_IF_ERROR(run.storage->ForEach(std::ssize(groups), read_group));
+  RETURN_IF_ERROR(
+      run.storage->BeginEach(std::ssize(groups), [&](int64_t i) -> Pending<absl::Status> {
+        const Extent& first = groups[i].first[0].extent;
+        return [&, i,
+                reading = BeginExtent({first.file, groups[i].second, first.flags}, run)]() mutable {
+          return share_out(i, reading());
+        };
+      }));
   return results;
 }
 

@@ -17,8 +17,9 @@ Fetched Fetch(const Round::Block& block, const Run& run);
 
 // The same for many at once, with one read for neighbours. The run has storage. A block's own error
 // is among the results, since the block may never be used, but an interruption ends it all.
+// The gaps between neighbours come to `spare_bytes` at most.
 absl::StatusOr<std::vector<Fetched>> FetchTogether(absl::Span<const Round::Block* const> blocks,
-                                                   const Run& run);
+                                                   int64_t spare_bytes, const Run& run);
 
 }  // namespace restride::internal
 

@@ -13,6 +13,8 @@ namespace {
 // So that the first of the results come soon, a batch keeps storage busy for this many turns at
 // most.
 constexpr int kMostTurnsInBatch = 16;
+// Each block of a batch brings this much room for the gaps that join reads.
+constexpr int64_t kGapBytesOfBlock = 4 << 10;
 
 }  // namespace
 
@@ -209,20 +211,22 @@ void Loader::BeginBatch(const Run& run) {
   const Storage::Profile profile = run.storage->profile();
   const int64_t most_blocks = kMostTurnsInBatch * profile.reads_in_flight;
   std::vector<int> numbers;
+  int64_t spare_bytes = batch_bytes_;
   for (int64_t bytes = 0; batch_end_ < std::ssize(slots_); ++batch_end_) {
     const int64_t size = round_.blocks[batch_end_].fetched_bytes;
     // One that is too large for any batch is fetched when it is loaded.
-    if (size == 0 || size + profile.gap_bytes > batch_bytes_) continue;
-    bytes += size + profile.gap_bytes;
+    if (size == 0 || size + kGapBytesOfBlock > batch_bytes_) continue;
+    bytes += size + kGapBytesOfBlock;
     if (bytes > batch_bytes_ || std::ssize(numbers) == most_blocks) break;
     numbers.push_back(batch_end_);
+    spare_bytes -= size;
   }
   // If the system has no thread for it, it runs when it is waited for.
-  batch_ = std::async([this, run, numbers = std::move(numbers)] {
+  batch_ = std::async([this, run, spare_bytes, numbers = std::move(numbers)] {
     std::vector<const Round::Block*> blocks;
     blocks.reserve(numbers.size());
     for (const int number : numbers) blocks.push_back(&round_.blocks[number]);
-    ASSIGN_OR_RETURN(std::vector<Fetched> fetched, FetchTogether(blocks, run));
+    ASSIGN_OR_RETURN(std::vector<Fetched> fetched, FetchTogether(blocks, spare_bytes, run));
     for (size_t i = 0; i < numbers.size(); ++i) slots_[numbers[i]].fetched = std::move(fetched[i]);
     return absl::OkStatus();
   });

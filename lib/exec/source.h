@@ -72,6 +72,12 @@ class Source {
   // May wait for storage, on many threads at once. Nothing means that the block was never written.
   virtual absl::StatusOr<std::optional<Extent>> Locate(int64_t block, Box box) const = 0;
 
+  // The same, for one of many blocks that are all about to be read. It does not wait.
+  virtual Pending<absl::StatusOr<std::optional<Extent>>> BeginLocate(
+      int64_t block, Box box, BufferPool* /*buffers*/) const {
+    return [this, block, box] { return Locate(block, box); };
+  }
+
   virtual absl::Status Decode(Decoding decoding, Excerpt& excerpt, const Run& run) const = 0;
 
   // Begins the errors of a block, with the path.

@@ -11,6 +11,8 @@ namespace restride::internal {
 namespace {
 
 constexpr size_t kMaxChunkCodecs = 32;
+// A larger one comes sooner in several reads, for which its size must be known.
+constexpr int64_t kLargestChunkOnOpening = 20 << 20;
 // Decoding a byte takes about as long as moving this many, and finding a chunk as moving the next.
 constexpr double kCostOfDecodedByte = 4;
 constexpr double kCostOfChunk = 32 << 10;
@@ -47,19 +49,16 @@ class StoredChunks final : public Source {
   }
 
   absl::StatusOr<std::optional<Extent>> Locate(int64_t block, Box /*box*/) const override {
-    ASSIGN_OR_RETURN(std::optional<StoredChunk> chunk, array_.locator->Locate(PositionOf(block)));
-    if (!chunk) return std::nullopt;
-    auto& [file, offset, size, skipped_codecs] = *chunk;
-    if (offset < 0 || size < 0 || size > file->size() - offset) {
-      return Error(Reason::kFileUnreadable,
-                   "its %d bytes at offset %d lie outside its file, which has %d", size, offset,
-                   file->size());
-    }
-    if (size > MostEncodedBytes(chunk_bytes_)) {
-      return Error(Reason::kFileUnreadable, "it is stored in %d bytes, too many for a chunk of %d",
-                   size, chunk_bytes_);
-    }
-    return Extent{std::move(file), {offset, offset + size}, skipped_codecs};
+    return Checked(array_.locator->Locate(PositionOf(block)));
+  }
+
+  Pending<absl::StatusOr<std::optional<Extent>>> BeginLocate(int64_t block, Box /*box*/,
+                                                             BufferPool* buffers) const override {
+    const int64_t most = MostEncodedBytes(chunk_bytes_);
+    const FirstRead whole{.bytes = most <= kLargestChunkOnOpening ? most : 0, .buffers = buffers};
+    return [this, chunk = array_.locator->BeginLocate(PositionOf(block), whole)]() mutable {
+      return Checked(chunk());
+    };
   }
 
   absl::Status Decode(Decoding decoding, Excerpt& excerpt, const Run& run) const override {
@@ -82,6 +81,23 @@ class StoredChunks final : public Source {
   }
 
  private:
+  absl::StatusOr<std::optional<Extent>> Checked(
+      absl::StatusOr<std::optional<StoredChunk>> found) const {
+    ASSIGN_OR_RETURN(std::optional<StoredChunk> chunk, std::move(found));
+    if (!chunk) return std::nullopt;
+    auto& [file, offset, size, skipped_codecs] = *chunk;
+    if (offset < 0 || size < 0 || size > file->size() - offset) {
+      return Error(Reason::kFileUnreadable,
+                   "its %d bytes at offset %d lie outside its file, which has %d", size, offset,
+                   file->size());
+    }
+    if (size > MostEncodedBytes(chunk_bytes_)) {
+      return Error(Reason::kFileUnreadable, "it is stored in %d bytes, too many for a chunk of %d",
+                   size, chunk_bytes_);
+    }
+    return Extent{std::move(file), {offset, offset + size}, skipped_codecs};
+  }
+
   Shape PositionOf(int64_t index) const {
     Shape position(counts_.size());
     for (size_t axis = counts_.size(); axis-- > 0; index /= counts_[axis]) {

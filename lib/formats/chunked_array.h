@@ -38,6 +38,12 @@ class ChunkLocator {
   virtual absl::StatusOr<std::optional<StoredChunk>> Locate(
       absl::Span<const int64_t> position) const = 0;
 
+  // The same, for one of many chunks. It does not wait. A chunk that is a file is read as `whole`.
+  virtual Pending<absl::StatusOr<std::optional<StoredChunk>>> BeginLocate(
+      Shape position, const FirstRead& /*whole*/) const {
+    return [this, position = std::move(position)] { return Locate(position); };
+  }
+
   // The most that it comes to hold, which is reserved for a call that reads the array.
   virtual int64_t memory_bytes() const { return 0; }
 };

@@ -9,13 +9,17 @@
 #include "formats/raw.h"
 #include "formats/table.h"
 #include "formats/tar.h"
+#include "formats/zarr/zarr.h"
 
 namespace restride::internal {
 namespace {
 
-// Of a file that is too large to hold, this much nearly always has the header.
-constexpr int64_t kHeadBytes = 32 << 10;
 constexpr int64_t kSmallParsingBytes = 256 << 10;
+
+// Storage has refused one thing, and may allow another.
+bool IsDenial(const absl::Status& status) {
+  return IsInterruption(status) && absl::IsFailedPrecondition(status);
+}
 
 absl::StatusOr<std::string> ReadStart(const StorageFile& file) {
   return file.ReadString(0, std::min(file.size(), HeaderInput::kStartBytes));
@@ -48,7 +52,28 @@ struct CachedHeader final : Cacheable {
 }  // namespace
 
 FileSet::FileSet(const Storage& storage, HeaderCache* cache, Cover cover, Spare spare)
-    : storage_(storage), cache_(cache), cover_(std::move(cover)), spare_(std::move(spare)) {}
+    : storage_(storage),
+      cache_(cache),
+      cover_(std::move(cover)),
+      opener_(storage, std::move(spare)) {}
+
+void FileSet::Expect(absl::Span<const Expected> tensors) {
+  const Storage::Profile profile = storage_.profile();
+  if (!profile.overlaps) return;
+  std::vector<Opener::Wish> wishes;
+  for (const auto& [path, name, member] : tensors) {
+    if (member) {
+      wishes.push_back({path, ClaimedRecordOf(*member)});
+    } else if (profile.flat && IsNamedAsStore(path)) {
+      const std::string_view metadata = kZarr3Format.name_in_folder;
+      wishes.push_back({JoinPath(path, metadata)});
+      if (name && IsPlainPath(*name)) wishes.push_back({JoinPath(JoinPath(path, *name), metadata)});
+    } else {
+      wishes.push_back({path});
+    }
+  }
+  opener_.Begin(std::move(wishes));
+}
 
 absl::StatusOr<OpenTensor> FileSet::Open(const std::string& path, const TensorChoice& choice,
                                          const std::string& required_version) {
@@ -85,6 +110,7 @@ absl::Status FileSet::CheckUnchanged() const {
 }
 
 void FileSet::DropHeaders() {
+  opener_.End();
   const Lock lock(mutex_);
   known_.clear();
   header_bytes_ = covered_bytes_ = 0;
@@ -135,29 +161,57 @@ absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::Find(const std::strin
 
 absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::OpenPath(const std::string& path,
                                                                     Start start) {
-  absl::StatusOr<std::unique_ptr<StorageFile>> found = storage_.Open(path, nullptr);
-  if (absl::IsFailedPrecondition(found.status())) {
+  // Where each look is a request, the likeliest comes first.
+  const bool may_be_unseen_folder = storage_.profile().flat && !StandsForFolder(path);
+  if (may_be_unseen_folder && start == Start::kWanted && IsNamedAsStore(path)) {
+    absl::StatusOr<std::shared_ptr<const SourceFile>> store = FindInFolder(path);
+    if (store.ok() || (IsInterruption(store.status()) && !IsDenial(store.status()))) return store;
+  }
+  const Opener::Opened found =
+      opener_.Open({path, start == Start::kWanted ? std::nullopt : std::optional(ByteRange())});
+  if (absl::IsNotFound(found.status()) && may_be_unseen_folder) {
+    const absl::Status as_folder = storage_.Stat(path + "/").status();
+    if (as_folder.ok()) return FindInFolder(path);
+    if (IsDenial(as_folder)) {
+      absl::StatusOr<std::shared_ptr<const SourceFile>> store = FindInFolder(path);
+      if (!IsFaultOfData(store.status())) return store;
+    } else if (IsInterruption(as_folder)) {
+      return as_folder;
+    }
+  }
+  if (absl::IsFailedPrecondition(found.status()) && IsFaultOfData(found.status())) {
     ASSIGN_OR_RETURN(const FileState state, storage_.Stat(path));
     if (state.kind == FileState::Kind::kFolder) return FindInFolder(path);
   }
-  ASSIGN_OR_RETURN(const std::shared_ptr<const StorageFile> opened, std::move(found));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const StorageFile> opened, found);
   ASSIGN_OR_RETURN(Buffer head,
-                   ReadHead(*opened, {0, start == Start::kWanted ? opened->size() : 0}));
+                   opener_.ReadHead(*opened, {0, start == Start::kWanted ? opened->size() : 0}));
+  return Add(path, opened, std::move(head));
+}
+
+std::shared_ptr<const SourceFile> FileSet::Add(const std::string& path,
+                                               const std::shared_ptr<const StorageFile>& opened,
+                                               Buffer head) {
   auto file = std::make_shared<const SourceFile>(storage_, kept_, path, opened, std::move(head));
   const Lock lock(mutex_);
   return files_.emplace_back(std::move(file));
 }
 
-absl::StatusOr<Buffer> FileSet::ReadHead(const StorageFile& file, ByteRange range) const {
-  const Storage::Profile profile = storage_.profile();
-  if (!profile.waits || !spare_ || range.empty() || file.is_in_memory()) return Buffer();
-  int64_t size = range.size();
-  if (size > profile.read_bytes || !spare_(size)) {
-    size = size > kHeadBytes && spare_(kHeadBytes) ? kHeadBytes : 0;
+// If a file comes with its first read, the tar is opened anew for each member, and holds that.
+absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::FindTar(const std::string& path,
+                                                                   const TarMember& member) {
+  if (!storage_.profile().overlaps) return Find(path, Start::kUnwanted);
+  const Opener::Opened opened = opener_.Open({path, ClaimedRecordOf(member)});
+  if (IsFaultOfData(opened.status()) || (opened.ok() && !(*opened)->state().pinned())) {
+    return Find(path, Start::kUnwanted);
   }
-  ASSIGN_OR_RETURN(Buffer head, Buffer::Allocate(size));
-  RETURN_IF_ERROR(file.ReadAt(range.begin, head.span()));
-  return head;
+  RETURN_IF_ERROR(opened.status());
+  Known& known = KnownAt(path);
+  const Lock lock(known.mutex);
+  if (!known.file) known.file = Add(path, *opened, {});
+  ASSIGN_OR_RETURN(const std::shared_ptr<const SourceFile> first, *known.file);
+  if (!SameContent(first->state(), (*opened)->state())) return ChangedWhileRead();
+  return std::make_shared<const SourceFile>(storage_, kept_, path, *opened, Buffer());
 }
 
 absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::FindInFolder(const std::string& folder) {
@@ -166,10 +220,13 @@ absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::FindInFolder(const st
     const std::string_view name = format->name_in_folder;
     if (name.empty()) continue;
     const std::string path = JoinPath(folder, name);
-    const absl::StatusOr<FileState> state = storage_.Stat(path);
-    if (state.ok()) RETURN_IF_ERROR(Annotate(CheckRegular(*state), name));
-    if (state.ok()) return AnnotateResult(Find(path), name);
-    if (!absl::IsNotFound(state.status())) return Annotate(state.status(), name);
+    absl::Status there;
+    if (!storage_.profile().flat) {
+      const absl::StatusOr<FileState> state = storage_.Stat(path);
+      there = state.ok() ? CheckRegular(*state) : state.status();
+    }
+    absl::StatusOr<std::shared_ptr<const SourceFile>> file = there.ok() ? Find(path) : there;
+    if (!absl::IsNotFound(file.status())) return AnnotateResult(std::move(file), name);
     tried.append(tried.empty() ? "" : " or ").append(name);
   }
   return Error(Reason::kFileUnreadable, "it is a directory without %s; name a file in it", tried);
@@ -224,7 +281,7 @@ absl::Status FileSet::RefuseUnrecognised(const std::string& path, std::string_vi
 absl::StatusOr<OpenTensor> FileSet::OpenChosen(const std::string& path, const TensorChoice& choice,
                                                const std::string& required_version) {
   if (choice.member) {
-    const absl::StatusOr<std::shared_ptr<const SourceFile>> tar = Find(path, Start::kUnwanted);
+    const absl::StatusOr<std::shared_ptr<const SourceFile>> tar = FindTar(path, *choice.member);
     if (absl::IsNotFound(tar.status()) && !required_version.empty()) {
       return Error(Reason::kSourceChanged, "the file has gone since it was listed");
     }
@@ -307,7 +364,7 @@ absl::StatusOr<OpenTensor> FileSet::OpenInTar(const std::shared_ptr<const Source
 absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::FileInTar(
     const std::shared_ptr<const SourceFile>& tar, const TarMember& member) const {
   ASSIGN_OR_RETURN(const ByteRange range, RecordOf(member, *tar));
-  ASSIGN_OR_RETURN(Buffer head, ReadHead(*tar, range));
+  ASSIGN_OR_RETURN(Buffer head, opener_.ReadHead(*tar, range));
   const auto record = std::make_shared<const SourceFile>(tar, range, "", std::move(head));
   RETURN_IF_ERROR(CheckTarRecord(member, *record));
   return std::make_shared<const SourceFile>(record, ByteRange{kTarBlockBytes, range.size()},

@@ -2,7 +2,6 @@
 #define RESTRIDE_FORMATS_FILE_SET_H_
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "base/mutex.h"
 #include "formats/file_format.h"
+#include "formats/opener.h"
 
 namespace restride::internal {
 
@@ -28,8 +28,12 @@ struct ParsedFile {
 // so that a call can open many at once.
 class FileSet {
  public:
-  // Is told of memory that would save reads, and is false if the call cannot spare it.
-  using Spare = std::function<bool(int64_t bytes)>;
+  // What is about to be opened.
+  struct Expected {
+    std::string path;
+    std::optional<std::string> name;
+    std::optional<TarMember> member;
+  };
 
   // The storage, and the cache if there is one, must outlive the set. `cover` may be null; it is
   // asked before a large header is parsed, for that and for the headers held already. With `spare`,
@@ -37,6 +41,9 @@ class FileSet {
   FileSet(const Storage& storage, HeaderCache* cache, Cover cover, Spare spare = nullptr);
 
   const Storage& storage() const { return storage_; }
+
+  // Gets them under way, which only storage that overlaps can do. Call it first, and alone.
+  void Expect(absl::Span<const Expected> tensors);
 
   // Errors of these three name the path. An empty `required_version` takes any.
   absl::StatusOr<OpenTensor> Open(const std::string& path, const TensorChoice& choice,
@@ -79,8 +86,11 @@ class FileSet {
   absl::StatusOr<std::shared_ptr<const SourceFile>> Find(const std::string& path,
                                                          Start start = Start::kWanted);
   absl::StatusOr<std::shared_ptr<const SourceFile>> OpenPath(const std::string& path, Start start);
-  // As much of the start of a range as is worth holding, to save waiting for it again.
-  absl::StatusOr<Buffer> ReadHead(const StorageFile& file, ByteRange range) const;
+  absl::StatusOr<std::shared_ptr<const SourceFile>> FindTar(const std::string& path,
+                                                            const TarMember& member);
+  std::shared_ptr<const SourceFile> Add(const std::string& path,
+                                        const std::shared_ptr<const StorageFile>& opened,
+                                        Buffer head);
   absl::StatusOr<std::shared_ptr<const SourceFile>> FindInFolder(const std::string& folder);
   absl::StatusOr<ParsedFile> ReadHeader(std::shared_ptr<const SourceFile> file);
   absl::StatusOr<std::shared_ptr<const Header>> ParseAs(const FileFormat& format,
@@ -102,7 +112,7 @@ class FileSet {
   const Storage& storage_;
   HeaderCache* const cache_;
   const Cover cover_;
-  const Spare spare_;
+  Opener opener_;
   const std::shared_ptr<KeptFiles> kept_ = std::make_shared<KeptFiles>();
 
   std::mutex large_header_;  // they are parsed in turn, so that their memory does not add up

@@ -28,12 +28,6 @@ constexpr const FileFormat* kFormats[] = {
     &kBzip2Format,    &kXzFormat,           &kZstdFormat,        &kWavFormat,
     &kZarr3Format,    &kZarr2ArrayFormat,   &kZarr2GroupFormat,  &kZarr2AttributesFormat};
 
-bool IsNamedAsPicture(std::string_view path) {
-  const std::string name = absl::AsciiStrToLower(std::string(path));
-  constexpr std::string_view kEndings[] = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp"};
-  return std::ranges::any_of(kEndings, [&](auto ending) { return name.ends_with(ending); });
-}
-
 bool IsJsonText(std::string_view start) {
   const auto is_binary = [](uint8_t c) { return c < ' ' && !absl::ascii_isspace(c); };
   return kShardIndexFormat.recognise(start) && std::ranges::none_of(start, is_binary);
@@ -42,6 +36,22 @@ bool IsJsonText(std::string_view start) {
 }  // namespace
 
 absl::Span<const FileFormat* const> FileFormats() { return kFormats; }
+
+bool IsNamedAsPicture(std::string_view path) {
+  const std::string name = absl::AsciiStrToLower(std::string(path));
+  constexpr std::string_view kEndings[] = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp"};
+  return std::ranges::any_of(kEndings, [&](auto ending) { return name.ends_with(ending); });
+}
+
+bool IsNamedAsStore(std::string_view path) {
+  return !StandsForFolder(path) && (path.ends_with(".zarr") || path.ends_with('/') ||
+                                    path.find(".zarr/") != std::string_view::npos);
+}
+
+bool StandsForFolder(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return !name.empty() && std::ranges::count(kFormats, name, &FileFormat::name_in_folder) > 0;
+}
 
 absl::StatusOr<const FileFormat*> FindFormat(std::string_view path, const StorageFile& file,
                                              std::string_view start) {

@@ -13,6 +13,13 @@ namespace restride::internal {
 // In the order in which they are tried, on files and on folders.
 absl::Span<const FileFormat* const> FileFormats();
 
+// Guesses from a name, which decide no format.
+bool IsNamedAsPicture(std::string_view path);
+bool IsNamedAsStore(std::string_view path);
+
+// Whether it ends with a format's `name_in_folder`.
+bool StandsForFolder(std::string_view path);
+
 // The format of a file that starts so, or null.
 absl::StatusOr<const FileFormat*> FindFormat(std::string_view path, const StorageFile& file,
                                              std::string_view start);

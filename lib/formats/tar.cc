@@ -18,8 +18,8 @@ constexpr int64_t kMaxTarNameBytes = 4096;
 constexpr int64_t kMaxTarExtensionBytes = 8 << 20;  // pax holds a file's extended attributes too
 constexpr int64_t kMaxListedContentBytes = 32;
 constexpr int64_t kLargestOctalSize = (int64_t{1} << 33) - 1;
-// On slow storage, a walk takes this many of the storage's usual reads at once.
-constexpr int64_t kReadsPerTarWindow = 8;
+// On slow storage, a walk reads this much at once.
+constexpr int64_t kTarWindowBytes = 8 << 20;
 
 std::optional<int64_t> WholeNumberIn(std::string_view digits, int base) {
   int64_t number = 0;
@@ -309,9 +309,9 @@ class TarWalk {
       const Storage& storage = input_.file.storage();
       if (const StopToken* stop = storage.waiter().stop) RETURN_IF_ERROR(stop->Check());
       const Storage::Profile profile = storage.profile();
-      const int64_t large = kReadsPerTarWindow * profile.read_bytes;
       // After a member that no window would span, the next is taken to be alike.
-      const int64_t wanted = profile.waits && skipped_bytes_ < large ? large : profile.gap_bytes;
+      const int64_t wanted =
+          profile.waits && skipped_bytes_ < kTarWindowBytes ? kTarWindowBytes : profile.gap_bytes;
       const int64_t size = std::min(std::max(count, wanted), input_.file.size() - offset);
       RETURN_IF_ERROR(Cover(size));
       window_.resize(size);
@@ -380,6 +380,14 @@ absl::StatusOr<ByteRange> RecordOf(const TarMember& member, const StorageFile& t
                  tar.size(), member.bytes, member.offset);
   }
   return ByteRange{member.offset - kTarBlockBytes, member.offset + member.bytes};
+}
+
+ByteRange ClaimedRecordOf(const TarMember& member) {
+  if (member.offset < kTarBlockBytes || member.bytes < 0 ||
+      member.bytes > kMaxTensorBytes - member.offset) {
+    return {};
+  }
+  return {member.offset - kTarBlockBytes, member.offset + member.bytes};
 }
 
 absl::Status CheckTarRecord(const TarMember& member, const StorageFile& record) {

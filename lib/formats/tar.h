@@ -27,6 +27,9 @@ absl::StatusOr<TensorChoice> ChooseTarMember(const Header& header, TensorChoice 
 // Where a member would lie with its own header. Fails unless that is within the tar.
 absl::StatusOr<ByteRange> RecordOf(const TarMember& member, const StorageFile& tar);
 
+// The same before the tar's size is known. It is empty if no tar could have such a member.
+ByteRange ClaimedRecordOf(const TarMember& member);
+
 // For the bytes of that range. Fails unless they start with the header of a file of their size.
 absl::Status CheckTarRecord(const TarMember& member, const StorageFile& record);
 

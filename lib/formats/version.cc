@@ -13,7 +13,7 @@ bool DifferWithinOneSecond(const std::string& a, const std::string& b) {
   constexpr size_t kNanoseconds = 2;
   std::vector<std::string> a_parts = absl::StrSplit(a, absl::MaxSplits('-', 3));
   const std::vector<std::string> b_parts = absl::StrSplit(b, absl::MaxSplits('-', 3));
-  if (b_parts.size() != a_parts.size()) return false;
+  if (b_parts.size() != a_parts.size() || a_parts.size() <= kNanoseconds) return false;
   a_parts[kNanoseconds] = b_parts[kNanoseconds];
   return a_parts == b_parts;
 }

@@ -21,7 +21,7 @@ std::shared_ptr<const Cacheable> HeaderCache::Find(const FileState& state) {
   const auto found = by_identity_.find(state.identity);
   if (found == by_identity_.end()) return nullptr;
   const Slots::iterator slot = found->second;
-  if (slot->state != state || absl::Now() - slot->kept_at > kMaxAge) {
+  if (slot->state != state || (!state.pinned() && absl::Now() - slot->kept_at > kMaxAge)) {
     Drop(slot, dropped);
     return nullptr;
   }

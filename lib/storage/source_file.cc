@@ -21,7 +21,9 @@ SourceFile::SourceFile(const Storage& storage, std::shared_ptr<KeptFiles> kept, 
     : storage_(storage),
       kept_(std::move(kept)),
       path_(std::move(path)),
-      for_good_(head.size() < opened->size() && kept_->Keep(opened) ? opened : nullptr),
+      for_good_(head.size() < opened->size() && (opened->state().pinned() || kept_->Keep(opened))
+                    ? opened
+                    : nullptr),
       state_(opened->state()),
       head_(std::move(head)),
       for_now_(opened) {}
@@ -46,13 +48,22 @@ absl::StatusOr<std::shared_ptr<const StorageFile>> SourceFile::Opened() const {
   return file;
 }
 
+void SourceFile::ReadHeld(int64_t& offset, absl::Span<std::byte>& out) const {
+  if (offset >= head_.size()) return;
+  const absl::Span<const std::byte> held = head_.span().subspan(offset, out.size());
+  std::ranges::copy(held, out.begin());
+  offset += std::ssize(held);
+  out.remove_prefix(held.size());
+}
+
+Pending<absl::Status> SourceFile::BeginRead(int64_t offset, absl::Span<std::byte> out) const {
+  ReadHeld(offset, out);
+  return for_good_ && !out.empty() ? for_good_->BeginRead(offset, out)
+                                   : StorageFile::BeginRead(offset, out);
+}
+
 absl::Status SourceFile::ReadAt(int64_t offset, absl::Span<std::byte> out) const {
-  if (offset < head_.size()) {
-    const absl::Span<const std::byte> held = head_.span().subspan(offset, out.size());
-    std::ranges::copy(held, out.begin());
-    offset += std::ssize(held);
-    out.remove_prefix(held.size());
-  }
+  ReadHeld(offset, out);
   if (out.empty()) return absl::OkStatus();
   if (for_good_) return for_good_->ReadAt(offset, out);
   ASSIGN_OR_RETURN(const std::shared_ptr<const StorageFile> file, Opened());
@@ -60,6 +71,7 @@ absl::Status SourceFile::ReadAt(int64_t offset, absl::Span<std::byte> out) const
 }
 
 absl::Status SourceFile::CheckUnchanged() const {
+  if (state_.pinned()) return absl::OkStatus();
   const auto is_same_at_a_glance = [this] {
     const absl::StatusOr<FileState> now = storage_.Stat(path_);
     return now.ok() && SameContent(state_, *now);
@@ -79,7 +91,7 @@ absl::Status SourceFile::CheckSame(
   const absl::StatusOr<FileState> now = reopened.ok() ? (*reopened)->state() : storage_.Stat(path_);
   if (IsInterruption(now.status())) return now.status();
   if (now.ok() && SameContent(state_, *now)) return absl::OkStatus();
-  return Error(Reason::kSourceChanged, "the file was changed or replaced while it was read");
+  return ChangedWhileRead();
 }
 
 }  // namespace restride::internal

@@ -44,15 +44,18 @@ class SourceFile final : public StorageFile {
   const Storage& storage() const { return storage_; }
   const std::string& path() const { return path_; }
   const FileState& state() const override { return state_; }
-  bool is_in_memory() const override {
-    return head_.size() == state_.size || (for_good_ && for_good_->is_in_memory());
+  bool Holds(ByteRange range) const override {
+    return range.end <= head_.size() || (for_good_ && for_good_->Holds(range));
   }
   absl::Status ReadAt(int64_t offset, absl::Span<std::byte> out) const override;
+  Pending<absl::Status> BeginRead(int64_t offset, absl::Span<std::byte> out) const override;
 
   // Its errors name the path.
   absl::Status CheckUnchanged() const;
 
  private:
+  // Takes off the front of `out` what the head has.
+  void ReadHeld(int64_t& offset, absl::Span<std::byte>& out) const;
   absl::StatusOr<std::shared_ptr<const StorageFile>> Opened() const;
   // Given what an attempt to open the path again has found.
   absl::Status CheckSame(const absl::StatusOr<std::unique_ptr<StorageFile>>& reopened) const;

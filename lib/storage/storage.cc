@@ -20,7 +20,7 @@ class MemoryFile final : public StorageFile {
       : data_(bytes.data()), state_{.size = std::ssize(bytes)} {}
 
   const FileState& state() const override { return state_; }
-  bool is_in_memory() const override { return true; }
+  bool Holds(ByteRange /*range*/) const override { return true; }
 
   absl::Status ReadAt(int64_t offset, absl::Span<std::byte> out) const override {
     std::copy_n(data_ + offset, out.size(), out.data());
@@ -42,10 +42,14 @@ class FilePart final : public StorageFile {
   }
 
   const FileState& state() const override { return state_; }
-  bool is_in_memory() const override { return whole_->is_in_memory(); }
+  bool Holds(ByteRange range) const override { return whole_->Holds(range + start_); }
 
   absl::Status ReadAt(int64_t offset, absl::Span<std::byte> out) const override {
     return whole_->ReadAt(start_ + offset, out);
+  }
+
+  Pending<absl::Status> BeginRead(int64_t offset, absl::Span<std::byte> out) const override {
+    return whole_->BeginRead(start_ + offset, out);
   }
 
  private:
@@ -65,9 +69,29 @@ std::shared_ptr<const StorageFile> PartOfFile(std::shared_ptr<const StorageFile>
   return std::make_shared<FilePart>(std::move(whole), range);
 }
 
+Pending<absl::Status> StorageFile::BeginRead(int64_t offset, absl::Span<std::byte> out) const {
+  return [this, offset, out] { return ReadAt(offset, out); };
+}
+
+Pending<OpenResult> Storage::BeginOpen(const std::string& path, FirstRead /*first*/) const {
+  return [this, path] { return Open(path, nullptr); };
+}
+
+absl::Status Storage::BeginEach(int64_t count,
+                                absl::FunctionRef<Pending<absl::Status>(int64_t)> begin) const {
+  if (!profile().overlaps) return ForEach(count, [&](int64_t i) { return begin(i)(); });
+  std::vector<Pending<absl::Status>> begun(count);
+  for (int64_t i = 0; i < count; ++i) begun[i] = begin(i);
+  return ForEach(count, [&](int64_t i) { return std::exchange(begun[i], nullptr)(); });
+}
+
 absl::Status Storage::ForEach(int64_t count, absl::FunctionRef<absl::Status(int64_t)> task) const {
+  const auto needs_threads = [this, stalls = profile().stalls] {
+    const Profile now = profile();
+    return now.overlaps ? now.stalls > stalls : now.waits;
+  };
   int64_t done = 0;
-  while (done < count && (done + 1 == count || !profile().waits)) RETURN_IF_ERROR(task(done++));
+  while (done < count && (done + 1 == count || !needs_threads())) RETURN_IF_ERROR(task(done++));
   if (done == count) return absl::OkStatus();
 
   std::atomic<int64_t> next = done;
@@ -96,6 +120,10 @@ bool SameContent(const FileState& before, const FileState& now) {
   return now.identity == before.identity && now.size == before.size &&
          now.version == before.version &&
          (now.touched == before.touched || now.attributes != before.attributes);
+}
+
+absl::Status ChangedWhileRead() {
+  return Error(Reason::kSourceChanged, "the file was changed or replaced while it was read");
 }
 
 absl::Status CheckRegular(const FileState& state) {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -19,7 +20,13 @@
 
 namespace restride::internal {
 
+class BufferPool;
 class HeaderCache;
+
+// Work that storage may have begun. Call it, once, to wait for the result. To drop it calls the
+// work off, which then touches nothing more of the caller's.
+template <typename Result>
+using Pending = absl::AnyInvocable<Result()>;
 
 // Asked before work that takes this much memory in all. Each answer replaces the one before.
 using Cover = std::function<absl::Status(int64_t bytes)>;
@@ -37,12 +44,20 @@ struct FileState {
   // what can change while the content stays.
   absl::Time touched{};
   uint64_t attributes = 0;
+  // What a read can be made to depend on, such as an ETag, if storage has such a thing.
+  std::string pin{};
+
+  // Then no writer can keep the version. The open file costs nothing to hold, and each read of it
+  // is of this version or fails, so nobody has to look at it again.
+  bool pinned() const { return !pin.empty(); }
 
   bool operator==(const FileState&) const = default;
 };
 
 // Whether `now` is the same file as `before`, with no sign of a write.
 bool SameContent(const FileState& before, const FileState& now);
+
+absl::Status ChangedWhileRead();
 
 // Fails, saying what it is instead, unless this is a regular file.
 absl::Status CheckRegular(const FileState& state);
@@ -59,8 +74,13 @@ class StorageFile {
   // within its size.
   virtual absl::Status ReadAt(int64_t offset, absl::Span<std::byte> out) const = 0;
 
-  virtual bool is_in_memory() const { return false; }
+  // The same, for one of many reads. The file and `out` must outlast it.
+  virtual Pending<absl::Status> BeginRead(int64_t offset, absl::Span<std::byte> out) const;
 
+  // Whether it has all of a range in memory.
+  virtual bool Holds(ByteRange /*range*/) const { return false; }
+
+  bool is_in_memory() const { return Holds({0, size()}); }
   int64_t size() const { return state().size; }
   absl::StatusOr<std::string> ReadString(int64_t offset, int64_t count) const;
 };
@@ -71,6 +91,20 @@ std::shared_ptr<const StorageFile> FileInMemory(absl::Span<const std::byte> byte
 // A range that lies within a file.
 std::shared_ptr<const StorageFile> PartOfFile(std::shared_ptr<const StorageFile> whole,
                                               ByteRange range);
+
+// What will be read of a file first. Storage that can get it as it opens the file does so, and the
+// file then holds as much of it as there is.
+struct FirstRead {
+  int64_t offset = 0;  // -bytes for the end of the file
+  int64_t bytes = 0;
+  // Is told how many bytes there are, and says how many of the first to hold. It runs on any
+  // thread, and must not block. If it is null, the caller has room for all.
+  std::function<int64_t(int64_t available)> keep{};
+  BufferPool* buffers = nullptr;
+  bool is_awaited = false;  // at once, so that the wait is a stall
+};
+
+using OpenResult = absl::StatusOr<std::unique_ptr<StorageFile>>;
 
 struct FolderEntry {
   enum class Kind : uint8_t { kFile, kFolder, kOutsideLink, kUnusable };
@@ -97,6 +131,11 @@ class Storage {
   struct Profile {
     bool waits =
         false;  // it is worth keeping many reads in flight; this may become true at any time
+    // What is begun goes on with no thread. Otherwise it happens when it is waited for.
+    bool overlaps = false;
+    // A folder is only the start of some names. Open does not find it, and Stat has to search.
+    bool flat = false;
+    int64_t stalls = 0;  // so far: waits for what had not been begun, if it overlaps
     int reads_in_flight = 64;
     int64_t gap_bytes = 4 << 10;   // worth reading, to join two reads
     int64_t read_bytes = 1 << 20;  // up to which a longer read takes little longer
@@ -118,9 +157,12 @@ class Storage {
   virtual absl::Status CheckAbsent(const std::string& /*path*/) const { return absl::OkStatus(); }
 
   // Fails unless it is a regular file. `earlier` may be null, or what the caller has found there
-  // before; it then looks for itself whether this is the same.
+  // before; it then looks for itself whether this is the same. A pinned one opens at no cost.
   virtual absl::StatusOr<std::unique_ptr<StorageFile>> Open(const std::string& path,
                                                             const FileState* earlier) const = 0;
+
+  // The same, for one of many files, or for one of which a part is sure to be read.
+  virtual Pending<OpenResult> BeginOpen(const std::string& path, FirstRead first) const;
 
   // For a file that `path` led to. Fails if it lies where a name starts with a dot, once links are
   // followed, and such files are not for this storage's reader.
@@ -141,9 +183,15 @@ class Storage {
   // before what it holds, and is left out if a link has led to it from within itself.
   virtual absl::Status ListAllLevels(const FolderPage& page, EntryVisitor visit) const;
 
-  // Runs tasks that use this storage: in turn while it answers at once, and otherwise many at a
-  // time. They start in order, and none after an error. The error is that of the first in order.
+  // Runs tasks that use this storage: in turn while it answers at once or has what they need under
+  // way, and otherwise many at a time. They start in order, and none after an error. The error is
+  // that of the first in order.
   absl::Status ForEach(int64_t count, absl::FunctionRef<absl::Status(int64_t)> task) const;
+
+  // The same for tasks in two parts, of which the first must not wait. If the storage overlaps, all
+  // are begun before any is finished.
+  absl::Status BeginEach(int64_t count,
+                         absl::FunctionRef<Pending<absl::Status>(int64_t)> begin) const;
 };
 
 // The path of `name` in `folder`. An absolute name stays as it is.

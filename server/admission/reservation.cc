@@ -48,6 +48,11 @@ bool Reservation::TryGrow(int64_t bytes) {
   return true;
 }
 
+void Reservation::Shrink(int64_t bytes) {
+  const internal::Lock lock(mutex_);
+  held_bytes_ -= bytes;
+}
+
 absl::Status Reservation::Commit(int64_t bytes) {
   const internal::Lock lock(mutex_);
   state_ = State::kCommitted;

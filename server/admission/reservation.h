@@ -34,6 +34,9 @@ class Reservation {
   // The same for what the call can do without: it never queues, and is false if there is no room.
   bool TryGrow(int64_t bytes);
 
+  // For what has turned out not to be needed. Others can have it once the call commits.
+  void Shrink(int64_t bytes);
+
   // Before the work begins: grows by `bytes`, and gives back whatever the call does not hold.
   absl::Status Commit(int64_t bytes);
 

@@ -34,6 +34,16 @@ std::string NameOf(const v1::FileSource& file) {
   return file.has_member() ? path + ": member " + internal::Quoted(file.member().name()) : path;
 }
 
+std::optional<std::string> TensorOf(const v1::FileSource& file) {
+  return file.has_tensor() ? std::optional(file.tensor()) : std::nullopt;
+}
+
+std::optional<internal::TarMember> MemberOf(const v1::FileSource& file) {
+  if (!file.has_member()) return std::nullopt;
+  const v1::TarMember& member = file.member();
+  return internal::TarMember{member.name(), member.offset(), member.byte_count()};
+}
+
 int64_t UploadBytesOf(const v1::Source& source) {
   if (!source.has_upload()) return source.picture().upload_bytes();
   const auto spec = wire::SpecFromWire(source.upload().dtype(), source.upload().shape());
@@ -145,6 +155,14 @@ absl::StatusOr<std::vector<Sources::OpenedFile>> Sources::OpenFiles(
       *storage, &call_.runtime().headers,
       [this](int64_t bytes) { return call_.memory().Grow(0, bytes); },
       [this](int64_t bytes) { return Spare(bytes); });
+  if (storage->profile().overlaps) {
+    std::vector<internal::FileSet::Expected> expected;
+    for (const v1::Source* source : sources) {
+      const v1::FileSource& file = source->file();
+      if (!file.path().empty()) expected.push_back({file.path(), TensorOf(file), MemberOf(file)});
+    }
+    files_->Expect(expected);
+  }
   const auto open = [&](int64_t i) {
     if (!sources[i]->has_file()) return absl::OkStatus();
     files[i] = internal::Waiter::OutOfMemory();  // if it throws
@@ -158,6 +176,11 @@ absl::StatusOr<std::vector<Sources::OpenedFile>> Sources::OpenFiles(
 
 bool Sources::Spare(int64_t bytes) {
   const internal::Lock lock(mutex_);
+  if (bytes < 0) {
+    spared_bytes_ += bytes;
+    call_.memory().Shrink(-bytes);
+    return true;
+  }
   if (bytes > unused_bytes_) {
     // In growing amounts, so that a thousand small files do not ask a thousand times.
     const int64_t left =
@@ -176,15 +199,12 @@ Sources::OpenedFile Sources::OpenFile(const v1::FileSource& file) {
   if (file.path().empty()) {
     return Invalid("source.file.path is empty; name a file under the data root");
   }
-  internal::TensorChoice choice{.dtype = wire::FromWire(file.dtype())};
-  if (file.has_tensor()) choice.name = file.tensor();
+  internal::TensorChoice choice{
+      .name = TensorOf(file), .dtype = wire::FromWire(file.dtype()), .member = MemberOf(file)};
   if (file.has_raw()) choice.raw_shape = wire::FromWire(file.raw().shape());
   choice.raw_offset = file.raw().offset();
   choice.raw_big_endian = file.raw().big_endian();
   choice.picture = ChoiceOf(file.picture());
-  if (const v1::TarMember& member = file.member(); file.has_member()) {
-    choice.member = internal::TarMember{member.name(), member.offset(), member.byte_count()};
-  }
   if (file.version() != kUnopened) return files_->Open(file.path(), choice, file.version());
   ASSIGN_OR_RETURN(const internal::OpenTensor opened, files_->Open(file.path(), choice, ""));
   return Annotate(internal::CheckVersion(opened.version, file.version()), NameOf(file));

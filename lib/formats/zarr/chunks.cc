@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -24,6 +25,8 @@ constexpr int64_t kFewestKeptIndexes = 8;
 
 // Of an array's folder, to see how its files are named.
 constexpr int kSampledNames = 256;
+
+using LocatedChunk = absl::StatusOr<std::optional<StoredChunk>>;
 
 // One way to name files by their place in a grid.
 struct KeyEncoding {
@@ -64,25 +67,40 @@ class ZarrKeys {
 
   std::string KeyOf(absl::Span<const int64_t> position) const { return encoding_.KeyOf(position); }
 
-  // Null if it was never written.
-  absl::StatusOr<std::shared_ptr<const StorageFile>> Open(
-      absl::Span<const int64_t> position) const {
-    const std::string path = JoinPath(folder_, KeyOf(position));
-    absl::StatusOr<std::unique_ptr<StorageFile>> file = storage_.Open(path, nullptr);
+  Pending<OpenResult> BeginOpen(absl::Span<const int64_t> position, FirstRead first) const {
+    return storage_.BeginOpen(PathOf(position), std::move(first));
+  }
+
+  // Given what opening it has found. Null if it was never written.
+  absl::StatusOr<std::shared_ptr<const StorageFile>> Written(absl::Span<const int64_t> position,
+                                                             OpenResult file) const {
     if (!absl::IsNotFound(file.status())) return file;
-    RETURN_IF_ERROR(storage_.CheckAbsent(path));
+    RETURN_IF_ERROR(storage_.CheckAbsent(PathOf(position)));
     RETURN_IF_ERROR(CheckNotMisnamed(position));
     return nullptr;
   }
 
+  // Fails unless it is as it was.
+  OpenResult Reopen(absl::Span<const int64_t> position, const FileState& earlier) const {
+    OpenResult file = storage_.Open(PathOf(position), &earlier);
+    if (file.ok() ? SameContent(earlier, (*file)->state()) : !absl::IsNotFound(file.status())) {
+      return file;
+    }
+    return ChangedWhileRead();
+  }
+
  private:
+  std::string PathOf(absl::Span<const int64_t> position) const {
+    return JoinPath(folder_, KeyOf(position));
+  }
+
   absl::Status CheckNotMisnamed(absl::Span<const int64_t> position) const {
     ASSIGN_OR_RETURN(const std::vector<KeyEncoding> others, OtherEncodings(position.size()));
     for (const KeyEncoding& other : others) {
       const std::string key = other.KeyOf(position);
-      const absl::StatusOr<FileState> state = storage_.Stat(JoinPath(folder_, key));
-      if (IsInterruption(state.status())) return state.status();
-      if (!state.ok() || state->kind != FileState::Kind::kFile) continue;
+      const OpenResult file = storage_.Open(JoinPath(folder_, key), nullptr);
+      if (IsInterruption(file.status())) return file.status();
+      if (!file.ok()) continue;
       return Error(Reason::kFileUnreadable,
                    "it is absent, but %s is there, so the metadata names the files wrongly; "
                    "correct its dimension_separator, or in Zarr 3 its chunk_key_encoding",
@@ -103,7 +121,7 @@ class ZarrKeys {
     });
     // A folder may let its files be opened, and not be listed.
     const bool unknown = !listed.ok() && std::ssize(patterns) < kSampledNames;
-    if (unknown && IsInterruption(listed)) return listed;
+    if (unknown && IsInterruption(listed) && !absl::IsFailedPrecondition(listed)) return listed;
     others_.emplace();
     for (const KeyEncoding& other : kKeyEncodings) {
       const std::string pattern = other.NamePattern(rank);
@@ -129,10 +147,18 @@ class ZarrChunkLocator final : public ChunkLocator {
 
   absl::StatusOr<std::optional<StoredChunk>> Locate(
       absl::Span<const int64_t> position) const override {
-    ASSIGN_OR_ANNOTATE(const auto file, keys_.Open(position),
-                       "file " + Quoted(keys_.KeyOf(position)));
-    if (!file) return std::nullopt;
-    return StoredChunk{file, 0, file->size()};
+    return BeginLocate({position.begin(), position.end()}, {})();
+  }
+
+  Pending<LocatedChunk> BeginLocate(Shape position, const FirstRead& whole) const override {
+    Pending<OpenResult> opening = keys_.BeginOpen(position, whole);
+    return [this, position = std::move(position),
+            opening = std::move(opening)]() mutable -> LocatedChunk {
+      const auto file = keys_.Written(position, opening());
+      if (!file.ok()) return Annotate(file.status(), "file " + Quoted(keys_.KeyOf(position)));
+      if (!*file) return std::nullopt;
+      return StoredChunk{*file, 0, (*file)->size()};
+    };
   }
 
  private:
@@ -155,7 +181,8 @@ class ZarrShardLocator final : public ChunkLocator {
     }
     const int64_t kept = std::min(std::max(kKeptIndexBytes / item_bytes_, kFewestKeptIndexes),
                                   ByteCount({Dtype::kUint8, shards_along_}).value_or(INT64_MAX));
-    memory_bytes_ = kept * item_bytes_;
+    most_begun_ = storage.profile().overlaps ? kept : 0;
+    memory_bytes_ = (kept + most_begun_) * item_bytes_;
     indexes_.emplace(kept);
   }
 
@@ -163,36 +190,81 @@ class ZarrShardLocator final : public ChunkLocator {
 
   absl::StatusOr<std::optional<StoredChunk>> Locate(
       absl::Span<const int64_t> position) const override {
-    Shape shard(position.size());
-    int64_t number = 0;
-    int64_t entry = 0;
-    for (const int axis : shards_.axis_order) {
-      const int64_t along = shards_.chunks_along[axis];
-      shard[axis] = position[axis] / along;
-      number = (number * shards_along_[axis]) + shard[axis];
-      entry = (entry * along) + (position[axis] % along);
-    }
-    absl::StatusOr<std::optional<StoredChunk>> chunk = FindInShard(shard, number, entry);
-    if (!chunk.ok()) return Annotate(chunk.status(), "shard " + Quoted(keys_.KeyOf(shard)));
+    const Place place = PlaceOf(position);
+    LocatedChunk chunk = FindInShard(place);
+    if (!chunk.ok()) return Annotate(chunk.status(), "shard " + Quoted(keys_.KeyOf(place.shard)));
     return chunk;
+  }
+
+  Pending<LocatedChunk> BeginLocate(Shape position, const FirstRead& whole) const override {
+    if (most_begun_ > 0) {
+      const Place place = PlaceOf(position);
+      const Lock lock(mutex_);
+      if (std::ssize(begun_) < most_begun_ && !begun_.contains(place.number) &&
+          !indexes_->Has(place.number)) {
+        begun_[place.number] = BeginShard(place.shard, false);
+      }
+    }
+    return ChunkLocator::BeginLocate(std::move(position), whole);
   }
 
  private:
   using Entry = std::array<uint64_t, 2>;  // offset and size
   static constexpr int64_t kEntryBytes = sizeof(Entry);
 
-  absl::StatusOr<std::optional<StoredChunk>> FindInShard(const Shape& shard, int64_t number,
-                                                         int64_t entry) const {
-    ASSIGN_OR_RETURN(std::shared_ptr<const StorageFile> file, keys_.Open(shard));
-    if (!file) return std::nullopt;
-    ASSIGN_OR_RETURN(const std::shared_ptr<const ShardIndexBytes> index,
-                     indexes_->Get(number, [&] { return ReadIndex(*file); }));
-    if (!SameContent(index->state, file->state())) {
-      return Error(Reason::kSourceChanged, "the file was changed or replaced while it was read");
+  // Of a chunk.
+  struct Place {
+    Shape shard;
+    int64_t number = 0;  // of the shard
+    int64_t entry = 0;   // of its index
+  };
+
+  Place PlaceOf(absl::Span<const int64_t> position) const {
+    Place place{Shape(position.size())};
+    for (const int axis : shards_.axis_order) {
+      const int64_t along = shards_.chunks_along[axis];
+      place.shard[axis] = position[axis] / along;
+      place.number = (place.number * shards_along_[axis]) + place.shard[axis];
+      place.entry = (place.entry * along) + (position[axis] % along);
     }
+    return place;
+  }
+
+  Pending<OpenResult> BeginShard(const Shape& shard, bool is_awaited) const {
+    return keys_.BeginOpen(shard, {.offset = shards_.index_first ? 0 : -index_bytes_,
+                                   .bytes = index_bytes_,
+                                   .is_awaited = is_awaited});
+  }
+
+  absl::StatusOr<std::shared_ptr<const StorageFile>> OpenShard(const Place& place) const {
+    Lock lock(mutex_);
+    auto begun = begun_.extract(place.number);
+    lock.unlock();
+    return keys_.Written(place.shard, begun ? begun.mapped()() : BeginShard(place.shard, true)());
+  }
+
+  LocatedChunk FindInShard(const Place& place) const {
+    std::shared_ptr<const StorageFile> file;
+    const auto read = [&]() -> absl::StatusOr<ShardIndexBytes> {
+      ASSIGN_OR_RETURN(file, OpenShard(place));
+      if (!file) return ShardIndexBytes{};
+      ASSIGN_OR_RETURN(ShardIndexBytes index, ReadIndex(*file));
+      // This one does not hold the index a second time.
+      if (index.state.pinned()) {
+        ASSIGN_OR_RETURN(index.pinned, keys_.Reopen(place.shard, index.state));
+      }
+      return index;
+    };
+    ASSIGN_OR_RETURN(const std::shared_ptr<const ShardIndexBytes> index,
+                     indexes_->Get(place.number, read));
+    if (index->bytes.size() == 0) return std::nullopt;
     Entry words{};
-    std::memcpy(words.data(), index->bytes.data() + (entry * kEntryBytes), kEntryBytes);
+    std::memcpy(words.data(), index->bytes.data() + (place.entry * kEntryBytes), kEntryBytes);
     if (words == Entry{UINT64_MAX, UINT64_MAX}) return std::nullopt;
+    if (index->pinned) file = index->pinned;
+    if (!file) {
+      ASSIGN_OR_RETURN(file, keys_.Reopen(place.shard, index->state));
+    }
     for (uint64_t& word : words) word = shards_.big_endian ? __builtin_bswap64(word) : word;
     return StoredChunk{std::move(file), static_cast<int64_t>(words[0]),
                        static_cast<int64_t>(words[1])};
@@ -218,6 +290,10 @@ class ZarrShardLocator final : public ChunkLocator {
   const int64_t item_bytes_;
   int64_t memory_bytes_ = 0;
   mutable std::optional<IndexCache> indexes_;
+  int64_t most_begun_ = 0;
+  mutable Mutex mutex_;
+  // Shards that are being opened, each with its index, by their numbers.
+  mutable std::map<int64_t, Pending<OpenResult>> begun_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

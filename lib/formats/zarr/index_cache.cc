@@ -42,6 +42,11 @@ absl::StatusOr<std::shared_ptr<const ShardIndexBytes>> IndexCache::Get(
   return index = std::make_shared<const ShardIndexBytes>(*std::move(bytes));
 }
 
+bool IndexCache::Has(int64_t shard) {
+  const Lock lock(mutex_);
+  return by_shard_.contains(shard);
+}
+
 bool IndexCache::MakeRoom() {
   if (std::ssize(items_) < capacity_) return true;
   const auto oldest =

@@ -17,7 +17,8 @@ namespace restride::internal {
 
 struct ShardIndexBytes {
   FileState state;  // of the shard, since the index is right for no other
-  Buffer bytes;
+  Buffer bytes;     // none if the shard was never written
+  std::shared_ptr<const StorageFile> pinned{};  // the shard, if it costs nothing to keep open
 };
 
 // The indexes of the shards that one call has used last. Thread-safe.
@@ -32,6 +33,9 @@ class IndexCache {
   // or while all the room is taken by reads, so let go of the result soon.
   absl::StatusOr<std::shared_ptr<const ShardIndexBytes>> Get(
       int64_t shard, absl::FunctionRef<absl::StatusOr<ShardIndexBytes>()> read);
+
+  // Whether it has the index, or will soon.
+  bool Has(int64_t shard);
 
  private:
   struct Item {
