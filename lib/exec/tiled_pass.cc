@@ -431,7 +431,7 @@ Pass::Estimate TiledPass::Meet(const Demand& demand, Input input) const {
   return {input.at_hand ? Demand() : needed, demand.bytes + needed.cost()};
 }
 
-NodePtr TiledPass::MakeNode(NodePtr input, const Wiring& /*wiring*/) const {
+absl::StatusOr<NodePtr> TiledPass::MakeNode(NodePtr input, const Wiring& /*wiring*/) const {
   return std::make_shared<TiledNode>(std::shared_ptr<const TiledPass>(shared_from_this(), this),
                                      std::move(input));
 }

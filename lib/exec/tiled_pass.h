@@ -80,7 +80,7 @@ class TiledPass : public Pass {
   const TensorSpec& output() const final { return terms_.output; }
   int64_t memory_bytes() const final;
   Estimate Meet(const Demand& demand, Input input) const final;
-  NodePtr MakeNode(NodePtr input, const Wiring& wiring) const final;
+  absl::StatusOr<NodePtr> MakeNode(NodePtr input, const Wiring& wiring) const final;
   std::string Describe() const final;
 
  protected:

@@ -50,43 +50,56 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Floats = hn::CappedTag<float, kWidestVectorBytes / sizeof(float)>;
+template <typename Real>
+using Reals = hn::CappedTag<Real, kWidestVectorBytes / sizeof(Real)>;
+using Floats = Reals<float>;
 using Ints = hn::Rebind<int32_t, Floats>;
-using Filter = absl::Span<const float>;
 
-constexpr int64_t kLanes = hn::MaxLanes(Floats());
+template <typename Real>
+using Filter = absl::Span<const Real>;
+
+template <typename Real>
+constexpr int64_t kLanesOf = hn::MaxLanes(Reals<Real>());
+constexpr int64_t kLanes = kLanesOf<float>;
 constexpr int64_t kVectors = 6;  // which share a weight, and hide the time of an addition
-constexpr int64_t kBlock = kVectors * kLanes;
-static_assert(kStripElements % kBlock == 0);
+template <typename Real>
+constexpr int64_t kBlock = kVectors * kLanesOf<Real>;
+static_assert(kStripElements % kBlock<float> == 0);
 
-using Sums = hn::Vec<Floats>[kVectors];
+template <typename Real>
+using Sums = hn::Vec<Reals<Real>>[kVectors];
 
-HWY_INLINE hn::Vec<Floats> Weighted(float weight, hn::Vec<Floats> values) {
-  return hn::Mul(hn::Set(Floats(), weight), values);
+template <typename Real>
+HWY_INLINE hn::Vec<Reals<Real>> Weighted(Real weight, hn::Vec<Reals<Real>> values) {
+  return hn::Mul(hn::Set(Reals<Real>(), weight), values);
 }
 
 // Adds up a block of lines[-radius] to lines[radius], whose values came from a T.
-template <typename T>
-HWY_INLINE void Convolve(Filter filter, const float* const* lines, int64_t at, Sums& sums) {
-  for (int64_t v = 0; v < kVectors; ++v) {
-    sums[v] = Weighted(filter[0], hn::LoadU(Floats(), lines[0] + at + (v * kLanes)));
-  }
+template <typename T, typename Real>
+HWY_INLINE void Convolve(Filter<Real> filter, const Real* const* lines, int64_t at,
+                         Sums<Real>& sums) {
+  const auto load = [&](int64_t k, int64_t v) HWY_ATTR {
+    return hn::LoadU(Reals<Real>(), lines[k] + at + (v * kLanesOf<Real>));
+  };
+  for (int64_t v = 0; v < kVectors; ++v) sums[v] = Weighted(filter[0], load(0, v));
   for (int64_t k = 1; k < std::ssize(filter); ++k) {
     for (int64_t v = 0; v < kVectors; ++v) {
-      const auto a = hn::LoadU(Floats(), lines[-k] + at + (v * kLanes));
-      const auto b = hn::LoadU(Floats(), lines[k] + at + (v * kLanes));
+      const auto a = load(-k, v);
+      const auto b = load(k, v);
       // The sum of two floats of the input could overflow.
-      sums[v] = hn::Add(sums[v], std::is_same_v<T, float>
+      sums[v] = hn::Add(sums[v], std::is_same_v<T, Real>
                                      ? hn::Add(Weighted(filter[k], a), Weighted(filter[k], b))
                                      : Weighted(filter[k], hn::Add(a, b)));
     }
   }
 }
 
-HWY_INLINE void Finish(const Sums& sums, float* to) {
-  const auto nan = hn::Set(Floats(), std::numeric_limits<float>::quiet_NaN());
+template <typename Real>
+HWY_INLINE void Finish(const Sums<Real>& sums, Real* to) {
+  const auto nan = hn::Set(Reals<Real>(), std::numeric_limits<Real>::quiet_NaN());
   for (int64_t v = 0; v < kVectors; ++v) {
-    hn::Store(hn::IfThenElse(hn::IsNaN(sums[v]), nan, sums[v]), Floats(), to + (v * kLanes));
+    hn::Store(hn::IfThenElse(hn::IsNaN(sums[v]), nan, sums[v]), Reals<Real>(),
+              to + (v * kLanesOf<Real>));
   }
 }
 
@@ -103,7 +116,7 @@ HWY_INLINE void Widen(const uint8_t* from, int64_t count, float* to) {
   std::copy_n(from, count, to);
 }
 
-HWY_INLINE void Finish(const Sums& sums, uint8_t* to) {
+HWY_INLINE void Finish(const Sums<float>& sums, uint8_t* to) {
   for (int64_t v = 0; v < kVectors; ++v) to[v] = hn::GetLane(Rounded(sums[v]));
 }
 
@@ -129,7 +142,8 @@ HWY_INLINE void Widen(const uint8_t* from, int64_t count, int16_t* to) {
 }
 
 template <typename T>
-HWY_INLINE void Convolve(Filter filter, const int16_t* const* lines, int64_t at, Sums& sums) {
+HWY_INLINE void Convolve(Filter<float> filter, const int16_t* const* lines, int64_t at,
+                         Sums<float>& sums) {
   const auto load = [&](int64_t k, int64_t v)
                         HWY_ATTR { return hn::LoadU(Words(), lines[k] + at + (v * kLanes)); };
   const auto half = [](hn::Vec<Words> words, bool odd) HWY_ATTR {
@@ -149,7 +163,7 @@ HWY_INLINE void Convolve(Filter filter, const int16_t* const* lines, int64_t at,
   }
 }
 
-HWY_INLINE void Finish(const Sums& sums, uint8_t* to) {
+HWY_INLINE void Finish(const Sums<float>& sums, uint8_t* to) {
   for (int64_t v = 0; v < kVectors; v += 2) {
     const auto words = hn::OddEven(hn::BitCast(Words(), hn::ShiftLeft<16>(Rounded(sums[v + 1]))),
                                    hn::BitCast(Words(), Rounded(sums[v])));
@@ -160,39 +174,44 @@ HWY_INLINE void Finish(const Sums& sums, uint8_t* to) {
 #endif
 
 // These two work in whole blocks.
-template <typename T, typename Wide>
-HWY_NOINLINE void BlurAcross(Filter filter, const Wide* const* lines, int64_t count, float* to) {
-  for (int64_t at = 0; at < count; at += kBlock) {
-    Sums sums;
+template <typename T, typename Real, typename Wide>
+HWY_NOINLINE void BlurAcross(Filter<Real> filter, const Wide* const* lines, int64_t count,
+                             Real* to) {
+  for (int64_t at = 0; at < count; at += kBlock<Real>) {
+    Sums<Real> sums;
     Convolve<T>(filter, lines, at, sums);
-    for (int64_t v = 0; v < kVectors; ++v) hn::Store(sums[v], Floats(), to + at + (v * kLanes));
+    for (int64_t v = 0; v < kVectors; ++v)
+      hn::Store(sums[v], Reals<Real>(), to + at + (v * kLanesOf<Real>));
   }
 }
 
-template <typename T>
-HWY_NOINLINE void BlurDown(Filter filter, const float* const* lines, int64_t count, T* to) {
-  for (int64_t at = 0; at < count; at += kBlock) {
-    Sums sums;
+template <typename T, typename Real>
+HWY_NOINLINE void BlurDown(Filter<Real> filter, const Real* const* lines, int64_t count, T* to) {
+  for (int64_t at = 0; at < count; at += kBlock<Real>) {
+    Sums<Real> sums;
     Convolve<T>(filter, lines, at, sums);
     Finish(sums, to + at);
   }
 }
 
-// Blurs an output of at most kStripElements in a row, and kStripChannels.
+// Blurs an output of at most kStripElements in a row, and kStripChannels. T is uint8_t from bytes
+// to bytes, and otherwise the type of the reals.
 template <typename T>
 class StripBlur {
  public:
   StripBlur(const BlurRule& rule, const InputPlane& input, const OutputPlane& output,
-            float* scratch)
+            std::byte* scratch)
       : rule_(rule),
         input_(input),
         output_(output),
         count_(output.columns.count * output.channels),
-        pitch_(RoundUp(count_, kBlock)),
+        pitch_(RoundUp(count_, kBlock<Real>)),
         padded_(reinterpret_cast<Wide*>(scratch)),
-        ring_(scratch + PaddedRowElements(rule)),
+        ring_(reinterpret_cast<Real*>(scratch) + PaddedRowElements(rule)),
         ring_rows_(RingRows(rule)),
         next_row_(std::max<int64_t>(output.rows.first - rule.rows.radius(), 0)) {
+    std::ranges::copy(rule.columns.weights, across_);
+    std::ranges::copy(rule.rows.weights, down_);
     const int64_t margins = 2 * rule.columns.radius();
     for (int64_t k = 0; k <= margins; ++k) shifted_[k] = padded_ + (k * output.channels);
     // What was left there could be subnormal, and so slow.
@@ -201,26 +220,29 @@ class StripBlur {
 
   void Run() {
     const int64_t radius = rule_.rows.radius();
-    const float* window[(2 * kMostBlurRadius) + 1];
+    const Real* window[(2 * kMostBlurRadius) + 1];
     for (int64_t k = 1; k <= 2 * radius; ++k) window[k] = Row(output_.rows.first - radius + k - 1);
     HWY_ALIGN T line[kStripElements];
     for (int64_t row = 0; row < output_.rows.count; ++row) {
       std::copy_n(window + 1, 2 * radius, window);
       window[2 * radius] = Row(output_.rows.first + row + radius);
-      BlurDown(rule_.rows.weights, window + radius, count_, line);
+      BlurDown(Filter<Real>(down_, radius + 1), window + radius, count_, line);
       Deliver(line, output_.data + (row * output_.rows.stride_bytes));
     }
   }
 
  private:
-  using Wide = std::conditional_t<std::is_same_v<T, float>, float, WideByte>;
+  static constexpr bool kOfBytes = std::is_same_v<T, uint8_t>;
+  using Real = std::conditional_t<kOfBytes, float, T>;
+  using Wide = std::conditional_t<kOfBytes, WideByte, T>;
 
   // A row that has been blurred along its length. It stays for as long as it is within the radius.
-  const float* Row(int64_t index) {
+  const Real* Row(int64_t index) {
     index = Reflect(index, rule_.rows.extent);
     for (; next_row_ <= index; ++next_row_) {
       Load(input_.data + ((next_row_ - input_.rows.first) * input_.rows.stride_bytes));
-      BlurAcross<T>(rule_.columns.weights, shifted_ + rule_.columns.radius(), count_,
+      BlurAcross<T>(Filter<Real>(across_, rule_.columns.radius() + 1),
+                    shifted_ + rule_.columns.radius(), count_,
                     ring_ + (next_row_ % ring_rows_ * pitch_));
     }
     return ring_ + (index % ring_rows_ * pitch_);
@@ -231,32 +253,39 @@ class StripBlur {
     const int64_t stride = input_.columns.stride_bytes;
     const int64_t extent = rule_.columns.extent;
     const int64_t end = output_.columns.last() + 1 + rule_.columns.radius();
-    const bool dense = stride == channels * int64_t{sizeof(T)};
+    const bool dense = stride == channels * rule_.input.item_bytes;
     Wide* to = padded_;
     for (int64_t column = output_.columns.first - rule_.columns.radius(); column < end;) {
       const bool inside = column >= 0 && column < extent;
       const int64_t pixels = dense && inside ? std::min(end, extent) - column : 1;
       const std::byte* const from =
           row + ((Reflect(column, extent) - input_.columns.first) * stride);
-      if constexpr (std::is_same_v<T, float>) {
-        std::memcpy(to, from, pixels * channels * sizeof(T));
-      } else {
+      if constexpr (kOfBytes) {
         Widen(reinterpret_cast<const uint8_t*>(from), pixels * channels, to);
+      } else {
+        rule_.input.Read(from, pixels * channels, reinterpret_cast<std::byte*>(to));
       }
       column += pixels;
       to += pixels * channels;
     }
   }
 
-  void Deliver(const T* line, std::byte* to) const {
-    const int64_t stride = output_.columns.stride_bytes;
-    const int64_t pixel_bytes = output_.channels * int64_t{sizeof(T)};
-    if (stride == pixel_bytes) {
-      std::memcpy(to, line, count_ * sizeof(T));
-      return;
+  void Deliver(T* line, std::byte* to) const {
+    const RealForm& form = rule_.output;
+    if constexpr (std::is_same_v<T, float>) {
+      if (form.is_integer) {
+        for (int64_t i = 0; i < count_; ++i)
+          line[i] = (line[i] + RealForm::kRounder) - RealForm::kRounder;
+      }
     }
-    for (int64_t i = 0; i < output_.columns.count; ++i) {
-      std::memcpy(to + (i * stride), line + (i * output_.channels), pixel_bytes);
+    const int64_t stride = output_.columns.stride_bytes;
+    const int64_t run = stride == output_.channels * form.item_bytes ? count_ : output_.channels;
+    for (int64_t at = 0; at < count_; at += run, to += stride) {
+      if constexpr (kOfBytes) {
+        std::memcpy(to, line + at, run);
+      } else {
+        form.Write(reinterpret_cast<const std::byte*>(line + at), run, to);
+      }
     }
   }
 
@@ -266,23 +295,26 @@ class StripBlur {
   const int64_t count_;  // elements in a row
   const int64_t pitch_;
   Wide* const padded_;
-  float* const ring_;
+  Real* const ring_;
   const int64_t ring_rows_;
   int64_t next_row_;
+  Real across_[kMostBlurRadius + 1];
+  Real down_[kMostBlurRadius + 1];
   const Wide* shifted_[(2 * kMostBlurRadius) + 1];  // `padded_`, from each of its first pixels on
 };
 
 template <typename T>
 void BlurStripsOf(const BlurRule& rule, const InputPlane& input, const OutputPlane& output,
-                  float* scratch) {
+                  std::byte* scratch) {
   for (int64_t channel = 0; channel < output.channels; channel += kStripChannels) {
     InputPlane from = input;
     OutputPlane strip = output;
-    from.data += channel * sizeof(T);
+    from.data += channel * rule.input.item_bytes;
     from.channels = strip.channels = std::min(kStripChannels, output.channels - channel);
     const int64_t width = kStripElements / strip.channels;
     for (int64_t column = 0; column < output.columns.count; column += width) {
-      strip.data = output.data + (column * output.columns.stride_bytes) + (channel * sizeof(T));
+      strip.data =
+          output.data + (column * output.columns.stride_bytes) + (channel * rule.output.item_bytes);
       strip.columns.first = output.columns.first + column;
       strip.columns.count = std::min(width, output.columns.count - column);
       StripBlur<T>(rule, from, strip, scratch).Run();
@@ -293,8 +325,12 @@ void BlurStripsOf(const BlurRule& rule, const InputPlane& input, const OutputPla
 }  // namespace
 
 void BlurStrips(const BlurRule& rule, const InputPlane& input, const OutputPlane& output,
-                float* scratch) {
-  (rule.floats ? BlurStripsOf<float> : BlurStripsOf<uint8_t>)(rule, input, output, scratch);
+                std::byte* scratch) {
+  if (rule.input.dtype == Dtype::kUint8 && rule.output.dtype == Dtype::kUint8) {
+    return BlurStripsOf<uint8_t>(rule, input, output, scratch);
+  }
+  (rule.input.real == Dtype::kFloat32 ? BlurStripsOf<float>
+                                      : BlurStripsOf<double>)(rule, input, output, scratch);
 }
 
 }  // namespace restride::internal::HWY_NAMESPACE
@@ -307,7 +343,7 @@ HWY_EXPORT(BlurStrips);
 
 int64_t BlurScratchBytes(const BlurRule& rule) {
   const int64_t elements = PaddedRowElements(rule) + (RingRows(rule) * kStripElements);
-  return (elements * int64_t{sizeof(float)}) + kWidestVectorBytes;
+  return (elements * ItemSize(rule.input.real)) + kWidestVectorBytes;
 }
 
 void BlurPlane(const BlurRule& rule, const InputPlane& input, const OutputPlane& output,
@@ -315,7 +351,7 @@ void BlurPlane(const BlurRule& rule, const InputPlane& input, const OutputPlane&
   void* aligned = scratch;
   size_t space = kWidestVectorBytes;
   std::align(kWidestVectorBytes, 1, aligned, space);
-  HWY_DYNAMIC_DISPATCH(BlurStrips)(rule, input, output, static_cast<float*>(aligned));
+  HWY_DYNAMIC_DISPATCH(BlurStrips)(rule, input, output, static_cast<std::byte*>(aligned));
 }
 
 }  // namespace restride::internal

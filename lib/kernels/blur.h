@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/plane.h"
+#include "kernels/real_form.h"
 
 namespace restride::internal {
 
@@ -13,7 +14,7 @@ inline constexpr int64_t kMostBlurRadius = 128;
 
 // A symmetric filter on an axis that is reflected about its first and last elements.
 struct BlurAxis {
-  std::vector<float> weights = {1};  // from the middle outwards; no more than `extent`
+  std::vector<double> weights = {1};  // from the middle outwards; no more than `extent`
   int64_t extent = 1;
 
   int64_t radius() const { return std::ssize(weights) - 1; }
@@ -22,15 +23,16 @@ struct BlurAxis {
 struct BlurRule {
   BlurAxis rows;
   BlurAxis columns;
-  bool floats;  // float32, or else uint8
+  RealForm input;
+  RealForm output;  // with the same reals
 };
 
 int64_t BlurScratchBytes(const BlurRule& rule);
 
 // `input` holds all of the tensor that is within the radii of `output`.
 //
-// The sums are in float32, along each row first, and from the middle outwards. Bytes are rounded
-// at the end, with halves to even. All NaNs come out alike.
+// The sums are in the reals, along each row first, and from the middle outwards. Integers are
+// rounded at the end, with halves to even. All NaNs come out alike.
 void BlurPlane(const BlurRule& rule, const InputPlane& input, const OutputPlane& output,
                std::byte* scratch);
 

@@ -7,6 +7,7 @@
 #include "kernels/noise.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <numbers>
 
@@ -124,6 +125,34 @@ void NoiseOf(Dtype dtype, uint64_t seed, int64_t first, int64_t count, std::byte
   (dtype == Dtype::kFloat32 ? NoiseAs<float> : NoiseAs<double>)(seed, first, count, dst);
 }
 
+template <typename Real>
+void AddNoiseIn(const RealForm& form, double stddev, uint64_t seed, int64_t first, int64_t count,
+                std::byte* data) {
+  constexpr int64_t kBatch = 512;
+  float noise[kBatch];
+  Real values[kBatch];
+  auto* const bytes = reinterpret_cast<std::byte*>(values);
+  for (const int64_t end = first + count; first < end;) {
+    const int64_t size = std::min(kBatch - (first % kBatch), end - first);
+    NoiseAs<float>(seed, first, size, reinterpret_cast<std::byte*>(noise));
+    form.Read(data, size, bytes);
+    for (int64_t i = 0; i < size; ++i) {
+      // Adding 0 keeps the sum of opposite infinities out, whose bits depend on the CPU.
+      const double step = std::abs(values[i]) < INFINITY ? stddev : 0;
+      values[i] = static_cast<Real>(values[i] + (step * noise[i]));
+    }
+    form.Write(bytes, size, data);
+    first += size;
+    data += size * form.item_bytes;
+  }
+}
+
+void AddNoiseTo(const RealForm& form, double stddev, uint64_t seed, int64_t first, int64_t count,
+                std::byte* data) {
+  (form.real == Dtype::kFloat32 ? AddNoiseIn<float> : AddNoiseIn<double>)(form, stddev, seed, first,
+                                                                          count, data);
+}
+
 }  // namespace restride::internal::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -131,9 +160,15 @@ HWY_AFTER_NAMESPACE();
 namespace restride::internal {
 
 HWY_EXPORT(NoiseOf);
+HWY_EXPORT(AddNoiseTo);
 
 void GaussianNoise(Dtype dtype, uint64_t seed, int64_t first, int64_t count, std::byte* dst) {
   if (count > 0) HWY_DYNAMIC_DISPATCH(NoiseOf)(dtype, seed, first, count, dst);
+}
+
+void AddGaussianNoise(const RealForm& form, double stddev, uint64_t seed, int64_t first,
+                      int64_t count, std::byte* data) {
+  HWY_DYNAMIC_DISPATCH(AddNoiseTo)(form, stddev, seed, first, count, data);
 }
 
 }  // namespace restride::internal

@@ -1,4 +1,4 @@
-// What the kernels that work along two axes see of a tensor.
+// What the kernels that work along two or three axes see of a tensor.
 #ifndef RESTRIDE_KERNELS_PLANE_H_
 #define RESTRIDE_KERNELS_PLANE_H_
 
@@ -18,7 +18,8 @@ struct PlaneAxis {
 // A box of pixels, each of which is some adjacent elements. It has no padding and no alignment.
 template <typename Byte>
 struct PixelPlane {
-  Byte* data;  // the box's first pixel
+  Byte* data;        // the box's first pixel
+  PlaneAxis layers;  // one, unless the kernel works on volumes
   PlaneAxis rows;
   PlaneAxis columns;
   int64_t channels;

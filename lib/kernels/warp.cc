@@ -11,6 +11,7 @@
 // clang-format off
 #include "hwy/highway.h"
 #include "kernels/warp_bytes-inl.h"
+#include "kernels/warp_reals-inl.h"
 #include "kernels/warp_samplers-inl.h"
 // clang-format on
 
@@ -25,11 +26,11 @@ class StripTerms {
  public:
   void Reset(const WarpRule& rule, int axis, int64_t first, int count) {
     count_ = count;
-    rising_ = rule.map.matrix[axis][1] >= 0;
-    end_ = AffineMap::PositionOf(rule.extents[axis]);
+    rising_ = rule.map.matrix[axis][AffineMap::kColumns] >= 0;
+    end_ = rule.map.PositionOf(rule.extents[axis]);
     below_start_ = below_end_ = 0;
     for (int i = 0; i < count; ++i) {
-      const Position term = rule.map.Term(axis, 1, first + i);
+      const Position term = rule.map.Term(axis, AffineMap::kColumns, first + i);
       sorted_[rising_ ? i : count - 1 - i] = term;
       wholes_[i] = WholeOf(term);
       fractions_[i] = FractionOf(term);
@@ -48,7 +49,13 @@ class StripTerms {
 
   // `origin` is the row's term, counted from the plane's first pixel.
   RunAxis From(int column, Position origin) const {
-    return {wholes_ + column, fractions_ + column, WholeOf(origin), FractionOf(origin)};
+    return {wholes_ + column,
+            fractions_ + column,
+            WholeOf(origin),
+            FractionOf(origin),
+            &sorted_[rising_ ? column : count_ - 1 - column],
+            rising_ ? 1 : -1,
+            origin};
   }
 
  private:
@@ -121,24 +128,89 @@ class Filler {
   std::byte line_[kMostRun * kMostPixelBytes];
 };
 
+template <int kAxes, int kTaps>
+Sampler BlenderFor(Dtype dtype) {
+  if (kAxes == 2 && dtype == Dtype::kUint8) return SampleBytes<kTaps>;
+  return dtype == Dtype::kFloat64 ? RealSampler<double, kAxes, kTaps>::Run
+                                  : RealSampler<float, kAxes, kTaps>::Run;
+}
+
+template <int kAxes>
 Sampler SamplerFor(const WarpRule& rule, int64_t channels) {
-  if (rule.taps == 2) return rule.item_bytes == 1 ? SampleBytes<2> : SampleFloats<2>;
-  if (rule.taps == 4) return rule.item_bytes == 1 ? SampleBytes<4> : SampleFloats<4>;
+  if (rule.form) {
+    return rule.taps == 2 ? BlenderFor<kAxes, 2>(rule.form->dtype)
+                          : BlenderFor<2, 4>(rule.form->dtype);
+  }
   switch (rule.item_bytes * channels) {
     case 1:
-      return SampleNearest<1>;
+      return SampleNearest<kAxes, 1>;
     case 2:
-      return SampleNearest<2>;
+      return SampleNearest<kAxes, 2>;
     case 3:
-      return SampleNearest<3>;
+      return SampleNearest<kAxes, 3>;
     case 4:
-      return SampleNearest<4>;
+      return SampleNearest<kAxes, 4>;
     case 8:
-      return SampleNearest<8>;
+      return SampleNearest<kAxes, 8>;
     case 12:
-      return SampleNearest<12>;
+      return SampleNearest<kAxes, 12>;
     default:
-      return SampleNearest<0>;
+      return SampleNearest<kAxes, 0>;
+  }
+}
+
+template <int kAxes>
+void WarpStripsOn(const WarpRule& rule, const InputPlane& input, WarpFill fill,
+                  const OutputPlane& output) {
+  constexpr int kEnd = AffineMap::kAxes;
+  constexpr int kFirst = kEnd - kAxes;
+  const AffineMap& map = rule.map;
+  const Sampler sample = SamplerFor<kAxes>(rule, output.channels);
+  const Filler filler(fill, rule.item_bytes, output);
+  const Position corner[] = {map.PositionOf(input.layers.first) + rule.lead(),
+                             map.PositionOf(input.rows.first) + rule.lead(),
+                             map.PositionOf(input.columns.first) + rule.lead()};
+  StripTerms strip[kEnd];
+  PixelRun run{};
+  run.stride_bytes = output.columns.stride_bytes;
+  RunAxis* const run_axes[] = {&run.z, &run.y, &run.x};
+  const auto make_row = [&](const Position(&of_layer)[kEnd], int64_t row, int count,
+                            std::byte* to) HWY_ATTR {
+    Position start[kEnd];
+    int begin = 0;
+    int end = count;
+#pragma GCC unroll 3
+    for (int axis = kFirst; axis < kEnd; ++axis) {
+      start[axis] = of_layer[axis] + map.Term(axis, AffineMap::kRows, row);
+      strip[axis].Clip(start[axis], begin, end);
+    }
+    if (begin >= end) return filler.Write(to, count);
+    filler.Write(to, begin);
+#pragma GCC unroll 3
+    for (int axis = kFirst; axis < kEnd; ++axis) {
+      *run_axes[axis] = strip[axis].From(begin, start[axis] - corner[axis]);
+    }
+    run.count = end - begin;
+    run.to = to + (begin * run.stride_bytes);
+    sample(rule, input, run);
+    if (end < count) filler.Write(to + (end * run.stride_bytes), count - end);
+  };
+  for (int64_t column = 0; column < output.columns.count; column += kMostRun) {
+    const int count = static_cast<int>(std::min<int64_t>(kMostRun, output.columns.count - column));
+    for (int axis = kFirst; axis < kEnd; ++axis) {
+      strip[axis].Reset(rule, axis, output.columns.first + column, count);
+    }
+    for (int64_t layer = 0; layer < output.layers.count; ++layer) {
+      Position of_layer[kEnd] = {};
+      for (int axis = 0; kAxes == 3 && axis < kEnd; ++axis) {
+        of_layer[axis] = map.Term(axis, AffineMap::kLayers, output.layers.first + layer);
+      }
+      std::byte* const to =
+          output.data + (layer * output.layers.stride_bytes) + (column * run.stride_bytes);
+      for (int64_t row = 0; row < output.rows.count; ++row) {
+        make_row(of_layer, output.rows.first + row, count, to + (row * output.rows.stride_bytes));
+      }
+    }
   }
 }
 
@@ -146,36 +218,7 @@ Sampler SamplerFor(const WarpRule& rule, int64_t channels) {
 
 void WarpStrips(const WarpRule& rule, const InputPlane& input, WarpFill fill,
                 const OutputPlane& output) {
-  const Sampler sample = SamplerFor(rule, output.channels);
-  const Filler filler(fill, rule.item_bytes, output);
-  const int64_t stride = output.columns.stride_bytes;
-  const Position top = AffineMap::PositionOf(input.rows.first) + rule.lead();
-  const Position left = AffineMap::PositionOf(input.columns.first) + rule.lead();
-  StripTerms down;
-  StripTerms across;
-  for (int64_t column = 0; column < output.columns.count; column += kMostRun) {
-    const int count = static_cast<int>(std::min<int64_t>(kMostRun, output.columns.count - column));
-    down.Reset(rule, 0, output.columns.first + column, count);
-    across.Reset(rule, 1, output.columns.first + column, count);
-    for (int64_t row = 0; row < output.rows.count; ++row) {
-      std::byte* const to = output.data + (row * output.rows.stride_bytes) + (column * stride);
-      const Position y = rule.map.Term(0, 0, output.rows.first + row);
-      const Position x = rule.map.Term(1, 0, output.rows.first + row);
-      int begin = 0;
-      int end = count;
-      down.Clip(y, begin, end);
-      across.Clip(x, begin, end);
-      if (begin >= end) {
-        filler.Write(to, count);
-        continue;
-      }
-      filler.Write(to, begin);
-      sample(rule, input,
-             {down.From(begin, y - top), across.From(begin, x - left), end - begin,
-              to + (begin * stride), stride});
-      if (end < count) filler.Write(to + (end * stride), count - end);
-    }
-  }
+  (rule.axes == 2 ? WarpStripsOn<2> : WarpStripsOn<3>)(rule, input, fill, output);
 }
 
 }  // namespace restride::internal::HWY_NAMESPACE

@@ -31,7 +31,7 @@ struct WeightPairs {
     if constexpr (kTaps == 2) {
       pairs[0] = Pair(rest, along);
     } else {
-      const Slopes slopes(remainders);
+      const Slopes<Floats> slopes(AlongOf(remainders));
       const IntVec before = Fixed(slopes.before);
       const IntVec after = Fixed(slopes.after);
       pairs[0] = Pair(hn::And(hn::Neg(before), Splat(0xFFFF)), hn::Add(rest, before));

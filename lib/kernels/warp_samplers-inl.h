@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 
 #include "hwy/highway.h"
 #include "kernels/warp.h"
@@ -37,6 +36,12 @@ struct RunAxis {
   const int32_t* fractions;
   int32_t whole;
   int32_t fraction;
+  // The same with all their bits, for a map of any precision. This table ends with the run.
+  const AffineMap::Position* terms;
+  int term_step;
+  AffineMap::Position origin;
+
+  AffineMap::Position Exact(int at) const { return terms[int64_t{at} * term_step] + origin; }
 
   HWY_INLINE IntVec Indices(int at) const {
     return hn::Add(hn::Add(hn::LoadU(Ints(), wholes + at), Splat(whole)),
@@ -60,6 +65,7 @@ struct RunAxis {
 };
 
 struct PixelRun {
+  RunAxis z;  // only for three axes
   RunAxis y;
   RunAxis x;
   int count;  // 1 to kMostRun
@@ -75,14 +81,18 @@ HWY_INLINE IntVec Offsets(const InputPlane& input, IntVec y, IntVec x) {
 }
 
 // For pixels of kBytes, or of any size if that is 0.
-template <int kBytes>
+template <int kAxes, int kBytes>
 void SampleNearest(const WarpRule& rule, const InputPlane& plane, const PixelRun& given) {
   // Copies, which no store can be taken to change.
   const InputPlane input = plane;
   const PixelRun run = given;
   HWY_ALIGN int32_t offsets[kMostRun];
   for (int at = 0; at < run.count; at += kLanes) {
-    hn::Store(Offsets(input, run.y.Indices(at), run.x.Indices(at)), Ints(), offsets + at);
+    IntVec offset = Offsets(input, run.y.Indices(at), run.x.Indices(at));
+    if constexpr (kAxes == 3) {
+      offset = hn::Add(offset, hn::Mul(run.z.Indices(at), Splat(input.layers.stride_bytes)));
+    }
+    hn::Store(offset, Ints(), offsets + at);
   }
   const std::byte* const from = input.data;
   int64_t i = 0;
@@ -115,66 +125,51 @@ HWY_INLINE void Deliver(const void* line, const PixelRun& run, int64_t offset) {
   }
 }
 
+HWY_INLINE FloatVec AlongOf(IntVec remainders) {
+  return hn::Mul(hn::ConvertTo(Floats(), remainders), hn::Set(Floats(), 1.0F / AffineMap::kOne));
+}
+
 // Between taps b and c, with a before them and d after, the cubic is
 // b + along * (c - b) + before * (b - a) + after * (c - d). The first two terms are the line.
+template <typename Reals>
 struct Slopes {
-  HWY_INLINE explicit Slopes(IntVec remainders) {
-    along = hn::Mul(hn::ConvertTo(Floats(), remainders), hn::Set(Floats(), 1.0F / AffineMap::kOne));
-    const FloatVec rest = hn::Sub(hn::Set(Floats(), 1), along);
-    before = hn::Mul(hn::Mul(along, rest), rest);
-    after = hn::Mul(hn::Mul(along, rest), along);
-  }
+  using Vec = hn::Vec<Reals>;
 
-  HWY_INLINE FloatVec Blend(const FloatVec (&taps)[2]) const {
+  Slopes() = default;
+  HWY_INLINE explicit Slopes(Vec fraction)
+      : along(fraction),
+        rest(hn::Sub(hn::Set(Reals(), 1), along)),
+        before(hn::Mul(hn::Mul(along, rest), rest)),
+        after(hn::Mul(hn::Mul(along, rest), along)) {}
+
+  HWY_INLINE Vec Blend(const Vec (&taps)[2]) const {
     return hn::Add(taps[0], hn::Mul(along, hn::Sub(taps[1], taps[0])));
   }
 
-  HWY_INLINE FloatVec Blend(const FloatVec (&taps)[4]) const {
-    const FloatVec middle[] = {taps[1], taps[2]};
+  HWY_INLINE Vec Blend(const Vec (&taps)[4]) const {
+    const Vec middle[] = {taps[1], taps[2]};
     return hn::Add(Blend(middle), hn::Add(hn::Mul(before, hn::Sub(taps[1], taps[0])),
                                           hn::Mul(after, hn::Sub(taps[2], taps[3]))));
   }
 
-  FloatVec along;
-  FloatVec before;
-  FloatVec after;
-};
-
-template <int kTaps>
-HWY_INLINE void TapOffsets(IntVec first, const PlaneAxis& axis, IntVec (&offsets)[kTaps]) {
-  for (int k = 0; k < kTaps; ++k) {
-    const IntVec index = hn::Clamp(hn::Add(first, Splat(k)), Splat(0), Splat(axis.count - 1));
-    offsets[k] = hn::Mul(index, Splat(axis.stride_bytes));
-  }
-}
-
-template <int kTaps>
-void SampleFloats(const WarpRule& /*rule*/, const InputPlane& input, const PixelRun& run) {
-  const FloatVec nan = hn::Set(Floats(), std::numeric_limits<float>::quiet_NaN());
-  HWY_ALIGN float line[kMostRun];
-  for (int64_t channel = 0; channel < input.channels; ++channel) {
-    const int64_t offset = channel * int64_t{sizeof(float)};
-    const auto* const from = reinterpret_cast<const float*>(input.data + offset);
-    for (int at = 0; at < run.count; at += kLanes) {
-      IntVec rows[kTaps];
-      IntVec columns[kTaps];
-      TapOffsets(run.y.Indices(at), input.rows, rows);
-      TapOffsets(run.x.Indices(at), input.columns, columns);
-      const Slopes across(run.x.Remainders(at));
-      FloatVec sums[kTaps];
-      for (int r = 0; r < kTaps; ++r) {
-        FloatVec taps[kTaps];
-        for (int k = 0; k < kTaps; ++k) {
-          taps[k] = hn::GatherOffset(Floats(), from, hn::Add(rows[r], columns[k]));
-        }
-        sums[r] = across.Blend(taps);
-      }
-      const FloatVec sum = Slopes(run.y.Remainders(at)).Blend(sums);
-      hn::Store(hn::IfThenElse(hn::IsNaN(sum), nan, sum), Floats(), line + at);
+  // The same for taps whose differences are not finite. It would not keep an even area even.
+  template <int kTaps>
+  HWY_INLINE Vec Weigh(const Vec (&taps)[kTaps]) const {
+    const Vec b = taps[(kTaps / 2) - 1];
+    const Vec c = taps[kTaps / 2];
+    Vec sum = hn::Add(hn::Mul(rest, b), hn::Mul(along, c));
+    if constexpr (kTaps == 4) {
+      sum = hn::Add(hn::Add(sum, hn::Sub(hn::Mul(before, b), hn::Mul(before, taps[0]))),
+                    hn::Sub(hn::Mul(after, c), hn::Mul(after, taps[3])));
     }
-    Deliver<sizeof(float)>(line, run, offset);
+    return hn::IfThenElse(hn::Eq(along, hn::Zero(Reals())), b, sum);
   }
-}
+
+  Vec along;
+  Vec rest;
+  Vec before;
+  Vec after;
+};
 
 }  // namespace
 }  // namespace restride::internal::HWY_NAMESPACE

@@ -37,35 +37,16 @@ class ErasePass final : public TiledPass {
     }
     if (covered.elements() == 0) return;
     if (noise_seed_) {
-      WriteNoise(task.output, covered);
+      ForEachRunOf(task.output, covered, output(),
+                   [&](int64_t first, int64_t count, std::byte* to) {
+                     GaussianNoise(output().dtype, *noise_seed_, first, count, to);
+                   });
     } else {
       filler_.Run(task.output, covered);
     }
   }
 
  private:
-  void WriteNoise(const OutputPatch& patch, const Region& part) const {
-    // Here src is the position in the tensor.
-    const Strides positions = StridesOf(output().shape);
-    Piece runs{};
-    for (size_t axis = 0; axis < positions.size(); ++axis) {
-      runs.origin.dst += (part.first[axis] - patch.region.first[axis]) * patch.strides[axis];
-      runs.origin.src += part.first[axis] * positions[axis];
-      runs.loops.push_back(
-          {part.count[axis], {.dst = patch.strides[axis], .src = positions[axis]}});
-    }
-    Simplify(runs);
-    int64_t length = 1;
-    if (!runs.loops.empty() && runs.loops.back().step == Coord{.dst = 1, .src = 1}) {
-      length = runs.loops.back().extent;
-      runs.loops.pop_back();
-    }
-    const Dtype dtype = output().dtype;
-    ForEachOrigin(runs.loops, runs.origin, [&](const Coord& at) {
-      GaussianNoise(dtype, *noise_seed_, at.src, length, patch.data + (at.dst * ItemSize(dtype)));
-    });
-  }
-
   const Region box_;
   const Filler filler_;
   const std::optional<uint64_t> noise_seed_;

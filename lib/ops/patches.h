@@ -39,6 +39,30 @@ inline void WritePart(const OutputPatch& patch, const Region& part, int64_t widt
   Copier::Shared(width, dims)->Run(to, from);
 }
 
+// Calls visit(first, count, data) for the longest runs of a part of the patch's region whose
+// elements are neighbours both there and in the tensor. `first` is a position in the flattened
+// tensor.
+template <typename Visitor>
+void ForEachRunOf(const OutputPatch& patch, const Region& part, const TensorSpec& tensor,
+                  Visitor visit) {
+  const Strides positions = StridesOf(tensor.shape);
+  Piece runs{};
+  for (size_t axis = 0; axis < positions.size(); ++axis) {
+    runs.origin.dst += (part.first[axis] - patch.region.first[axis]) * patch.strides[axis];
+    runs.origin.src += part.first[axis] * positions[axis];
+    runs.loops.push_back({part.count[axis], {.dst = patch.strides[axis], .src = positions[axis]}});
+  }
+  Simplify(runs);
+  int64_t length = 1;
+  if (!runs.loops.empty() && runs.loops.back().step == Coord{.dst = 1, .src = 1}) {
+    length = runs.loops.back().extent;
+    runs.loops.pop_back();
+  }
+  const int64_t width = ItemSize(tensor.dtype);
+  ForEachOrigin(runs.loops, runs.origin,
+                [&](const Coord& at) { visit(at.src, length, patch.data + (at.dst * width)); });
+}
+
 // Immutable, so thread-safe.
 class Filler {
  public:

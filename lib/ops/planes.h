@@ -1,4 +1,4 @@
-// Hands the patches of a tiled pass to a kernel that knows two axes.
+// Hands the patches of a tiled pass to a kernel that knows two or three axes.
 #ifndef RESTRIDE_OPS_PLANES_H_
 #define RESTRIDE_OPS_PLANES_H_
 
@@ -16,6 +16,7 @@ inline constexpr int64_t kMostWholeChannels = 4;
 struct PlaneAxes {
   int rows;  // before the columns, or -1 for a single row
   int columns;
+  int layers = -1;  // before the rows, or -1 for a single layer
 };
 
 template <typename Byte>
@@ -26,28 +27,31 @@ PixelPlane<Byte> FirstPlaneOf(const Patch<Byte>& patch, PlaneAxes axes, int64_t 
     return PlaneAxis{region.first[axis], region.count[axis], patch.strides[axis] * item_bytes};
   };
   const bool has_channels = axes.columns + 1 < std::ssize(region.count);
-  return {patch.data, along(axes.rows), along(axes.columns),
+  return {patch.data, along(axes.layers), along(axes.rows), along(axes.columns),
           has_channels ? region.count.back() : 1};
 }
 
 // Calls visit(input, output, index) for each position on the other axes, on which the two patches
 // are alike. `index` is that of the output plane's first element in the tensor.
 template <typename Visitor>
-void ForEachPlane(const TiledPass::Task& task, PlaneAxes axes, int64_t item_bytes, Visitor visit) {
+void ForEachPlane(const TiledPass::Terms& terms, const TiledPass::Task& task, PlaneAxes axes,
+                  Visitor visit) {
+  const int64_t input_bytes = ItemSize(terms.input.dtype);
+  const int64_t output_bytes = ItemSize(terms.output.dtype);
   const Region& region = task.output.region;
   const bool has_input = task.input.region.elements() > 0;
-  InputPlane input = FirstPlaneOf(task.input, axes, item_bytes);
-  OutputPlane output = FirstPlaneOf(task.output, axes, item_bytes);
+  InputPlane input = FirstPlaneOf(task.input, axes, input_bytes);
+  OutputPlane output = FirstPlaneOf(task.output, axes, output_bytes);
   Strides index = region.first;
   for (int axis = 0; axis >= 0;) {
     visit(input, output, index);
     for (axis = static_cast<int>(index.size()) - 2; axis >= 0; --axis) {
-      if (axis == axes.rows || axis == axes.columns) continue;
+      if (axis == axes.layers || axis == axes.rows || axis == axes.columns) continue;
       const bool at_end = index[axis] + 1 == region.first[axis] + region.count[axis];
       const int64_t step = at_end ? 1 - region.count[axis] : 1;
       index[axis] += step;
-      if (has_input) input.data += step * task.input.strides[axis] * item_bytes;
-      output.data += step * task.output.strides[axis] * item_bytes;
+      if (has_input) input.data += step * task.input.strides[axis] * input_bytes;
+      output.data += step * task.output.strides[axis] * output_bytes;
       if (!at_end) break;
     }
   }

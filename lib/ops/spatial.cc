@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/errors.h"
+#include "kernels/real_form.h"
 #include "ops/scalar.h"
 
 namespace restride::internal {
@@ -40,6 +41,12 @@ absl::StatusOr<std::vector<int>> SpatialAxes(const std::vector<int64_t>& given, 
   }
   if (axes.size() != count) return Invalid("axes has %d items; it needs %d", axes.size(), count);
   return AnnotateResult(CanonicalAxes(axes, static_cast<int>(shape.size())), "axes");
+}
+
+absl::Status CheckBlendable(Dtype dtype, std::string_view advice) {
+  if (RealForm::Takes(dtype)) return absl::OkStatus();
+  return Invalid("it takes uint8, int16, uint16 and floats, not %s; cast first%s", DtypeName(dtype),
+                 advice);
 }
 
 absl::StatusOr<ChannelFill> ToFill(absl::Span<const ops::Scalar> values, const TensorSpec& tensor,

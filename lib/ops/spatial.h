@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,6 +21,9 @@ bool EndsInChannels(const Shape& shape, size_t count);
 // The `count` axes that are meant. The default never takes a batch for one of those.
 absl::StatusOr<std::vector<int>> SpatialAxes(const std::vector<int64_t>& given, size_t count,
                                              const Shape& shape);
+
+// Refuses the dtypes that have no RealForm. `advice` ends the message.
+absl::Status CheckBlendable(Dtype dtype, std::string_view advice = "");
 
 // What goes where a tensor has nothing: one element, or one for each index of an axis.
 struct ChannelFill {

@@ -264,14 +264,14 @@ def test_memory_beside_the_input_follows_the_tile(stub, shape, operation):
         (warp(IDENTITY, fill=[1, 2]), ["fill has 2", "3 channels"]),
         (warp(IDENTITY, fill=[256]), ["fill", "256"]),
         ({"blur": {}}, ["sigma has 0"]),
-        ({"blur": {"sigma": [1, 1, 1]}}, ["sigma has 3"]),
+        ({"blur": {"sigma": [1, 1, 1, 1]}}, ["sigma has 4"]),
         ({"blur": {"sigma": [1, -2]}}, ["sigma is -2"]),
         ({"blur": {"sigma": [math.nan]}}, ["sigma is nan"]),
         ({"blur": {"sigma": [1e300]}}, ["sigma is 1e+300", "128"]),
         ({"blur": {"sigma": [1], "radius": [129]}}, ["radius is 129", "128"]),
         ({"blur": {"sigma": [1], "radius": [-1]}}, ["radius is -1"]),
         ({"blur": {"sigma": [1], "radius": [1, 1], "axes": [0]}}, ["radius has 2"]),
-        ({"blur": {"sigma": [1], "axes": [0, 1, 2]}}, ["axes has 3"]),
+        ({"blur": {"sigma": [1], "axes": [0, 1, 2, 3]}}, ["4 axes", "1 to 3"]),
     ],
 )
 def test_bad_fields_are_named(stub, operation, words):
@@ -279,10 +279,10 @@ def test_bad_fields_are_named(stub, operation, words):
         result(stub, noise((5, 6, 3)), operation)
 
 
-@pytest.mark.parametrize("operation", [warp(IDENTITY), {"blur": {"sigma": [1]}}])
+@pytest.mark.parametrize("operation", [warp(IDENTITY), {"blur": {"sigma": [1, 1]}}])
 def test_unfit_tensors_are_refused_and_an_empty_batch_is_not(stub, operation):
-    with stock.refused("INVALID_ARGUMENT", "uint8 and float32", "not int16"):
-        result(stub, noise((5, 6), np.int16), operation)
+    with stock.refused("INVALID_ARGUMENT", "uint8, int16, uint16 and floats", "not int32"):
+        result(stub, noise((5, 6), np.int32), operation)
     with stock.refused("INVALID_ARGUMENT", "axes=[1, 2]"):
         result(stub, noise((3, 6, 6)), operation)
     assert result(stub, noise((5, 6, 0)), operation).shape == (5, 6, 0)
