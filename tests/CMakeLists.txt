@@ -15,7 +15,7 @@ function(restride_add_test name)
 endfunction()
 
 restride_add_test(lib_test SOURCES
-  lib/cast_test.cc lib/chain_test.cc lib/copier_test.cc lib/headers_test.cc lib/model.cc
+  lib/arithmetic_test.cc lib/cast_test.cc lib/chain_test.cc lib/copier_test.cc lib/headers_test.cc lib/model.cc
   lib/plan_test.cc lib/recognizer_test.cc lib/shape_test.cc)
 
 restride_add_test(pixels_test SOURCES
@@ -27,7 +27,7 @@ endif()
 
 # Everything that threads share. It has no gRPC in it, so it also runs under TSan.
 restride_add_test(threads_test SOURCES
-  lib/chunked_array_test.cc lib/file_set_test.cc lib/threads_test.cc lib/waiter_test.cc)
+  lib/chunked_array_test.cc lib/file_set_test.cc lib/reduce_test.cc lib/threads_test.cc lib/waiter_test.cc)
 
 if(NOT RESTRIDE_BUILD_SERVICE)
   return()
@@ -46,6 +46,8 @@ restride_add_test(service_test
     fuzz/picture.cc fuzz/volumes.cc server/user_timeout_test.cc
   LIBRARIES restride_client restride_server ZLIB::ZLIB)
 target_compile_definitions(service_test PRIVATE SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
+
+restride_add_test(bucket_settings_test SOURCES lib/bucket_settings_test.cc LIBRARIES restride_s3)
 
 # It links only with Clang; see ./dev fuzz.
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/main.cc fuzz/picture.cc fuzz/targets.cc fuzz/volumes.cc)

@@ -10,12 +10,18 @@ restride_add_layer(exec USES plan storage SOURCES
   loader.cc
   node.cc
   piece_copier.cc
+  reduction_node.cc
+  reduction_pass.cc
   resample_pass.cc
   round.cc
   run_box.cc
   sample_node.cc
   scheduler.cc
   stage_input.cc
+  statistic_pass.cc
   strided_pass.cc
+  sweep.cc
   tiled_pass.cc
-  upload_window.cc)
+  upload_window.cc
+  walk.cc
+  walk_plan.cc)

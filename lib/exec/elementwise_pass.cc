@@ -119,6 +119,14 @@ class ElementwiseNode final : public Node {
     });
   }
 
+  int64_t PlaceOf(int64_t offset) const override {
+    for (const Input& input : inputs_) {
+      if (ElementCount(input.spec.shape) < ElementCount(result_.shape)) continue;
+      return input.node->PlaceOf(offset / width_ * ItemSize(input.spec.dtype));
+    }
+    return offset;
+  }
+
   absl::Status Needs(const Runs& runs, const NeedVisitor& visitor) const override {
     const auto of_cuboid = [&](const Cuboid& cuboid) {
       for (const Input& input : inputs_) {
@@ -346,7 +354,7 @@ class ElementwisePass final : public Pass {
     return estimate;
   }
 
-  NodePtr MakeNode(NodePtr input, const Wiring& wiring) const override {
+  absl::StatusOr<NodePtr> MakeNode(NodePtr input, const Wiring& wiring) const override {
     std::vector<ElementwiseNode::Input> inputs = {{std::move(input), formula_.input}};
     std::vector<ElementwiseNode::Feed> feeds(formula_.terms.size());
     for (size_t i = 0; i < feeds.size(); ++i) {

@@ -51,7 +51,7 @@ class JoinNode final : public Node {
   }
 
   absl::Status ReadRuns(const Runs& runs, std::byte* out, const Run& run) const override {
-    if (run.loader == nullptr || runs.loops.empty()) return Node::ReadRuns(runs, out, run);
+    if (!run.reads_boxes() || runs.loops.empty()) return Node::ReadRuns(runs, out, run);
     return ByParts(runs, [&](const Node& part, const Runs& within) {
       return part.ReadRuns(within, out, run);
     });
@@ -82,6 +82,11 @@ class JoinNode final : public Node {
     if (first == last) return of_end(first);
     return Hull(Hull(of_end(first), of_end(last)),
                 hulls_.Over(first + 1, last, [this](int64_t i) { return reaches_[i]; }));
+  }
+
+  int64_t PlaceOf(int64_t offset) const override {
+    const int64_t part = PartAt(offset);
+    return starts_[part] + parts_[part]->PlaceOf(offset - starts_[part]);
   }
 
  private:

@@ -23,6 +23,16 @@ class MemoryNode final : public ResidentNode {
   const std::byte* data_;
 };
 
+class UnreadNode final : public Node {
+ public:
+  explicit UnreadNode(int64_t size) : Node({.size = size}) {}
+
+  absl::Status Read(int64_t /*offset*/, absl::Span<std::byte> /*out*/,
+                    const Run& /*run*/) const override {
+    return absl::InternalError("a part was read that the plan had left out");
+  }
+};
+
 Node::Traits AsResident(Node::Traits traits) {
   traits.resident = true;
   return traits;
@@ -101,6 +111,7 @@ Node::Traits Node::Beside(absl::Span<const NodePtr> parts) {
     all.scratch_bytes = std::max(all.scratch_bytes, one.scratch_bytes);
     all.depth = std::max(all.depth, one.depth + 1);
     all.joins = std::max(all.joins, one.joins + 1);
+    all.reductions = std::max(all.reductions, one.reductions);
     all.streamed = all.streamed || one.streamed;
     all.backing = std::max(all.backing, one.backing);
   }
@@ -124,6 +135,8 @@ absl::Status ResidentNode::Read(int64_t offset, absl::Span<std::byte> out, const
 NodePtr MakeMemoryNode(absl::Span<const std::byte> data) {
   return std::make_shared<MemoryNode>(data);
 }
+
+NodePtr MakeUnreadNode(int64_t size) { return std::make_shared<UnreadNode>(size); }
 
 absl::Status ReadByElements(
     int64_t width, int64_t offset, absl::Span<std::byte> out,

@@ -34,6 +34,10 @@ struct Run {
   int max_threads = INT_MAX;
   Loader* loader = nullptr;  // with the blocks that were scheduled for
   int step = 0;              // this step of its round
+  bool by_boxes = false;     // runs with loops are boxes, even if there is no loader
+
+  // Whether a pass had better hand runs with loops on together than read each by itself.
+  bool reads_boxes() const { return by_boxes || loader != nullptr; }
 
   int thread_count() const {
     return threads != nullptr ? std::min(threads->threads(), max_threads) : 1;
@@ -47,6 +51,11 @@ struct Run {
 
 // Runs that are no further apart than this are read in one call: a page costs less than a call.
 inline constexpr int64_t kMaxGapBytes = 4096;
+
+// Whether a node had better make runs as boxes, and ask its input for boxes, than one at a time.
+inline bool GoesByBoxes(const Runs& runs, const Run& run) {
+  return !runs.loops.empty() && (run.loader != nullptr || runs.length * runs.width < kMaxGapBytes);
+}
 
 // Enough work to be worth handing to another thread, and little enough to stay in its cache.
 inline constexpr int64_t kTaskBytes = 256 << 10;
@@ -88,6 +97,8 @@ class Node {
     int64_t scratch_bytes = 0;  // what one thread holds during a read, here and below
     int depth = 0;              // of the nodes below
     int joins = 0;              // on the way down that has most
+    int reductions = 0;         // likewise; a read of one keeps all threads busy, however short
+    bool ordered = false;       // it is read in its order, and one step at a time
     bool streamed = false;      // something here or below is an upload
     Backing backing = Backing::kMemory;
   };
@@ -117,6 +128,9 @@ class Node {
   // The bytes of the call's upload that reading `range` may touch. It grows with the range.
   virtual ByteRange Reach(ByteRange /*range*/) const { return {}; }
 
+  // Where a byte comes from in the order of storage, roughly. Only differences mean anything.
+  virtual int64_t PlaceOf(int64_t offset) const { return offset; }
+
  protected:
   explicit Node(const Traits& traits) : traits_(traits) {}
 
@@ -144,6 +158,9 @@ class ResidentNode : public Node {
 
 // `data` must outlive the node.
 NodePtr MakeMemoryNode(absl::Span<const std::byte> data);
+
+// Stands in for a tensor of which the call needs nothing.
+NodePtr MakeUnreadNode(int64_t size);
 
 // Fills `out`, which need not start or end on an element, by calls for whole ones: [begin, end).
 absl::Status ReadByElements(

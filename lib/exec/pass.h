@@ -35,9 +35,13 @@ struct Operand {
   TensorSpec spec;
 };
 
+class Reductions;
+
 // What a pass may ask of the call that its node is made for.
 struct Wiring {
   std::function<NodePtr(int64_t part)> operand{};
+  Demand demand{};  // on the output
+  Reductions* reductions = nullptr;
 };
 
 // One pass over a tensor. A kind of pass is one file, with its class and its node. Immutable, so
@@ -73,7 +77,7 @@ class Pass : public std::enable_shared_from_this<Pass> {
   virtual Estimate Meet(const Demand& demand, Input input) const = 0;
 
   // The output, for one call. The node keeps the pass alive.
-  virtual NodePtr MakeNode(NodePtr input, const Wiring& wiring) const = 0;
+  virtual absl::StatusOr<NodePtr> MakeNode(NodePtr input, const Wiring& wiring) const = 0;
 
   // For people to read: a line about the tensors, and then a few that are indented.
   virtual std::string Describe() const = 0;

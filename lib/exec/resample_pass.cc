@@ -324,7 +324,7 @@ class ResamplePass final : public Pass {
     return {input.at_hand ? Demand() : needed, demand.bytes + needed.cost()};
   }
 
-  NodePtr MakeNode(NodePtr input, const Wiring& /*wiring*/) const override {
+  absl::StatusOr<NodePtr> MakeNode(NodePtr input, const Wiring& /*wiring*/) const override {
     return std::make_shared<ResampleNode>(
         std::shared_ptr<const Resampling>(shared_from_this(), &pass_), std::move(input));
   }

@@ -212,7 +212,7 @@ class Walker {
       largest = std::max(largest, round_.steps[i].new_bytes);
     }
     const int64_t beside = largest <= all / terms_.threads ? terms_.threads * largest : all;
-    round_.ample_bytes = std::min(round_.least_bytes + beside, all);
+    round_.ample_bytes = std::min(round_.least_bytes + (node_.traits().ordered ? 0 : beside), all);
     round_.least_backing = terms_.least_backing;
     return std::move(round_);
   }
@@ -296,7 +296,8 @@ absl::StatusOr<Round> PlanRound(const Node& node, const RoundTerms& terms) {
       continue;
     }
     // An upload can be read only in its order.
-    if (length < std::min(round.least_bytes, terms.most_bytes) && !node.traits().streamed) {
+    if (length < std::min(round.least_bytes, terms.most_bytes) && !node.traits().streamed &&
+        !node.traits().ordered) {
       const ByteRange range = std::exchange(round, {}).range;
       ASSIGN_OR_RETURN(std::optional<Round> turned,
                        Walker(node, terms, most_blocks).ByBlocks(range));

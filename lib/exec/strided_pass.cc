@@ -105,7 +105,7 @@ class StridedNode final : public Node {
   }
 
   absl::Status ReadRuns(const Runs& runs, std::byte* out, const Run& run) const override {
-    if (run.loader == nullptr || runs.loops.empty()) return Node::ReadRuns(runs, out, run);
+    if (!run.reads_boxes() || runs.loops.empty()) return Node::ReadRuns(runs, out, run);
     return ReadPacked(stage_->output, runs, out, [&](const Cuboid& cuboid, std::byte* to) {
       RETURN_IF_ERROR(run.CheckStop());
       if (std::optional<Boxes> boxes = ClipToCuboid(*stage_, cuboid)) {
@@ -149,6 +149,11 @@ class StridedNode final : public Node {
 
   ByteRange Reach(ByteRange range) const override {
     return traits().streamed ? input_->Reach(InputRange(*stage_, range)) : ByteRange();
+  }
+
+  int64_t PlaceOf(int64_t offset) const override {
+    const ByteRange from = InputRange(*stage_, {offset, offset + 1});
+    return from.empty() ? offset : input_->PlaceOf(from.begin);
   }
 
  private:
@@ -280,7 +285,7 @@ Pass::Estimate StridedPass::Meet(const Demand& demand, Input input) const {
   return {needed, cost + needed.cost()};
 }
 
-NodePtr StridedPass::MakeNode(NodePtr input, const Wiring& /*wiring*/) const {
+absl::StatusOr<NodePtr> StridedPass::MakeNode(NodePtr input, const Wiring& /*wiring*/) const {
   return std::make_shared<StridedNode>(std::shared_ptr<const Stage>(shared_from_this(), &stage_),
                                        std::move(input));
 }

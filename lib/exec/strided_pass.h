@@ -20,7 +20,7 @@ class StridedPass final : public Pass {
   bool is_identity() const override { return IsIdentity(stage_); }
   std::shared_ptr<const Pass> FoldedWith(const Pass& next) const override;
   Estimate Meet(const Demand& demand, Input input) const override;
-  NodePtr MakeNode(NodePtr input, const Wiring& wiring) const override;
+  absl::StatusOr<NodePtr> MakeNode(NodePtr input, const Wiring& wiring) const override;
   std::string Describe() const override;
 
  private:

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <optional>
+#include <array>
 #include <utility>
 
 #include "base/errors.h"
 #include "exec/join_node.h"
 #include "exec/kept_node.h"
+#include "exec/reduction_node.h"
 #include "exec/stage_input.h"
 
 namespace restride::internal {
@@ -66,17 +68,6 @@ void DescribeLegs(absl::Span<const Route::Leg> legs, int& shown, std::string& te
     absl::StrAppendFormat(&text, "stage %d of %d: %s", i + 1, stages.size(), stages[i]);
   }
 }
-
-// Stands in for a chain that the range does not need.
-class UnreadNode final : public Node {
- public:
-  explicit UnreadNode(int64_t size) : Node({.size = size}) {}
-
-  absl::Status Read(int64_t /*offset*/, absl::Span<std::byte> /*out*/,
-                    const Run& /*run*/) const override {
-    return absl::InternalError("a part was read that the plan had left out");
-  }
-};
 
 }  // namespace
 
@@ -166,24 +157,35 @@ absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const Pipeli
     }
     return MakeJoinNode(std::move(joined));
   };
+  const Budget budget(options.memory_budget);
+  const auto block_bytes = [&](int64_t other_bytes) {
+    return budget.blocks(options.held_bytes + kept_bytes_ + block_bytes_ + other_bytes +
+                         std::min(range_.size(), 2 * SlabLimit(range_, false, options)));
+  };
+  Reductions reductions({options.threads, budget.reduced() / (options.thin_slabs ? 4 : 1),
+                         budget.reduced() / (options.thin_slabs ? 4 : 1), budget.ahead(), block_bytes,
+                         [this](const Scheduler& scheduler) { NoteDecoding(scheduler); }, meter});
   for (size_t i = 0; i < chains.size(); ++i) {
     RETURN_IF_ERROR(meter(0));
     NodePtr& node = nodes[i];
     if (routes_[i].legs.empty()) {
-      node = std::make_shared<UnreadNode>(chains[i].program->output_bytes());
+      node = MakeUnreadNode(chains[i].program->output_bytes());
       continue;
     }
     node = chains[i].source >= 0 ? sources[chains[i].source] : join(chains[i].parts, stages[i]);
-    const Wiring wiring{.operand = [&](int64_t part) {
+    const auto operand = [&](int64_t part) {
       stages[i] = std::max(stages[i], stages[graph_->ChainOf(part)]);
       return nodes[graph_->ChainOf(part)];
-    }};
-    for (const auto& [program, kept] : routes_[i].legs) {
-      for (const auto& pass : program->passes) {
+    };
+    for (const auto& [program, kept, demands] : routes_[i].legs) {
+      for (size_t number = 0; number < demands.size(); ++number) {
+        const auto& pass = program->passes[number];
         // A source that stands alone gets the pass all the same, to be read by all threads.
         const bool alone = node->traits().depth == 0 && (kept || chains.size() == 1);
         if (pass->is_identity() && !alone) continue;
-        node = pass->MakeNode(std::move(node), wiring);
+        ASSIGN_OR_RETURN(node,
+ pass->MakeNode(std::move(node), {operand, demands[number], &reductions}));
+        reduction_bytes_ = reductions.memory_bytes();
         ++stages[i];
         if (node->traits().depth <= kMaxNodeDepth) continue;
         return Error(Reason::kLimitExceeded, "the result takes more than the limit of %d stages",
@@ -196,12 +198,14 @@ absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const Pipeli
       }
       kept_bytes_ += Buffer::Footprint(node->size());
       const ByteRange all{0, node->size()};
-      ASSIGN_OR_RETURN(node, Schedule(std::move(node), all, options,
-                                      Budget(options.memory_budget).call() / 2, meter));
+      ASSIGN_OR_RETURN(node, Schedule(std::move(node), all, options, budget.call() / 2, meter));
       node = std::make_shared<KeptNode>(std::move(node));
     }
   }
   root_ = join(graph_->results(), stage_count_);
+  opening_ = reductions.Opening();
+  prelude_ = reductions.Prelude();
+  reduced_bytes_ = reductions.input_bytes();
   if (range_.empty()) return absl::OkStatus();
   if (!graph_->samples().empty()) {
     for (const int count : stages) stage_count_ = std::max(stage_count_, count);
@@ -219,7 +223,7 @@ NodePtr Pipeline::JoinSamples(absl::Span<const NodePtr> nodes, std::vector<Sampl
   const int64_t size = graph_->sample_bytes();
   const auto [first, end] = SamplesIn(range_);
   const bool one_thread = size <= kMostBytesForOneThread && end - first >= options.threads;
-  std::vector<NodePtr> joined = {std::make_shared<UnreadNode>(first * size)};
+  std::vector<NodePtr> joined = {MakeUnreadNode(first * size)};
   samples_.resize(end);
   for (int64_t i = first; i < end; ++i) {
     std::vector<NodePtr> items;
@@ -254,10 +258,14 @@ absl::StatusOr<NodePtr> Pipeline::Schedule(NodePtr node, ByteRange range,
   ASSIGN_OR_RETURN(auto scheduler, Scheduler::Plan(std::move(node), range,
                                                    {options.threads, room, budget.ahead()}, meter));
   block_bytes_ += scheduler->memory_bytes();
-  work_bytes_ = static_cast<int64_t>(
-      std::min<double>(static_cast<double>(work_bytes_) + scheduler->cost(), kMaxTensorBytes));
-  if (std::ranges::count(decoding_, '\n') < kStagesShown) decoding_ += scheduler->Describe();
+  NoteDecoding(*scheduler);
   return scheduler;
+}
+
+void Pipeline::NoteDecoding(const Scheduler& scheduler) {
+  work_bytes_ = static_cast<int64_t>(
+      std::min<double>(static_cast<double>(work_bytes_) + scheduler.cost(), kMaxTensorBytes));
+  if (std::ranges::count(decoding_, '\n') < kStagesShown) decoding_ += scheduler.Describe();
 }
 
 // `weight` is the work for each byte of the result.
@@ -277,7 +285,7 @@ void Pipeline::SizeSlabs(const Node& root, int64_t weight, const PipelineOptions
   largest_slab_ = std::min({std::max(usual_slab_, traits.grain), limit, range_.size()});
   // The steps of a round may be far shorter than a task.
   const int64_t busy =
-      traits.backing == Backing::kBlocks ? threads_ : CeilDiv(largest_slab_, kTaskBytes);
+      traits.backing == Backing::kBlocks || traits.reductions > 0 ? threads_ : CeilDiv(largest_slab_, kTaskBytes);
   scratch_bytes_ = traits.scratch_bytes + ((std::min<int64_t>(threads_, busy) - 1) * for_helper);
 }
 
@@ -287,7 +295,17 @@ int64_t Pipeline::slab_bytes() const {
 
 absl::Status Pipeline::Read(int64_t offset, absl::Span<std::byte> out, Run run) const {
   run.max_threads = threads_;
+  RETURN_IF_ERROR(opening_(run));
   return root_->Read(offset, out, run);
+}
+
+absl::Status Pipeline::ReadPrelude(ByteRange range, Run run) const {
+  run.max_threads = threads_;
+  std::array<std::byte, 4096> unused{};
+  for (int64_t at = range.begin; at < range.end; at += std::ssize(unused)) {
+    RETURN_IF_ERROR(prelude_->Read(at, absl::MakeSpan(unused).subspan(0, range.end - at), run));
+  }
+  return absl::OkStatus();
 }
 
 ByteRange Pipeline::SlabAt(int64_t offset) const {

@@ -2,6 +2,7 @@
 #define RESTRIDE_GRAPH_PIPELINE_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -40,6 +41,11 @@ class Pipeline {
   // Reads the root, on no more threads than there is memory for.
   absl::Status Read(int64_t offset, absl::Span<std::byte> out, Run run) const;
 
+  // Null, or what must be read from front to back before the root is, as the upload slides along.
+  // Its bytes mean nothing.
+  const Node* prelude() const { return prelude_.get(); }
+  absl::Status ReadPrelude(ByteRange range, Run run) const;
+
   // The next part of the range to produce at once: about 512 KiB, or up to 16 MiB where a transpose
   // needs that to read its input in long runs. Each slab of a file's transpose may read all of the
   // file, so there it can grow to a sixteenth of the whole.
@@ -49,12 +55,15 @@ class Pipeline {
 
   // The most memory that the nodes hold at once, and how much of that is kept tensors.
   int64_t working_bytes() const {
-    return scratch_bytes_ + block_bytes_ + kept_bytes_ + sample_bytes_;
+    return scratch_bytes_ + block_bytes_ + kept_bytes_ + sample_bytes_ + reduction_bytes_;
   }
   int64_t kept_bytes() const { return kept_bytes_; }
 
   // An estimate of the bytes that reading the range moves, inside the nodes too.
   int64_t work_bytes() const { return work_bytes_; }
+
+  // The same for the inputs of reductions, which the size of the reply does not bound.
+  double reduced_bytes() const { return reduced_bytes_; }
 
   // Along the longest way from a source to a result.
   int stage_count() const { return stage_count_; }
@@ -79,12 +88,15 @@ class Pipeline {
   // `other_bytes` are what the call needs beside those counted so far.
   absl::StatusOr<NodePtr> Schedule(NodePtr node, ByteRange range, const PipelineOptions& options,
                                    int64_t other_bytes, Meter meter);
+  void NoteDecoding(const Scheduler& scheduler);
   void SizeSlabs(const Node& root, int64_t weight, const PipelineOptions& options);
 
   const Graph* graph_;
   ByteRange range_;
   std::vector<Route> routes_;  // for each chain; one that nothing reads has no legs
   NodePtr root_;
+  NodePtr prelude_;
+  std::function<absl::Status(const Run&)> opening_;
   std::vector<std::shared_ptr<const SampleNode>> samples_;  // null where the range is not
   std::string decoding_;                                    // for people to read
   int threads_ = 1;
@@ -94,7 +106,9 @@ class Pipeline {
   int64_t block_bytes_ = 0;
   int64_t kept_bytes_ = 0;
   int64_t sample_bytes_ = 0;  // for samples that are read in parts
+  int64_t reduction_bytes_ = 0;
   int64_t work_bytes_ = 0;
+  double reduced_bytes_ = 0;
   int stage_count_ = 1;
 };
 

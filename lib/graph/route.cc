@@ -31,7 +31,9 @@ struct Stretch {
 Route Straight(const Stretch& stretch, Demand demand) {
   Route route{.legs = {{stretch.program}}, .input = {}};
   const auto& passes = stretch.program->passes;
+  route.legs[0].demands.resize(passes.size());
   for (size_t i = passes.size(); i-- > 0;) {
+    route.legs[0].demands[i] = demand;
     const Pass::Estimate estimate =
         passes[i]->Meet(demand, {i == 0 && stretch.kind.at_hand, stretch.kind.backing});
     route.cost += estimate.cost;

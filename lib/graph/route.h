@@ -24,6 +24,7 @@ struct Route {
   struct Leg {
     std::shared_ptr<const Program> program;
     bool kept = false;  // its output is held in memory
+    std::vector<Demand> demands{};  // on the output of each pass
   };
 
   std::vector<Leg> legs;

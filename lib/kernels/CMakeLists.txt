@@ -1,5 +1,7 @@
 restride_add_layer(kernels USES tensor SOURCES
+  accumulate.cc
   arithmetic.cc
+  bins.cc
   blur.cc
   colour.cc
   convert.cc
@@ -13,6 +15,7 @@ restride_add_layer(kernels USES tensor SOURCES
   resampler.cc
   sharpen.cc
   shuffle.cc
+  statistic.cc
   tables.cc
   traversal.cc
   vector_kernels.cc
@@ -24,7 +27,7 @@ target_link_libraries(restride_kernels PRIVATE hwy::hwy)
 target_compile_options(restride_kernels PRIVATE -ffp-contract=off)
 
 # Highway includes each of these from itself.
-set_source_files_properties(arithmetic.cc blur.cc colour.cc fixed_blend.cc float_kernels.cc hue.cc noise.cc
+set_source_files_properties(accumulate.cc arithmetic.cc blur.cc colour.cc fixed_blend.cc float_kernels.cc hue.cc noise.cc
   real_blend.cc sharpen.cc tables.cc vector_kernels.cc warp.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

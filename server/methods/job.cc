@@ -19,6 +19,8 @@ using internal::Invalid;
 constexpr size_t kMaxHeaderBytesBesideData = 64 << 10;
 // Reports are gathered into messages of about this size.
 constexpr size_t kAmpleReportBytes = 64 << 10;
+// Reductions can ask for any amount of work with no reply to slow them. This takes hours.
+constexpr int64_t kMostReducedBytes = int64_t{1} << 44;
 
 absl::StatusOr<ByteRange> RangeFromWire(const v1::OutputRange& range, int64_t total) {
   if (range.offset() < 0 || range.offset() > total) {
@@ -91,12 +93,20 @@ absl::StatusOr<Job> Job::Build(Call& call, Sources& sources,
   ASSIGN_OR_RETURN(internal::Pipeline pipeline,
                    internal::Pipeline::Build(*graph, sources.nodes(), range, options, meter));
   Job job(call, sources, std::move(graph), std::move(pipeline));
-  if (overlap && sources.awaited_bytes() > 0) {
+  if (sources.awaited_bytes() == 0 || !(overlap || job.prelude_takes_all())) return job;
+  const internal::Node* const prelude = job.pipeline_.prelude();
+  if (prelude == nullptr) {
     ASSIGN_OR_RETURN(job.window_span_, WindowSpan(job.pipeline_.root(), range, call.stop()));
-    // A window that holds the whole upload sets no bound.
-    if (job.window_bytes() == sources.awaited_bytes()) job.window_span_ = sources.awaited_bytes();
+  } else if (job.prelude_takes_all()) {
+    ASSIGN_OR_RETURN(job.window_span_, WindowSpan(*prelude, {0, prelude->size()}, call.stop()));
   }
+  // A window that holds the whole upload sets no bound.
+  if (job.window_bytes() == sources.awaited_bytes()) job.window_span_ = sources.awaited_bytes();
   return job;
+}
+
+bool Job::prelude_takes_all() const {
+  return pipeline_.prelude() != nullptr && pipeline_.root().Reach(pipeline_.range()).empty();
 }
 
 int64_t Job::window_bytes() const {
@@ -115,6 +125,13 @@ absl::Status Job::Serve(const google::protobuf::Message& header) const {
                            "the reply would have %d bytes; the limit is %d (--max-output-size)",
                            size, limit);
   }
+  if (const int64_t limit = std::max(kMostReducedBytes, call_->runtime().options.max_output_size);
+      pipeline_.reduced_bytes() > static_cast<double>(limit)) {
+    return internal::Error(internal::Reason::kLimitExceeded,
+                           "the reductions would read %.0f bytes; the limit is %d, or "
+                           "--max-output-size if that is more",
+                           pipeline_.reduced_bytes(), kMostReducedBytes);
+  }
   const int64_t request_bytes = call_->memory().bytes();
   RETURN_IF_ERROR(call_->memory().Commit(memory_bytes()));
   // So that idle buffers make way for the request.
@@ -129,25 +146,33 @@ absl::Status Job::Serve(const google::protobuf::Message& header) const {
 }
 
 absl::Status Job::Send(const google::protobuf::Message* header, Upload* upload) const {
+  const auto no_data = [&header] {
+    return wire::EncodeChunk(std::exchange(header, nullptr), {}, nullptr);
+  };
   // This has the last word on whether the result holds, so it comes before the last message.
   const auto conclude = [&] {
-    if (upload != nullptr) RETURN_IF_ERROR(upload->Finish());
-    return sources_->CheckUnchanged();
+    return call_->WithHeartbeat(no_data, [&] {
+      if (upload != nullptr) RETURN_IF_ERROR(upload->Finish());
+      return sources_->CheckUnchanged();
+    });
   };
+  if (pipeline_.prelude() != nullptr) {
+    RETURN_IF_ERROR(call_->WithHeartbeat(no_data, [&] { return PlayPrelude(upload); }));
+  }
   const ByteRange range = pipeline_.range();
   if (range.empty()) {
     RETURN_IF_ERROR(conclude());
     RETURN_IF_ERROR(Report(pipeline_.SamplesIn(range), header));
   }
   if (header != nullptr && (range.empty() || header->ByteSizeLong() > kMaxHeaderBytesBesideData)) {
-    RETURN_IF_ERROR(call_->Write(wire::EncodeChunk(std::exchange(header, nullptr), {}, nullptr),
-                                 range.empty()));
+    RETURN_IF_ERROR(call_->Write(no_data(), range.empty()));
   }
   for (int64_t at = range.begin, reported = pipeline_.SamplesIn(range).first; at < range.end;) {
     const ByteRange slab = pipeline_.SlabAt(at);
     ASSIGN_OR_RETURN(const auto output,
                      wire::SharedBuffer::Allocate(slab.size(), call_->runtime().buffers));
-    RETURN_IF_ERROR(Produce(slab, output->buffer.span(), upload));
+    RETURN_IF_ERROR(call_->WithHeartbeat(
+        no_data, [&] { return Produce(slab, output->buffer.span(), upload); }));
     const int64_t begun = pipeline_.SamplesIn(slab).second;
     RETURN_IF_ERROR(Report({std::exchange(reported, begun), begun}, header));
     while (at < slab.end) {
@@ -181,19 +206,34 @@ absl::Status Job::Report(std::pair<int64_t, int64_t> samples,
   return absl::OkStatus();
 }
 
-absl::Status Job::Produce(ByteRange slab, absl::Span<std::byte> out, Upload* upload) const {
+internal::Run Job::run() const {
   Runtime& runtime = call_->runtime();
-  const internal::Run run{&runtime.threads, runtime.buffers.get(), &call_->stop(),
-                          sources_->storage(), &grow_};
+  return {&runtime.threads, runtime.buffers.get(), &call_->stop(), sources_->storage(), &grow_};
+}
+
+absl::Status Job::PlayPrelude(Upload* upload) const {
+  const internal::Node& prelude = *pipeline_.prelude();
+  if (!window_span_) return pipeline_.ReadPrelude({0, prelude.size()}, run());
+  const bool takes_all = prelude_takes_all();
+  for (int64_t at = 0; at < prelude.size();) {
+    const internal::WindowStep step =
+        NextWindowStep(prelude, {at, prelude.Cut({at, at + 1})}, prelude.size(), *window_span_);
+    RETURN_IF_ERROR(upload->Advance({takes_all ? step.held.begin : 0, step.held.end}));
+    RETURN_IF_ERROR(pipeline_.ReadPrelude({std::exchange(at, step.end), step.end}, run()));
+  }
+  return takes_all ? upload->Finish() : absl::OkStatus();
+}
+
+absl::Status Job::Produce(ByteRange slab, absl::Span<std::byte> out, Upload* upload) const {
   for (int64_t at = slab.begin, end = slab.end; at < slab.end; at = end) {
-    RETURN_IF_ERROR(run.CheckStop());
+    RETURN_IF_ERROR(call_->stop().Check());
     if (window_span_) {
       const internal::WindowStep step =
           NextWindowStep(pipeline_.root(), {at, slab.end}, pipeline_.range().end, *window_span_);
       RETURN_IF_ERROR(upload->Advance(step.held));
       end = step.end;
     }
-    RETURN_IF_ERROR(pipeline_.Read(at, out.subspan(at - slab.begin, end - at), run));
+    RETURN_IF_ERROR(pipeline_.Read(at, out.subspan(at - slab.begin, end - at), run()));
   }
   return absl::OkStatus();
 }

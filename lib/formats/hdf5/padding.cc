@@ -16,7 +16,9 @@ absl::StatusOr<NodePtr> PadChunked(NodePtr written, const TensorSpec& spec, cons
     if (missing > 0) RETURN_IF_ERROR(builder.PadAxis(axis, 0, missing, padding));
   }
   ASSIGN_OR_RETURN(const Program program, std::move(builder).Finish());
-  for (const auto& pass : program.passes) written = pass->MakeNode(std::move(written), {});
+  for (const auto& pass : program.passes) {
+    ASSIGN_OR_RETURN(written, pass->MakeNode(std::move(written), {}));
+  }
   return written;
 }
 

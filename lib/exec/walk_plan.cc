@@ -1,0 +1,264 @@
+#include "exec/walk_plan.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "base/errors.h"
+#include "exec/round.h"
+
+namespace restride::internal {
+namespace {
+
+// For each thread. Threads meet at the end of every window, and a state is quickest in the cache.
+constexpr int64_t kAmpleWindowBytes = 4 << 20;
+constexpr int64_t kAmpleDecodedBytes = 1 << 20;
+constexpr int64_t kAmpleStateBytes = 512 << 10;
+// An upload's window is held twice, and more threads would not make it come sooner.
+constexpr int64_t kAmpleUploadBytes = 2 << 20;
+// A stream that is walked in its order goes on from a bookmark, so longer rounds gain nothing.
+constexpr int64_t kAmpleStreamBytes = 16 << 20;
+// After so many on one axis, further cells are taken to be like the last.
+constexpr int kMostProbes = 16 << 10;
+
+// Shows each need of a cuboid until `visit` returns false.
+void ShowNeeds(const WalkedTensor& tensor, const Cuboid& cuboid,
+               absl::FunctionRef<bool(BlockId, const Cuboid& within)> visit) {
+  const auto show = [&](const Source* source, int64_t block, const Cuboid& within) {
+    return visit({source, block}, within) ? absl::OkStatus() : absl::CancelledError();
+  };
+  AsRuns(tensor.spec, cuboid, [&](const Runs& runs) {
+    return tensor.node->Needs(runs, {Backing::kBlocks, show});
+  }).IgnoreError();
+}
+
+class WalkPlanner {
+ public:
+  WalkPlanner(const WalkedTensor& tensor, const WalkLimits& limits,
+              absl::FunctionRef<int64_t(const Walk&)> state_bytes, Meter meter)
+      : tensor_(tensor), limits_(limits), state_bytes_(state_bytes), meter_(meter) {}
+
+  absl::StatusOr<PlannedWalk> Plan(const Cuboid& region, const std::vector<bool>& reduced) && {
+    walk_.region = region;
+    for (size_t axis = 0; axis < reduced.size(); ++axis) {
+      walk_.axes.push_back({region.sides[axis].count, reduced[axis]});
+    }
+    if (decodes()) RETURN_IF_ERROR(FindCells());
+    // Finishing each result before the next begins takes least state, but a stream must be taken as
+    // it comes.
+    walk_.order = tensor_.storage_order;
+    const bool follows_stream = sequential_ && Excess() == 0;
+    if (!follows_stream) {
+      std::ranges::sort(walk_.order, {}, [&](int axis) { return std::pair(+reduced[axis], axis); });
+    }
+    Shrink();
+    Grow();
+    const bool frugal = follows_stream && !tensor_.node->traits().streamed;
+    return PlannedWalk{std::move(walk_), frugal ? std::min(limits_.block_bytes, kAmpleStreamBytes)
+                                                : limits_.block_bytes};
+  }
+
+ private:
+  bool decodes() const {
+    return limits_.block_bytes > 0 && tensor_.node->traits().backing == Backing::kBlocks;
+  }
+
+  // One element. The edges may be padding, which tells nothing.
+  Cuboid Middle() const {
+    Cuboid middle;
+    for (const Walk::Axis& axis : walk_.axes) middle.sides.push_back({(axis.extent - 1) / 2});
+    return middle;
+  }
+
+  // The most of a few windows.
+  int64_t DecodedBytesOfWindow(int64_t most) const {
+    Cuboid inner;
+    for (const Walk::Axis& axis : walk_.axes) {
+      const int64_t window = (axis.window_count() - 1) / 2;
+      inner.sides.push_back({axis.StartOf(window), axis.StartOf(window + 1) - axis.StartOf(window)});
+    }
+    return std::max(tensor_.DecodedBytes(walk_.InTensor(walk_.WindowAt(0)), most),
+                    tensor_.DecodedBytes(walk_.InTensor(inner), most));
+  }
+
+  absl::Status FindCells() {
+    const std::vector<Walk::Axis> uncut = walk_.axes;
+    for (size_t axis = 0; axis < uncut.size(); ++axis) RETURN_IF_ERROR(FindCuts(axis));
+    const int64_t room = limits_.block_bytes / 2;
+    const int64_t of_cell = DecodedBytesOfWindow(kMaxTensorBytes / 2);
+    // A stream or a picture can be decoded in parts, and a chunk cannot.
+    const bool in_parts = of_cell > room && tensor_.DecodedBytes(walk_.InTensor(Middle()), of_cell) <
+                                                of_cell / 2;
+    sequential_ = sequential_ || in_parts;
+    // What is one cell stays decoded, however it is walked.
+    if (sequential_ || walk_.window_count() == 1) walk_.axes = uncut;
+    return absl::OkStatus();
+  }
+
+  // A cell ends before the first position that needs one more block than the cell's first does.
+  absl::Status FindCuts(size_t number) {
+    Walk::Axis& axis = walk_.axes[number];
+    Cuboid line = Middle();
+    int probes = 0;
+    const auto blocks_of = [&](int64_t first, int64_t count, size_t most) {
+      ++probes;
+      line.sides[number] = {first, count};
+      absl::flat_hash_set<BlockId> blocks;
+      ShowNeeds(tensor_, walk_.InTensor(line), [&](BlockId id, const Cuboid& /*within*/) {
+        blocks.insert(id);
+        return blocks.size() <= most;
+      });
+      return blocks.size();
+    };
+    while (probes < kMostProbes) {
+      RETURN_IF_ERROR(meter_(sizeof(int64_t)));
+      const int64_t first = axis.cuts.back();
+      const int64_t rest = axis.extent - first;
+      const size_t blocks = blocks_of(first, 1, kFewBlocks);
+      const auto is_one = [&](int64_t count) {
+        return count <= rest && blocks_of(first, count, blocks) <= blocks;
+      };
+      // Most cells are like the one before.
+      int64_t low = axis.period > 1 && is_one(axis.period) ? axis.period : 1;
+      int64_t step = 1;
+      for (; is_one(low + step); step *= 2) low += step;
+      while ((step /= 2) > 0) low += is_one(low + step) ? step : 0;
+      axis.period = low;
+      axis.longest_cell = std::max(axis.longest_cell, low);
+      if (low == rest) break;
+      axis.cuts.push_back(first + low);
+    }
+    return absl::OkStatus();
+  }
+
+  // How far the walk is from fitting.
+  double Excess() const {
+    const auto over = [](int64_t amount, int64_t limit) {
+      return amount > limit ? static_cast<double>(amount) / static_cast<double>(limit + 1) : 0;
+    };
+    return over(state_bytes_(walk_), limits_.state_bytes) +
+           over(walk_.most_results_of_band(), limits_.band_results);
+  }
+
+  // Cuts cells up until they fit, across the slowest axis that helps.
+  void Shrink() {
+    const auto halve = [&](int number) {
+      const Walk::Axis& axis = walk_.axes[number];
+      const int64_t half = CeilDiv(axis.longest_window(), 2);
+      return std::exchange(walk_.axes[number], {axis.extent, axis.reduced, {0}, half, half});
+    };
+    const auto can_halve = [&](int axis) { return walk_.axes[axis].longest_window() > 1; };
+    while (const double excess = Excess()) {
+      const auto helps = [&](int axis) {
+        if (!can_halve(axis)) return false;
+        Walk::Axis before = halve(axis);
+        if (Excess() <= 0.75 * excess) return true;
+        walk_.axes[axis] = std::move(before);
+        return false;
+      };
+      if (std::ranges::any_of(tensor_.storage_order, helps)) continue;
+      const auto* const any = std::ranges::find_if(tensor_.storage_order, can_halve);
+      if (any == tensor_.storage_order.end()) return;
+      halve(*any);
+    }
+  }
+
+  // Takes more cells into a window, along the fastest axes first, while that is of use.
+  void Grow() {
+    const int threads = limits_.threads;
+    const auto for_each_thread = [threads](int64_t bytes, int64_t most) {
+      return bytes > most / threads ? most : bytes * threads;
+    };
+    const int64_t most_state =
+        sequential_ ? limits_.state_bytes
+                    : for_each_thread(std::max(state_bytes_(walk_), kAmpleStateBytes),
+                                      limits_.state_bytes);
+    const int64_t most_bytes =
+        sequential_ ? kAmpleUploadBytes
+                    : for_each_thread(std::max(WindowBytes(), kAmpleWindowBytes), kMaxTensorBytes);
+    int64_t most_decoded = 0;
+    if (decodes()) {
+      const int64_t least = DecodedBytesOfWindow(limits_.block_bytes);
+      most_decoded = std::max(
+          least, for_each_thread(std::max(least, kAmpleDecodedBytes), limits_.block_bytes / 2));
+    }
+    const auto is_good = [&] {
+      return WindowBytes() <= most_bytes && state_bytes_(walk_) <= most_state &&
+             walk_.most_results_of_band() <= limits_.band_results &&
+             (!decodes() || DecodedBytesOfWindow(most_decoded) <= most_decoded);
+    };
+    for (size_t i = walk_.axes.size(); i-- > 0;) {
+      Walk::Axis& axis = walk_.axes[tensor_.storage_order[i]];
+      const int64_t all = axis.window_count();
+      axis.cells = all;
+      if (is_good()) continue;
+      for (axis.cells = 2; axis.cells < all && is_good();) axis.cells *= 2;
+      axis.cells /= 2;
+      if (sequential_) return;
+    }
+  }
+
+  int64_t WindowBytes() const {
+    int64_t bytes = ItemSize(tensor_.spec.dtype);
+    for (const Walk::Axis& axis : walk_.axes) bytes *= axis.longest_window();
+    return bytes;
+  }
+
+  const WalkedTensor& tensor_;
+  const WalkLimits& limits_;
+  const absl::FunctionRef<int64_t(const Walk&)> state_bytes_;
+  const Meter meter_;
+  Walk walk_;
+  bool sequential_ = tensor_.node->traits().streamed;  // it can be read only from front to back
+};
+
+}  // namespace
+
+WalkedTensor::WalkedTensor(NodePtr of, TensorSpec as)
+    : node(std::move(of)), spec(std::move(as)), storage_order(spec.shape.size()) {
+  std::iota(storage_order.begin(), storage_order.end(), 0);
+  // What an upload must hold is known only for ranges.
+  if (node->traits().streamed) return;
+  Strides steps = StridesOf(spec.shape);
+  int64_t middle = 0;
+  for (size_t axis = 0; axis < steps.size(); ++axis) {
+    steps[axis] *= ItemSize(spec.dtype);
+    middle += (spec.shape[axis] - 1) / 2 * steps[axis];
+  }
+  const int64_t origin = node->PlaceOf(middle);
+  for (size_t axis = 0; axis < steps.size(); ++axis) {
+    if (spec.shape[axis] == 1) continue;
+    const int64_t stored = std::abs(node->PlaceOf(middle + steps[axis]) - origin);
+    if (stored > 0) steps[axis] = stored;
+  }
+  std::ranges::sort(storage_order, {}, [&](int axis) { return std::pair(-steps[axis], axis); });
+}
+
+int64_t WalkedTensor::DecodedBytes(const Cuboid& cuboid, int64_t most) const {
+  absl::flat_hash_map<BlockId, std::pair<Box, int64_t>> blocks;
+  int64_t bytes = 0;
+  ShowNeeds(*this, cuboid, [&](BlockId id, const Cuboid& within) {
+    const BlockShape& shape = id.first->layout().block;
+    const Box box = shape.Around(within);
+    auto& [hull, counted] = blocks.try_emplace(id, box, 0).first->second;
+    hull = shape.Hull(hull, box);
+    // The plan of a round takes room for each block too.
+    const int64_t size =
+        std::max(shape.Bytes(id.first->EffortFor(hull).decoded.value_or(hull)), int64_t{1} << 10);
+    bytes += size - std::exchange(counted, size);
+    return bytes <= most && std::ssize(blocks) <= kFewBlocks;
+  });
+  return std::ssize(blocks) > kFewBlocks ? std::max(bytes, most + 1) : bytes;
+}
+
+absl::StatusOr<PlannedWalk> PlanWalk(const WalkedTensor& tensor, const Cuboid& region,
+                                     const std::vector<bool>& reduced, const WalkLimits& limits,
+                                     absl::FunctionRef<int64_t(const Walk&)> state_bytes,
+                                     Meter meter) {
+  return WalkPlanner(tensor, limits, state_bytes, meter).Plan(region, reduced);
+}
+
+}  // namespace restride::internal
