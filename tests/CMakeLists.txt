@@ -37,7 +37,8 @@ target_sources(threads_test PRIVATE
   server/account_test.cc server/admission_test.cc server/lingering_test.cc
   server/log_writer_test.cc server/message_guard_test.cc server/reservation_test.cc
   server/shares_test.cc)
-target_link_libraries(threads_test PRIVATE restride_server_core)
+target_sources(threads_test PRIVATE lib/bucket_listing_test.cc lib/bucket_storage_test.cc)
+target_link_libraries(threads_test PRIVATE restride_s3 restride_server_core)
 
 find_package(ZLIB REQUIRED)
 restride_add_test(service_test

@@ -202,7 +202,7 @@ absl::Status BucketStorage::CheckAsBefore(Identity identity, const std::string& 
 absl::Status BucketStorage::CheckNotHidden(const std::string& path,
                                            const FileState& /*file*/) const {
   ASSIGN_OR_RETURN(const std::string plain, PlainPathOf(path));
-  if (!plain.starts_with('.') && plain.find("/.") == std::string::npos) return absl::OkStatus();
+  if (("/" + plain).find("/.") == std::string::npos) return absl::OkStatus();
   return Error(Reason::kOutsideDataRoot,
                "it is hidden: its name or a folder's starts with a dot; such a file opens by its "
                "header only, without a shape");

@@ -17,8 +17,9 @@
 namespace restride::internal::s3 {
 namespace {
 
-// Rather than let more names wait for the next page, a listing asks whether a folder comes first.
-constexpr int64_t kMostNamesHeldBack = 32;
+// Beside those that are expected, since the last of a page may have to wait for the next.
+constexpr int64_t kSpareKeys = 32;
+constexpr int kMostRepeats = 16;
 constexpr std::string_view kLastCharacter = "\xF4\x8F\xBF\xBF";
 
 std::string FormDecoded(std::string_view text) {
@@ -85,10 +86,13 @@ class KeyLister {
 
   absl::Status Walk(const std::string& folder, const std::string& start_after) {
     const std::string& prefix = listing_.prefix;
-    KeyQuery query{prefix + folder, !listing_.all_levels,
-                   std::min(listing_.expected_entries + kMostNamesHeldBack, KeyQuery::kMostKeys),
-                   start_after.empty() ? "" : prefix + start_after};
+    KeyQuery query{.prefix = prefix + folder,
+                   .one_level = !listing_.all_levels,
+                   .start_after = start_after.empty() ? "" : prefix + start_after};
     for (Names waiting; goes_on_;) {
+      const int64_t expected = listing_.expected_entries - count_;
+      query.most_keys =
+          expected > 0 ? std::min(expected + kSpareKeys, KeyQuery::kMostKeys) : KeyQuery::kMostKeys;
       ASSIGN_OR_RETURN(KeyPage page, source_(query));
       std::string last;
       for (KeyPage::Key& key : page.keys) {
@@ -106,9 +110,8 @@ class KeyLister {
         Show(waiting, waiting.end());
         break;
       }
-      query.token = std::move(page.token);
-      query.most_keys = KeyQuery::kMostKeys;
-      RETURN_IF_ERROR(ShowSettled(waiting, folder, last));
+      RETURN_IF_ERROR(query.GoOn(std::move(page.token)));
+      RETURN_IF_ERROR(ShowSettled(waiting, folder, last, query.most_keys / 2));
       if (const auto done = WalkedAround(last, folder)) {
         std::string beyond = prefix + *done + std::string(kLastCharacter);
         if (beyond <= std::max(prefix + last, query.start_after)) continue;
@@ -120,9 +123,12 @@ class KeyLister {
   }
 
   // Shows what no later page can come before. Only a folder can, whose name is the start of the
-  // last key so far, where a character that is less than a slash follows.
-  absl::Status ShowSettled(Names& waiting, const std::string& folder, const std::string& last) {
-    for (size_t begin = folder.size(), end = begin; end < last.size() && goes_on_; ++end) {
+  // last key so far, where a character that is less than a slash follows. Rather than let
+  // many names wait, it asks whether there is such a folder.
+  absl::Status ShowSettled(Names& waiting, const std::string& folder, const std::string& last,
+                           int64_t most_waiting) {
+    const size_t open = WalkedAround(last, folder).value_or(last).size();
+    for (size_t begin = folder.size(), end = begin; end < open && goes_on_; ++end) {
       const bool is_plain = IsPlainName(std::string_view(last).substr(begin, end - begin));
       if (last[end] == '/' && !is_plain) break;
       if (last[end] == '/') begin = end + 1;
@@ -130,7 +136,7 @@ class KeyLister {
       const std::string earlier = last.substr(0, end + 1).replace(end, 1, "/");
       if (walked_.contains(earlier) || !IsUtf8(earlier) || IsPassed(earlier)) continue;
       Show(waiting, waiting.lower_bound(earlier));
-      if (std::ssize(waiting) <= kMostNamesHeldBack || !goes_on_) return absl::OkStatus();
+      if (std::ssize(waiting) <= most_waiting || !goes_on_) return absl::OkStatus();
       RETURN_IF_ERROR(Enter(earlier));
       walked_.insert(earlier);
     }
@@ -182,6 +188,7 @@ class KeyLister {
   void ShowEntry(FolderEntry entry) {
     if (!goes_on_ || !TreeOrder()(shown_, entry.name)) return;
     goes_on_ = visit_(entry);
+    ++count_;
     shown_ = std::move(entry.name);
   }
 
@@ -190,6 +197,7 @@ class KeyLister {
   const Storage::EntryVisitor visit_;
   std::string shown_;             // last
   std::set<std::string> walked_;  // folders that were shown before the pages had reached them
+  int64_t count_ = 0;             // of entries shown
   bool goes_on_ = true;
 };
 
@@ -204,6 +212,13 @@ std::string KeyQuery::Encoded() const {
   if (!token.empty()) fields.emplace_back("continuation-token", token);
   if (token.empty() && !start_after.empty()) fields.emplace_back("start-after", start_after);
   return EncodeQuery(std::move(fields));
+}
+
+absl::Status KeyQuery::GoOn(std::string next_token) {
+  repeats = next_token == token ? repeats + 1 : 0;
+  token = std::move(next_token);
+  return repeats < kMostRepeats ? absl::OkStatus()
+                                : StoreFault("gives one page of a listing again and again");
 }
 
 absl::StatusOr<KeyPage> KeyPage::Parse(std::string_view xml, const KeyQuery& query) {
@@ -230,7 +245,7 @@ absl::StatusOr<KeyPage> KeyPage::Parse(std::string_view xml, const KeyQuery& que
     if (!listed.name.starts_with(query.prefix)) return StoreFault("listed a key of another folder");
   }
   if (!truncated) page.token.clear();
-  if (truncated && (page.token.empty() || page.token == query.token)) {
+  if (truncated && page.token.empty()) {
     return StoreFault("does not say how its listing goes on, as ListObjectsV2 must");
   }
   return page;
@@ -240,7 +255,7 @@ absl::StatusOr<bool> HasKeys(KeySource source, const std::string& prefix) {
   for (KeyQuery query{.prefix = prefix, .one_level = true, .most_keys = 1};;) {
     ASSIGN_OR_RETURN(KeyPage page, source(query));
     if (!page.keys.empty() || page.token.empty()) return !page.keys.empty();
-    query.token = std::move(page.token);
+    RETURN_IF_ERROR(query.GoOn(std::move(page.token)));
   }
 }
 

@@ -22,8 +22,11 @@ struct KeyQuery {
   int64_t most_keys = kMostKeys;
   std::string start_after{};
   std::string token{};  // from the page before
+  int repeats = 0;      // of that token
 
   std::string Encoded() const;
+  // Fails if the store keeps coming back to the same page.
+  absl::Status GoOn(std::string next_token);
 };
 
 struct KeyPage {
