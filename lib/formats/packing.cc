@@ -13,15 +13,16 @@ namespace restride::internal {
 namespace {
 
 // Empty if there is no such attribute.
-absl::StatusOr<std::vector<double>> NumbersIn(const Attributes& attributes,
-                                              const std::string& name) {
-  std::vector<double> numbers;
+absl::Span<const Attribute::Value> ValuesIn(const Attributes& attributes, const std::string& name) {
   const auto found = attributes.find(name);
-  if (found == attributes.end()) return numbers;
-  for (const Attribute::Value& value : found->second.values) {
-    if (const auto* text = std::get_if<std::string>(&value)) {
-      return Invalid("the attribute %s is the text %s, and not a number", name, Quoted(*text));
-    }
+  if (found == attributes.end()) return {};
+  return found->second.values;
+}
+
+// Text equals no element, so it is left out.
+std::vector<double> NumbersAmong(absl::Span<const Attribute::Value> values) {
+  std::vector<double> numbers;
+  for (const Attribute::Value& value : values) {
     std::visit(
         [&]<typename Number>(const Number& number) {
           if constexpr (std::is_arithmetic_v<Number>)
@@ -34,18 +35,21 @@ absl::StatusOr<std::vector<double>> NumbersIn(const Attributes& attributes,
 
 absl::StatusOr<std::optional<double>> OneNumberIn(const Attributes& attributes,
                                                   const std::string& name) {
-  ASSIGN_OR_RETURN(const std::vector<double> numbers, NumbersIn(attributes, name));
-  if (numbers.size() > 1)
-    return Invalid("the attribute %s has %d numbers, and not one", name, numbers.size());
-  return numbers.empty() ? std::nullopt : std::optional(numbers[0]);
+  const absl::Span<const Attribute::Value> values = ValuesIn(attributes, name);
+  if (values.empty()) return std::nullopt;
+  if (values.size() > 1)
+    return Invalid("the attribute %s has %d values, and not one", name, values.size());
+  if (const auto* text = std::get_if<std::string>(values.data())) {
+    return Invalid("the attribute %s is the text %s, and not a number", name, Quoted(*text));
+  }
+  return NumbersAmong(values)[0];
 }
 
 Dtype WithSignOf(const Attributes& attributes, Dtype dtype) {
-  const auto found = attributes.find("_Unsigned");
   const Kind kind = KindOf(dtype);
-  if (found == attributes.end() || (kind != Kind::kSigned && kind != Kind::kUnsigned)) return dtype;
-  const Attribute other{{std::string(kind == Kind::kSigned ? "true" : "false")}};
-  if (found->second.values != other.values) return dtype;
+  if (kind != Kind::kSigned && kind != Kind::kUnsigned) return dtype;
+  const Attribute::Value other = std::string(kind == Kind::kSigned ? "true" : "false");
+  if (ValuesIn(attributes, "_Unsigned") != absl::MakeConstSpan(&other, 1)) return dtype;
   return NumpyDtype(kind == Kind::kSigned ? Kind::kUnsigned : Kind::kSigned, ItemSize(dtype))
       .value_or(dtype);
 }
@@ -62,10 +66,10 @@ double FillAsStored(double fill, Dtype written, Dtype stored) {
 absl::Status ReadPacking(const Attributes& attributes, Dtype dtype, Packing& packing) {
   ASSIGN_OR_RETURN(packing.scale, OneNumberIn(attributes, "scale_factor"));
   ASSIGN_OR_RETURN(packing.offset, OneNumberIn(attributes, "add_offset"));
-  ASSIGN_OR_RETURN(packing.missing, NumbersIn(attributes, "missing_value"));
-  ASSIGN_OR_RETURN(const std::vector<double> fills, NumbersIn(attributes, "_FillValue"));
-  for (const double fill : fills)
+  packing.missing = NumbersAmong(ValuesIn(attributes, "missing_value"));
+  for (const double fill : NumbersAmong(ValuesIn(attributes, "_FillValue"))) {
     packing.missing.push_back(FillAsStored(fill, dtype, packing.stored));
+  }
   std::erase_if(packing.missing, [](double value) { return std::isnan(value); });
   return absl::OkStatus();
 }
