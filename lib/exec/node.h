@@ -52,11 +52,6 @@ struct Run {
 // Runs that are no further apart than this are read in one call: a page costs less than a call.
 inline constexpr int64_t kMaxGapBytes = 4096;
 
-// Whether a node had better make runs as boxes, and ask its input for boxes, than one at a time.
-inline bool GoesByBoxes(const Runs& runs, const Run& run) {
-  return !runs.loops.empty() && (run.loader != nullptr || runs.length * runs.width < kMaxGapBytes);
-}
-
 // Enough work to be worth handing to another thread, and little enough to stay in its cache.
 inline constexpr int64_t kTaskBytes = 256 << 10;
 
