@@ -73,5 +73,9 @@ def test_an_error_or_a_listing_of_any_length(site, on, status):
     with within_budget(site):
         answer = {"status": status, "body": "<Key>" * 200_000, "repeats": 200}
         site.bucket.fail("answer", key="/d/", on=on, times=1, **answer)
-        with pytest.raises(grpc.RpcError):
-            site.read("d/x.npy") if on == "get" else site.names("d")
+        if on == "get":
+            with pytest.raises(grpc.RpcError):
+                site.read("d/x.npy")
+        else:
+            assert site.names("d") == ["x.npy"]
+        assert any(request.fault for request in site.requests())

@@ -137,7 +137,7 @@ def test_nor_does_a_name_within_a_file_or_a_page_token(teams):
         for all_levels in (False, True):
             with contextlib.suppress(grpc.RpcError):
                 names = teams.names("", "a", page_token=page_token, all_levels=all_levels)
-                assert not any("x." in name for name in names)
+                assert not {"ab", "x.npy", "x.zarr"} & {*"/".join(names).split("/")}
     assert_confined(teams, f"{teams.prefix}/teams/a")
 
 
@@ -210,8 +210,8 @@ def test_keys_that_no_folder_could_have(site):
     site.write("d/x.npy", npy(X))
     unreachable = ["d//y.npy", "d/./y.npy", "d/../y.npy"]
     objects = {"": b"", "d/": b"", "empty/": b"", **dict.fromkeys(unreachable, npy(SECRET))}
-    site.bucket.configure(objects={f"{site.prefix}/{key}": data for key, data in objects.items()})
     site.start()
+    site.bucket.configure(objects={f"{site.prefix}/{key}": data for key, data in objects.items()})
     assert site.names("") == ["d", "empty"]
     assert site.names("d") == ["x.npy"]
     assert site.names("empty") == []

@@ -27,12 +27,12 @@ def loose(site):
 
 
 def members(site):
-    """Of four shards, shuffled as a loader takes them."""
-    files = []
-    for shard in range(4):
-        path = site.write(f"{shard}.tar", tar_of((f"{i}.jpg", JPEGS[i % 8]) for i in range(128)))
-        files += [placed(path, entry) for entry in site.entries(path)]
-    return [files[i] for i in np.random.default_rng(0).permutation(len(files))[:COUNT]]
+    """One of each shard, so that no two can share a request. The shards are the same version."""
+    site.write("0.tar", tar_of((f"{i}.jpg", jpeg) for i, jpeg in enumerate(JPEGS)))
+    for i in range(1, COUNT):
+        (site.root / f"{i}.tar").hardlink_to(site.root / "0.tar")
+    entries = site.entries("0.tar")
+    return [placed(f"{i}.tar", entries[i % 8]) for i in range(COUNT)]
 
 
 def mapped(stub, files):
@@ -70,7 +70,7 @@ def test_a_sample_is_one_request(site, write, fetch):
     site.requests(clear=True)
     fetch(stub, files)
     requests = site.requests()
-    assert len(requests) <= 1.05 * COUNT, collections.Counter(r.operation for r in requests)
+    assert COUNT <= len(requests) <= 1.05 * COUNT, collections.Counter(r.operation for r in requests)
     assert sum(r.sent for r in requests) < 1.3 * COUNT / 8 * sum(map(len, JPEGS))
 
 

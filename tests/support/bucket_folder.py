@@ -28,8 +28,11 @@ def version(status):
     return f"{hash((status.st_ino, status.st_size, status.st_ctime_ns)) % 2**64:032x}"
 
 
-def keys(folder, prefix):
-    """The keys that start with `prefix`, lazily and in the order of their bytes."""
+def keys(folder, prefix, markers=False):
+    """The keys that start with `prefix`, lazily and in the order of their bytes.
+
+    With `markers`, an empty folder has a key that ends in a slash, as consoles make one.
+    """
     above, slash, start = prefix.rpartition("/")
     if slash and {"", ".", ".."} & set(above.split("/")):
         return
@@ -43,8 +46,10 @@ def keys(folder, prefix):
             ]
     except (OSError, ValueError):
         return
+    if markers and slash and not start and not names:
+        yield prefix
     for name in sorted(names, key=os.fsencode):
         if name.endswith("/"):
-            yield from keys(folder, above + slash + name)
+            yield from keys(folder, above + slash + name, markers)
         else:
             yield above + slash + name

@@ -36,7 +36,11 @@ class Mirror:
 
     def update(self, key):
         status = bucket_folder.object_status(self.folder, key)
-        if status and status.st_size <= LARGEST_OBJECT:
+        if key.endswith("/") and next(bucket_folder.keys(self.folder, key, True), None) == key:
+            if key not in self.versions:
+                self.client.put_object(Bucket=self.bucket, Key=key)
+                self.versions[key] = "marker"
+        elif status and status.st_size <= LARGEST_OBJECT:
             if self.versions.get(key) != bucket_folder.version(status):
                 with open(f"{self.folder}/{key}", "rb") as file:
                     self.client.put_object(Bucket=self.bucket, Key=key, Body=file.read())
@@ -50,7 +54,7 @@ class Mirror:
             keys = [key]
             if "list-type" in query:
                 prefix = query.get("prefix", "")
-                present = bucket_folder.keys(self.folder, prefix)
+                present = bucket_folder.keys(self.folder, prefix, markers=True)
                 if query.get("max-keys") == "1":  # It asks only whether there is any.
                     present = itertools.islice(present, 2)
                 keys = {*present, *(key for key in self.versions if key.startswith(prefix))}

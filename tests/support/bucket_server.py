@@ -88,7 +88,7 @@ def botocore_signature(method, target, signed_headers, region, credentials):
 class Store:
     def __init__(self, folder, name):
         self.folder, self.name = folder, name
-        self.connections = itertools.count()
+        self.connections, self.pages = itertools.count(), itertools.count()
         self.reset()
 
     def reset(self):
@@ -221,7 +221,9 @@ class Store:
         if query.get("list-type") != "2":
             raise Refusal(400, "InvalidArgument", "only ListObjectsV2 is served")
         token, prefix = query.get("continuation-token"), query.get("prefix", "")
-        after = os.fsdecode(bytes.fromhex(token[3:])) if token else query.get("start-after", "")
+        after = query.get("start-after", "")
+        if token:
+            after = os.fsdecode(bytes.fromhex(token.split("+/=")[1]))
         count = 0 if empty else min(int(query.get("max-keys", 1000)), self.page_size)
         entries = self.entries(prefix, query.get("delimiter"), after)
         page = list(itertools.islice(entries, count))
@@ -235,8 +237,8 @@ class Store:
         content += elements(IsTruncated=str(truncated).lower())
         content += elements(EncodingType="url") * encoded
         if truncated:  # S3's tokens are Base64, so they have characters that need encoding.
-            last = page[-1][0] if page else after
-            content += elements(NextContinuationToken="+/=" + os.fsencode(last).hex())
+            last = os.fsencode(page[-1][0] if page else after).hex()
+            content += elements(NextContinuationToken=f"{next(self.pages)}+/={last}")
         for key, is_prefix in page:
             if not is_prefix and (found := self.describe(key)):
                 fields = elements(Key=spell(key), LastModified="2026-01-01T00:00:00.000Z")

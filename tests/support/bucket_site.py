@@ -31,6 +31,8 @@ class Site(contextlib.ExitStack):
         self.prefix = root.relative_to(bucket.folder).as_posix()
 
     def start(self, *flags):
+        """The prefix gets a folder's marker, since a server refuses one that has no object."""
+        self.bucket.configure(objects={f"{self.prefix}/": b""})
         self.server = self.enter_context(self.bucket.server(self.prefix, *flags))
         self.stub = stock.connect(self.server.address)
         self.bucket.requests(clear=True)

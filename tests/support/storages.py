@@ -93,14 +93,17 @@ def pytest_generate_tests(metafunc):
     if listed and "storage" in metafunc.fixturenames and not test.get_closest_marker("folder_only"):
         # None is also what the other tests get, so all of them share one server.
         stores, ids = [None, STORE or "moto"], ["on_folder", "on_bucket"]
-        metafunc.parametrize("storage", stores, ids=ids, indirect=True, scope="function")
+        metafunc.parametrize("storage", stores, ids=ids, indirect=True)
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """The bucket comes last, so that each storage and its fixtures are made once."""
+    """Files keep their order, and the bucket comes last, so that each fixture is made once."""
+    files = {path: rank for rank, path in enumerate(dict.fromkeys(item.path for item in items))}
 
-    def on_bucket(item):
-        return hasattr(item, "callspec") and item.callspec.params.get("storage") is not None
+    def place(item):
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        return params.get("storage") is not None, files[item.path]
 
-    items.sort(key=on_bucket)
+    yield
+    items.sort(key=place)
