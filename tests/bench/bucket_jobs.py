@@ -120,7 +120,8 @@ def windows(places):
 
         return places.way(prepare, places.bucket())
 
-    def by_tensorstore(name):
+    def by_tensorstore(name, reopens):
+        """Each call of restride's reads the metadata, so that it sees an array that has changed."""
         bucket = places.bucket()
         kvstore = {"driver": "s3", "bucket": bucket.name, "path": f"{name}/"}
         kvstore |= {"endpoint": bucket.endpoint, "aws_region": "us-east-1"}
@@ -130,8 +131,9 @@ def windows(places):
 
         def read(seed):
             boxes = [stored_jobs.box(begin, size) for begin in begins(seed).tolist()]
+            array = tensorstore.open(spec).result() if reopens else store
             with tensorstore.Batch() as together:  # so that it joins ranges and shares indices
-                stacked = tensorstore.stack([store[box].translate_to[0] for box in boxes])
+                stacked = tensorstore.stack([array[box].translate_to[0] for box in boxes])
                 result = stacked.read(batch=together)
             return result.result()
 
@@ -141,7 +143,9 @@ def windows(places):
     for name, shape in [("sharded", (256,) * 3), ("plain", None)]:
         options = {"chunks": stored_jobs.CHUNKS, "compressors": zarr.codecs.ZstdCodec()}
         zarr.create_array(places.root / name, data=x, shards=shape, **options)
-        ways |= {f"restride_{name}": by_restride(name), f"tensorstore_{name}": by_tensorstore(name)}
+        ways[f"{name}_restride"] = by_restride(name)
+        ways[f"{name}_tensorstore"] = by_tensorstore(name, reopens=False)
+        ways[f"{name}_tensorstore_reopened"] = by_tensorstore(name, reopens=True)
     return ways
 
 

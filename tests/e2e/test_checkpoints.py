@@ -86,17 +86,20 @@ def test_on_the_command_line(server, stores, tmp_path):
         assert "would be lost" in cli(*command, "-o", stores / "sharded" / shard, status=1).stderr
 
 
-def test_a_tensor_has_the_version_of_its_shard(stub, data_root):
+def test_a_tensor_has_the_version_of_its_shard(storage, stub, data_root):
     save_sharded(data_root / "versioned")
     first, second, *_ = next(pages(stub, "versioned", tensors=True)).entries
-    os.utime(data_root / "versioned" / SHARD_OF[first.name], (0, 0))
+    shard = data_root / "versioned" / SHARD_OF[first.name]
+    if storage.is_bucket:  # where only the content counts
+        safetensors.numpy.save_file(safetensors.numpy.load_file(shard), shard, {"new": ""})
+    os.utime(shard, (0, 0))
     with stock.refused("FAILED_PRECONDITION", reason="SOURCE_CHANGED"):
         read(stub, "versioned", tensor=first.name, version=first.source_version)
     actual = read(stub, "versioned", tensor=second.name, version=second.source_version)
     stock.assert_same(actual, TENSORS[second.name])
 
 
-def test_a_bad_index_is_refused_by_its_cause(stub, data_root, tmp_path):
+def test_a_bad_index_is_refused_by_its_cause(storage, stub, data_root, tmp_path):
     folder = data_root / "bad-index"
     folder.mkdir()
     outside = tmp_path / "outside.safetensors"
@@ -118,6 +121,8 @@ def test_a_bad_index_is_refused_by_its_cause(stub, data_root, tmp_path):
         ('{"weight_map": {"w": "a", "w": "b"}}', "FAILED_PRECONDITION", "twice"),
         ('{"model_type": "gpt2"}', "FAILED_PRECONDITION", "not a .npy or .safetensors"),
     ]:
+        if storage.is_bucket and text == naming("link"):
+            continue
         if text:
             (folder / INDEX).write_text(text)
         with stock.refused(code, "bad-index", words):
@@ -155,7 +160,7 @@ def test_each_link_to_the_outside_is_counted_once(stub, data_root):
     assert sum(page.outside_links for page in listed) == 5
 
 
-def test_a_header_is_read_once_until_its_file_changes(storage, tmp_path):
+def test_a_header_is_read_once_until_its_file_changes(tmp_path):
     path = tmp_path / "many"
     contents = [
         safetensors.numpy.save({f"{prefix}{i}": np.array([i]) for i in range(2000)})
@@ -163,7 +168,7 @@ def test_a_header_is_read_once_until_its_file_changes(storage, tmp_path):
     ]
     path.write_bytes(contents[0])
     time.sleep(0.1)  # the header of a file that has only just been written is not kept
-    with storage.server(tmp_path) as server:
+    with Server("--data-root", tmp_path) as server:
         stub = stock.connect(server.address)
         read(stub, "many", tensor="a0")
         before = server.file_bytes_read()

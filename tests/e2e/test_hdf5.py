@@ -218,13 +218,13 @@ def test_a_damaged_index_is_not_taken_for_unwritten_chunks(
 
 
 @pytest.mark.parametrize("version", ["earliest", "v110"])
-def test_a_window_reads_little_of_a_large_index(server, stub, data_root, version):
+def test_a_window_reads_little_of_a_large_index(storage, server, stub, data_root, version):
     x = noise((512, 512))
     with h5py.File(data_root / "fine.h5", "w", libver=(version, "v110")) as file:
         file.create_dataset("x", data=x, chunks=(2, 2))
     before = server.file_bytes_read()
     stock.assert_same(read(stub, "fine.h5", "x", "500:504, 500:504"), x[500:504, 500:504])
-    assert server.file_bytes_read() - before < MIB // 16
+    assert server.file_bytes_read() - before < MIB // 16 + storage.opening_bytes
     stock.assert_same(read(stub, "fine.h5", "x", ":64"), x[:64])
 
 

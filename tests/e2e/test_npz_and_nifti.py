@@ -43,12 +43,12 @@ def unreadable(*words):
     return stock.refused("FAILED_PRECONDITION", *words, reason="FILE_UNREADABLE")
 
 
-def test_a_stored_member_is_read_in_place(server, stub, data_root):
+def test_a_stored_member_is_read_in_place(storage, server, stub, data_root):
     x = noise((2048, 1024))
     np.savez(data_root / "stored.npz", a=X, x=x)
     before = server.file_bytes_read()
     stock.assert_same(read(stub, "stored.npz", "x", "2000:2002"), x[2000:2002])
-    assert server.file_bytes_read() - before < MIB // 4
+    assert server.file_bytes_read() - before < MIB // 4 + storage.opening_bytes
 
 
 def test_a_stored_member_is_checked_in_the_one_pass_that_reads_it(server, stub, data_root):
@@ -109,6 +109,7 @@ def test_the_checksum_of_a_stored_member_covers_all_of_it(stub, data_root):
             read(stub, path.name)
 
 
+@pytest.mark.folder_only("a sparse file")
 def test_members_past_4_gib(stub, data_root):
     with (data_root / "far.npz").open("wb") as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("near.npy", npy(X))

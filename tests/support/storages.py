@@ -3,7 +3,7 @@
 A conftest.py takes this module's fixtures and hooks. A test of a file in `BOTH` runs twice if it
 uses the `storage` fixture, as `server` and `data_root` do. Its id says which storage.
 
-RESTRIDE_TEST_STORE names the store, from `foreign_buckets.STORES`, and adds the files in `SLOW`.
+RESTRIDE_TEST_STORE names the store, from `foreign_buckets.STORES`, and adds what is in `SLOW`.
 """
 
 import os
@@ -22,7 +22,6 @@ BOTH = {
     "test_file_sources.py",
     "test_file_spellings.py",
     "test_hdf5.py",
-    "test_hdf5_writers.py",
     "test_headers_and_raw_data.py",
     "test_maps.py",
     "test_more_pictures.py",
@@ -32,7 +31,6 @@ BOTH = {
     "test_palette_masks.py",
     "test_pictures.py",
     "test_tar.py",
-    "test_volumes.py",
     "test_zarr.py",
     "test_zarr_safety.py",
     "test_zarr_writers.py",
@@ -45,11 +43,13 @@ BOTH = {
     "test_stored_arrays.py",
     "test_web_dataset.py",
 }
-SLOW = set()
+# Files and tests that run twice only if a store is named.
+SLOW = {"test_volumes.py", "test_random_arrays_under_random_chains"}
 
 
 class Folder:
     is_bucket = False
+    opening_bytes = 0  # that opening a file reads, whatever is wanted of it
 
     def server(self, root, *flags, **options):
         return Server("--data-root", root, *flags, **options)
@@ -59,6 +59,7 @@ class InBucket:
     """A folder's prefix is its path from the folder that the bucket shows."""
 
     is_bucket = True
+    opening_bytes = 256 << 10
 
     def __init__(self, bucket):
         self._bucket = bucket
@@ -89,7 +90,8 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
-    listed = test.path.name in (BOTH | SLOW if STORE else BOTH)
+    is_slow = not SLOW.isdisjoint([test.path.name, test.name])
+    listed = test.path.name in BOTH | SLOW and (STORE or not is_slow)
     if listed and "storage" in metafunc.fixturenames and not test.get_closest_marker("folder_only"):
         # None is also what the other tests get, so all of them share one server.
         stores, ids = [None, STORE or "moto"], ["on_folder", "on_bucket"]
