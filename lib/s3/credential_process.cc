@@ -1,6 +1,6 @@
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,8 +21,27 @@ namespace {
 constexpr std::chrono::seconds kLongestProcess(60);
 constexpr size_t kMaxProcessOutputBytes = 1 << 20;
 
-// The program gets none of our descriptors, and none of our own variables, which may hold a token.
-// What it writes to stderr is dropped, since that would be our log.
+// Runs in the child, which shares our memory, so it makes system calls only. It returns if it
+// fails.
+void BecomeProgram(pid_t parent, int output, char** arguments, char** variables) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) return;
+  setpgid(0, 0);  // so that what it starts can be ended with it
+  // Its stderr would be our log, and may hold secrets.
+  const int nothing = open("/dev/null", O_RDWR);
+  if (nothing < 0 || dup2(output, STDOUT_FILENO) < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
+      dup2(nothing, STDERR_FILENO) < 0) {
+    return;
+  }
+  closefrom(STDERR_FILENO + 1);
+  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  execvpe(arguments[0], arguments, variables);
+}
+
+// The program gets none of our own variables, which may hold a token. It dies with this thread.
 absl::StatusOr<pid_t> SpawnInto(const Descriptor& output, std::vector<std::string> words) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
@@ -34,28 +53,22 @@ absl::StatusOr<pid_t> SpawnInto(const Descriptor& output, std::vector<std::strin
   }
   variables.push_back(nullptr);
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  // In a group of its own, so that what it starts can be ended with it.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t none;
+  // Not posix_spawn, which cannot tie the child's life to ours. No handler may run in the child.
+  const pid_t parent = getpid();
   sigset_t all;
-  sigemptyset(&none);
+  sigset_t before;
   sigfillset(&all);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  pid_t process = 0;
-  const int error = posix_spawnp(&process, arguments[0], &actions, &attributes, arguments.data(),
-                                 variables.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  volatile int error = 0;
+  const pid_t process = vfork();
+  if (process == 0) {
+    BecomeProgram(parent, output.get(), arguments.data(), variables.data());
+    error = errno;
+    _exit(127);
+  }
+  if (process < 0) error = errno;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (process > 0 && error != 0) waitpid(process, nullptr, 0);
   if (error != 0) return ReadError(error);
   return process;
 }

@@ -12,20 +12,15 @@
 #include "base/errors.h"
 #include "s3/credential_sources.h"
 #include "s3/http.h"
+#include "s3/xml.h"
 
 namespace restride::internal::s3 {
 namespace {
 
 constexpr absl::Duration kStsTimeout = absl::Seconds(10);
 constexpr absl::Duration kNearbyTimeout = absl::Seconds(2);
-
-// The text of the first element of that name, or nothing.
-std::string StsElement(const std::string& xml, const std::string& name) {
-  const size_t tag = xml.find("<" + name + ">");
-  if (tag == std::string::npos) return "";
-  const size_t start = tag + name.size() + 2;
-  return std::string(absl::StripAsciiWhitespace(xml.substr(start, xml.find('<', start) - start)));
-}
+constexpr char kStsCredentials[] =
+    "AssumeRoleWithWebIdentityResponse/AssumeRoleWithWebIdentityResult/Credentials/";
 
 // One service that gives out credentials. Copies share a client.
 class CredentialService {
@@ -44,7 +39,7 @@ class CredentialService {
   absl::StatusOr<std::string> Ask(HttpRequest request) const {
     ASSIGN_OR_ANNOTATE(HttpResponse reply, client_->Send(std::move(request), timeout_), origin_);
     if (reply.status == 200) return std::move(reply.body);
-    std::string code = StsElement(reply.body, "Code");
+    std::string code = XmlText(reply.body, "ErrorResponse/Error/Code");
     if (code.size() > 40 || !std::ranges::all_of(code, absl::ascii_isalpha)) code.clear();
     const bool may_pass = reply.status >= 500 || reply.status == 408 || reply.status == 429 ||
                           code == "Throttling" || code == "IDPCommunicationError";
@@ -106,11 +101,15 @@ absl::StatusOr<FetchCredentials> FromWebIdentity(const Settings& settings,
                                                    {"RoleSessionName", session},
                                                    {"WebIdentityToken", token}})};
     ASSIGN_OR_ANNOTATE(const std::string xml, sts.Ask(request), "the role " + Quoted(role));
+    const auto text = [&xml](const char* name) {
+      const std::string value = XmlText(xml, absl::StrCat(kStsCredentials, name));
+      return std::string(absl::StripAsciiWhitespace(value));
+    };
     for (const char* name : {"AccessKeyId", "SecretAccessKey", "SessionToken", "Expiration"}) {
-      if (StsElement(xml, name).empty()) return Invalid("the answer of STS has no %s", name);
+      if (text(name).empty()) return Invalid("the answer of STS has no %s", name);
     }
-    return MakeCredentials(StsElement(xml, "AccessKeyId"), StsElement(xml, "SecretAccessKey"),
-                           StsElement(xml, "SessionToken"), StsElement(xml, "Expiration"));
+    return MakeCredentials(text("AccessKeyId"), text("SecretAccessKey"), text("SessionToken"),
+                           text("Expiration"));
   };
 }
 

@@ -24,6 +24,9 @@ constexpr absl::Duration kFirstRenewalPause = absl::Milliseconds(250);
 constexpr absl::Duration kLongestRenewalPause = absl::Seconds(30);
 constexpr absl::Duration kLongestPauseWhenRefused = absl::Seconds(2);
 
+// After this, a refusal waits for another look at the source, whose keys may have been rotated.
+constexpr absl::Duration kConfirmationLasts = absl::Seconds(10);
+
 absl::StatusOr<Credentials> FetchUnexpired(const CredentialSource& source,
                                            const std::stop_token& stop) {
   absl::StatusOr<Credentials> fetched = source.fetch(stop);
@@ -60,12 +63,7 @@ class RenewingKeeper final : public CredentialKeeper {
     const Lock lock(mutex_);
     if (credentials != current_) return true;
     if (!std::exchange(is_refused_, true)) changed_.notify_all();
-    return !is_confirmed_ || !current_->token.empty();
-  }
-
-  absl::Status LastFailure() const override {
-    const Lock lock(mutex_);
-    return failure_;
+    return !current_->token.empty() || absl::Now() > confirmed_at_ + kConfirmationLasts;
   }
 
   const std::string& source() const override { return source_.name; }
@@ -89,7 +87,7 @@ class RenewingKeeper final : public CredentialKeeper {
   bool AwaitTurn(absl::Duration pause, const std::stop_token& stop) {
     const auto start = std::chrono::steady_clock::now();
     const Lock lock(mutex_);
-    const absl::Duration planned = failure_.ok() ? TimeToRenewal(*current_) : pause;
+    const absl::Duration planned = has_failed_ ? pause : TimeToRenewal(*current_);
     const absl::Duration hurried = std::min({planned, pause, kLongestPauseWhenRefused});
     while (!stop.stop_requested()) {
       const auto turn = start + absl::ToChronoNanoseconds(is_refused_ ? hurried : planned);
@@ -105,11 +103,11 @@ class RenewingKeeper final : public CredentialKeeper {
     };
     const Lock lock(mutex_);
     const bool was_refused = std::exchange(is_refused_, false);
-    failure_ = fetched.status();
-    if (!fetched.ok()) return false;
+    has_failed_ = !fetched.ok();
+    if (has_failed_) return false;
     const bool is_new = parts(*fetched) != parts(*current_);
     if (is_new) current_ = std::make_shared<const Credentials>(*fetched);
-    is_confirmed_ = was_refused && !is_new;
+    confirmed_at_ = was_refused && !is_new ? absl::Now() : absl::InfinitePast();
     return is_new;
   }
 
@@ -118,10 +116,11 @@ class RenewingKeeper final : public CredentialKeeper {
   mutable Mutex mutex_;
   std::condition_variable changed_;
   std::shared_ptr<const Credentials> current_ ABSL_GUARDED_BY(mutex_);
-  bool is_refused_ ABSL_GUARDED_BY(mutex_) = false;    // since the last try
-  bool is_confirmed_ ABSL_GUARDED_BY(mutex_) = false;  // the source gave them again after that
-  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
-  std::jthread thread_;  // last, so that it ends first
+  bool is_refused_ ABSL_GUARDED_BY(mutex_) = false;  // since the last try
+  // When the source gave the same ones after a refusal.
+  absl::Time confirmed_at_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  bool has_failed_ ABSL_GUARDED_BY(mutex_) = false;  // the last try
+  std::jthread thread_;                              // last, so that it ends first
 };
 
 }  // namespace

@@ -38,9 +38,6 @@ class CredentialKeeper {
   // only confirmed.
   virtual bool Refused(const std::shared_ptr<const Credentials>& credentials) = 0;
 
-  // The error of the last renewal, if it failed. It is for the operator, as it may name files.
-  virtual absl::Status LastFailure() const = 0;
-
   // For messages, such as `the environment` or `credential_process of the profile "ml"`.
   virtual const std::string& source() const = 0;
 };

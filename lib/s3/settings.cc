@@ -153,8 +153,7 @@ absl::StatusOr<Settings> FindSettings() {
       FirstGiven({FromVariable("AWS_REGION"),
                   FromVariable("AWS_DEFAULT_REGION"),
                   {"region of " + profile.Title(), profile.Get("region")}});
-  settings.has_region = !region.empty();
-  if (settings.has_region) settings.region = region;
+  if (!region.empty()) settings.region = region;
   if (!IsNameWith(settings.region, "-_")) {
     return Invalid("%s is %s, but must be a name such as eu-west-1, with no quotes or comment",
                    source, Quoted(region));

@@ -35,10 +35,9 @@ absl::StatusOr<Endpoint> ParseEndpoint(std::string_view url);
 
 struct Settings {
   std::string region = "us-east-1";
-  bool has_region = false;  // or else it is the default
-  Endpoint s3;              // with an empty origin for AWS itself
-  Endpoint sts;             // likewise
-  std::string ca_bundle;    // a file, or empty for the system's
+  Endpoint s3;            // with an empty origin for AWS itself
+  Endpoint sts;           // likewise
+  std::string ca_bundle;  // a file, or empty for the system's
   Profile profile;
 
   // Where the bucket's name goes. Unless the profile says, it is in the host for AWS alone.
