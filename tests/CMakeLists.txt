@@ -61,8 +61,9 @@ add_library(consumer OBJECT EXCLUDE_FROM_ALL deploy/consumer/in_process.cc deplo
 target_link_libraries(consumer PRIVATE restride::client)
 set_target_properties(consumer PROPERTIES UNITY_BUILD OFF)
 
-# tests/e2e builds this itself, and preloads it. This target too is for clang-tidy.
+# tests/e2e builds these itself, and preloads them. These targets too are for clang-tidy.
 add_library(slow_storage OBJECT EXCLUDE_FROM_ALL support/slow_storage.cc)
+add_library(simd_targets OBJECT EXCLUDE_FROM_ALL support/simd_targets.cc)
 
 add_executable(test-caller support/caller.cc)
 target_link_libraries(test-caller PRIVATE restride::client)

@@ -12,7 +12,7 @@ import pytest
 
 from restride.v1 import service_pb2 as pb
 from tests.e2e.test_random_chains import CHAINS, comparison_for
-from tests.support import chains, stock, volumes
+from tests.support import chains, computations, stock, volumes
 
 DAMAGE = int(os.environ.get("RESTRIDE_DAMAGE", 8))
 SAMPLES = Path(os.environ["RESTRIDE_SAMPLES"]) if "RESTRIDE_SAMPLES" in os.environ else None
@@ -32,8 +32,9 @@ def check_chains(rng, stub, file, x, count):
         comparison_for([{"cast": 0}])(stock.to_array(stock.transform(stub, file))),
         comparison_for([{"cast": 0}])(x),
     )
+    makers = computations.Makers(stub).everything
     for _ in range(count):
-        operations, expected = chains.random_chain(rng, x, rng.randint(1, 3), chains.EVERYTHING)
+        operations, expected = chains.random_chain(rng, x, rng.randint(1, 3), makers)
         comparable = comparison_for([{"cast": 0}] if file["tensor"] is None else operations)
         actual = stock.to_array(stock.transform(stub, file, *operations))
         stock.assert_same(comparable(actual), comparable(expected))

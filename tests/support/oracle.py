@@ -90,3 +90,38 @@ def without_nan_payloads(x):
         with np.errstate(all="ignore"):
             x[np.isnan(x)] = np.nan
     return x
+
+
+def ufunc(function, x, *other, swapped=False):
+    """The small floats compute in float32, and mix only with themselves and Python's numbers."""
+    arrays = [each for each in (x, *other) if isinstance(each, np.ndarray)]
+    is_small = any(is_small_float(each.dtype) for each in arrays)
+    # The C library's minimum and power treat a signalling NaN differently from the others.
+    operands = [
+        without_nan_payloads(each).view(each.dtype).reshape(each.shape)
+        if isinstance(each, np.ndarray)
+        else each
+        for each in (x, *other)
+    ]
+    if is_small:
+        if arrays[0].dtype != arrays[-1].dtype:
+            raise TypeError("they have no common dtype")
+        operands = [cast(np.asarray(each), x.dtype).astype(np.float32) for each in operands]
+    result = np.asarray(function(*operands[:: -1 if swapped else 1]))
+    return cast(result, x.dtype) if is_small else result
+
+
+def warp_positions(shape, matrix, size, axes):
+    """For each element of the result, its position on every axis, and whether that is inside."""
+    extents = np.array(shape)
+    extents[axes] = size
+    positions = np.indices(extents) + 0.5
+    positions[axes] = np.tensordot(matrix, [*positions[axes], np.ones(extents)], 1)
+    inside = [(at >= 0) & (at < extent) for at, extent in zip(positions, shape, strict=True)]
+    return positions, np.all(inside, 0)
+
+
+def nearest_warp(x, matrix, size, axes, fill):
+    positions, is_inside = warp_positions(x.shape, matrix, size, axes)
+    flat = np.ravel_multi_index(tuple(np.floor(positions).astype(int)), x.shape, mode="clip")
+    return np.concatenate([fill, x.reshape(-1)])[np.where(is_inside, flat + 1, 0)]
