@@ -1,9 +1,18 @@
 """Operations in the contract's terms, applied through the public API."""
 
+import operator
+
 import numpy as np
 
+import restride
 from restride.v1.format_pb2 import Format
-from restride.v1.operations_pb2 import PadMode, ResizeMethod
+from restride.v1.operations_pb2 import (
+    BinaryFunction,
+    PadMode,
+    ResizeMethod,
+    Statistic,
+    UnaryFunction,
+)
 from tests.support.stock import DTYPES
 
 
@@ -62,6 +71,37 @@ def apply_resize(tensor, op):
     return tensor.resize(op.size or None, op.axes or None, method, antialias, shorter=shorter)
 
 
+def apply_reduce(tensor, op):
+    name = Statistic.Name(op.statistic).removeprefix("STATISTIC_").lower()
+    keywords = {"keepdims": op.keep_dims} | ({"ddof": op.ddof} if op.ddof else {})
+    return getattr(tensor, "nan" * op.skip_nan + name)(None if op.all_axes else op.axes, **keywords)
+
+
+def apply_unary(tensor, op):
+    name = UnaryFunction.Name(op.function).removeprefix("UNARY_FUNCTION_").lower()
+    return getattr(tensor, {"negative": "__neg__", "abs": "__abs__"}.get(name, name))()
+
+
+def apply_binary(tensor, op, parts=()):
+    function = {
+        "ADD": operator.add,
+        "SUBTRACT": operator.sub,
+        "MULTIPLY": operator.mul,
+        "DIVIDE": operator.truediv,
+        "POWER": operator.pow,
+        "MINIMUM": restride.minimum,
+        "MAXIMUM": restride.maximum,
+    }[BinaryFunction.Name(op.function).removeprefix("BINARY_FUNCTION_")]
+    other = parts[op.part] if op.HasField("part") else op.number.ListFields()[0][1]
+    return function(other, tensor) if op.operand_first else function(tensor, other)
+
+
+def apply_warp(tensor, op):
+    matrix = np.reshape(op.matrix, (len(op.axes), -1))
+    method = ResizeMethod.Name(op.method).removeprefix("RESIZE_METHOD_").lower()
+    return tensor.warp(matrix, op.size, op.axes, method, scalar(tensor, op.fill[0]))
+
+
 _APPLY = {
     "slice": apply_slice,
     "reverse": lambda t, op: t.reverse(None if op.all_axes else op.axes),
@@ -90,6 +130,13 @@ _APPLY = {
     "rescale": lambda t, op: t.rescale(op.scale, op.offset),
     "resize": apply_resize,
     "center_crop": lambda t, op: t.center_crop(op.size, op.axes or None),
+    "reduce": apply_reduce,
+    "histogram": lambda t, op: t.histogram(op.bins, (op.low, op.high)),
+    "unary": apply_unary,
+    "binary": apply_binary,
+    "warp": apply_warp,
+    "blur": lambda t, op: t.blur(op.sigma, op.axes),
+    "add_noise": lambda t, op: t.add_noise(op.stddev, op.seed),
 }
 
 
