@@ -60,7 +60,7 @@ absl::StatusOr<pid_t> SpawnInto(const Descriptor& output, std::vector<std::strin
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   volatile int error = 0;
-  const pid_t process = vfork();
+  const pid_t process = vfork();  // NOLINT(bugprone-unsafe-functions): see above
   if (process == 0) {
     BecomeProgram(parent, output.get(), arguments.data(), variables.data());
     error = errno;

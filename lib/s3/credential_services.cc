@@ -119,7 +119,7 @@ absl::StatusOr<std::string> ContainerUrl() {
   if (!path.empty()) return Invalid("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI must begin with /");
 
   constexpr char kName[] = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
-  const std::string url = Variable(kName);
+  std::string url = Variable(kName);
   if (url.empty()) return url;
   ASSIGN_OR_ANNOTATE(const Endpoint endpoint, EndpointBeforeQuery(url), kName);
   if (endpoint.origin.starts_with("https:") || IsContainerAgent(endpoint.name)) return url;
