@@ -1,6 +1,7 @@
 #include "server/admission/watchdog.h"
 
 #include <algorithm>
+#include <system_error>
 #include <utility>
 
 #include "server/periodic.h"
@@ -9,6 +10,8 @@ namespace restride::server {
 namespace {
 
 constexpr std::chrono::milliseconds kTick(50);
+// Well within the minute of silence that proxies tend to allow.
+constexpr std::chrono::milliseconds kMostBetweenBeats(10'000);
 
 }  // namespace
 
@@ -44,10 +47,39 @@ bool Watchdog::Watch::evicted() const {
   return evicted_;
 }
 
+Watchdog::Heartbeat::Heartbeat(Watch& watch, Clock::time_point silent_since,
+                               std::function<void()> beat)
+    : watch_(watch), due_(silent_since + watch.watchdog_.between_beats_), beat_(std::move(beat)) {
+  const internal::Lock lock(watch_.watchdog_.mutex_);
+  watch_.heartbeat_ = this;
+}
+
+Watchdog::Heartbeat::~Heartbeat() {
+  {
+    const internal::Lock lock(watch_.watchdog_.mutex_);
+    watch_.heartbeat_ = nullptr;
+  }
+  if (!thread_.joinable()) return;
+  watch_.BeginWait();
+  thread_.request_stop();
+  thread_.join();
+  watch_.EndWait(0);
+}
+
+void Watchdog::Heartbeat::StartIfDue(Clock::time_point now) {
+  if (now < due_ || thread_.joinable()) return;
+  try {
+    thread_ = RunNowAndPeriodically(watch_.watchdog_.between_beats_, beat_);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the next tick tries again
+  }
+}
+
 Watchdog::Watchdog(const Options& options, Admission& admission)
     : admission_(admission),
       stall_timeout_(absl::ToChronoNanoseconds(options.stall_timeout)),
       queue_timeout_(absl::ToChronoNanoseconds(options.queue_timeout)),
+      between_beats_(std::clamp(absl::ToChronoMilliseconds(options.stall_timeout / 3), kTick,
+                                kMostBetweenBeats)),
       thread_(RunPeriodically(kTick, [this] {
         const internal::Lock lock(mutex_);
         const Clock::time_point now = Clock::now();
@@ -56,6 +88,7 @@ Watchdog::Watchdog(const Options& options, Admission& admission)
 
 void Watchdog::Watch::Inspect(Clock::time_point now) {
   watchdog_.mutex_.AssertHeld();
+  if (heartbeat_ != nullptr) heartbeat_->StartIfDue(now);
   if (!waiting_since_ || evicted_) return;
   const Clock::duration waited = now - *waiting_since_;
   evicted_ = waited > credit_;

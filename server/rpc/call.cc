@@ -1,10 +1,12 @@
 #include "server/rpc/call.h"
 
 #include <chrono>
+#include <new>
 #include <utility>
 
 #include "base/errors.h"
 #include "grpc/grpc_security.h"
+#include "server/storages.h"
 
 namespace restride::server {
 namespace {
@@ -48,12 +50,9 @@ absl::StatusOr<const internal::Storage*> Call::OpenStorage() {
   if (storage_) return &*storage_;
   RETURN_IF_ERROR(memory_.Grow(0, kCoveredAtFirstBytes));
   const Account::Timer timer(account_, Phase::kReading);
-  const Options& options = runtime_.options;
-  const internal::Waiter waiter{&stop_, options.storage_timeout, ticket_.client};
-  internal::DataRoot root = options.read_anywhere ? internal::DataRoot::Anywhere(waiter)
-                                                  : internal::DataRoot(options.data_root, waiter);
-  return &storage_.emplace(caller_.folder.empty() ? std::move(root) : root.Within(caller_.folder),
-                           runtime_.secrets, account_);
+  const internal::Waiter waiter{&stop_, runtime_.options.storage_timeout, ticket_.client};
+  return &storage_.emplace(runtime_.storages->ForCall(waiter, caller_.folder), runtime_.secrets,
+                           account_);
 }
 
 absl::StatusOr<std::optional<int64_t>> Call::Receive(const Descriptor& type, Permit* slot,
@@ -132,7 +131,23 @@ absl::Status Call::Write(const grpc::ByteBuffer& message, bool last) {
   watch_.EndWait(size);
   if (!sent) return Interruption();
   bytes_sent_ += size;
+  silent_since_ = Watchdog::Clock::now();
   return absl::OkStatus();
+}
+
+absl::Status Call::WithHeartbeat(absl::FunctionRef<grpc::ByteBuffer()> filler,
+                                 absl::FunctionRef<absl::Status()> work) {
+  const Watchdog::Heartbeat heartbeat(watch_, silent_since_, [this, &filler] {
+    try {
+      const grpc::ByteBuffer message = filler();
+      // If this fails the call is over, which the work learns from its stop token.
+      if (stream_.Write(message)) bytes_sent_ += static_cast<int64_t>(message.Length());
+      silent_since_ = Watchdog::Clock::now();
+    } catch (const std::bad_alloc&) {
+      context_.TryCancel();
+    }
+  });
+  return work();
 }
 
 absl::Status Call::CheckAlive() const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/stop_token.h"
 #include "google/protobuf/message.h"
@@ -61,6 +62,11 @@ class Call {
     return Write(wire::Encode(response), true);
   }
 
+  // Does `work`, which may read but not write. If that takes long, another thread sends messages
+  // from `filler` meanwhile, so that no proxy takes the call for idle.
+  absl::Status WithHeartbeat(absl::FunctionRef<grpc::ByteBuffer()> filler,
+                             absl::FunctionRef<absl::Status()> work);
+
   // Fails once the call has been cancelled or has passed its deadline.
   absl::Status CheckAlive() const;
 
@@ -94,6 +100,7 @@ class Call {
   std::atomic<int64_t> bytes_received_ = 0;
   std::atomic<bool> awaits_message_ = false;
   int64_t bytes_sent_ = 0;
+  Watchdog::Clock::time_point silent_since_ = Watchdog::Clock::now();
 };
 
 }  // namespace restride::server

@@ -14,7 +14,7 @@ def replace(text, old, new):
 
 
 @contextlib.contextmanager
-def proxy(directory, addresses, program="nginx", dns=None):
+def proxy(directory, addresses, program="nginx", dns=None, silence="10m"):
     """Yields the address of a proxy for the replicas at `addresses`, which share a port.
 
     Debian 12's nginx cannot follow DNS, so without a `dns` server the replicas are listed.
@@ -23,6 +23,7 @@ def proxy(directory, addresses, program="nginx", dns=None):
     config = (DOCKER / "nginx.conf").read_text()
     config = replace(config, "/tmp/", f"{directory}/")
     config = replace(config, "listen 50051", f"listen 127.0.0.1:{port}")
+    config = replace(config, "_timeout 10m", f"_timeout {silence}")
     if dns:
         config = replace(config, "127.0.0.11", dns)
         config = replace(config, "restride:50051", f"restride:{addresses[0].split(':')[1]}")

@@ -143,6 +143,28 @@ TEST(WatchdogTest, EvictsAPeerThatTricklesButNotOneThatMovesData) {
   EXPECT_FALSE(flowing.evicted() || computing.evicted());
 }
 
+TEST(WatchdogTest, OnlyASilentCallHasAHeartbeatAndABlockedOneIsEvictedInTheEnd) {
+  Options options;
+  options.stall_timeout = absl::Milliseconds(150);
+  Admission admission(options);
+  Watchdog watchdog(options, admission);
+  std::atomic<bool> evicted = false;
+  std::atomic<int> beats = 0;
+  Watchdog::Watch silent(watchdog, [&] { evicted = true; });
+  Watchdog::Watch talking(watchdog, [] {});
+  const auto now = Watchdog::Clock::now();
+  const Watchdog::Heartbeat unused(talking, now + std::chrono::hours(1), [] { ADD_FAILURE(); });
+  {
+    const Watchdog::Heartbeat heartbeat(silent, now, [&] {
+      if (++beats == 5) WaitUntil([&] { return evicted.load(); });
+    });
+    WaitUntil([&] { return beats == 5; });
+    EXPECT_FALSE(silent.evicted());
+  }
+  EXPECT_TRUE(silent.evicted());
+  EXPECT_EQ(beats, 5);
+}
+
 TEST(WatchdogTest, ASlowSenderGivesUpItsSlotForMemory) {
   const Options options = Budget(128 * kMiB, kLong);
   Admission admission(options);
