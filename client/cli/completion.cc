@@ -1,5 +1,6 @@
 #include "client/cli/completion.h"
 
+#include "client/cli/reduce_operations.h"
 #include "client/cli/words.h"
 
 namespace restride::cli {
@@ -9,8 +10,10 @@ std::vector<std::string> ValuesFor(const CommandLine& line, const CLI::Option* o
   if (const auto found = line.choices.find(option); found != line.choices.end()) {
     return found->second;
   }
+  const std::string syntax = option != nullptr ? option->get_type_name() : "";
+  if (syntax.starts_with("STATISTIC")) return StatisticNames();
   std::vector<std::string> names;
-  if (option != nullptr && option->get_type_name().starts_with("DTYPE")) {
+  if (syntax.starts_with("DTYPE")) {
     for (const Dtype dtype : AllDtypes()) names.emplace_back(DtypeName(dtype));
   }
   return names;

@@ -109,8 +109,25 @@ void Excerpt::Add(absl::Span<const std::byte> data) {
   bytes_seen_ += std::ssize(data);
 }
 
+std::vector<Operation> Excerpt::Picks() const {
+  std::vector<Operation> picks;
+  for (int64_t i = 0; i < std::ssize(axes_); ++i) {
+    const auto [extent, head, tail] = axes_[i];
+    if (head + tail == extent) continue;
+    ops::IndexArray items{.axis = i};
+    for (int64_t item = 0; item < head + tail; ++item) {
+      items.indices.push_back(item < head ? item : item - head - tail);
+    }
+    picks.emplace_back(ops::Gather{{std::move(items)}});
+  }
+  return picks;
+}
+
 absl::StatusOr<std::string> Excerpt::Text() const {
   if (shown_count_ == 0) return "[]";
+  if (std::ssize(kept_) != shown_count_ * ItemSize(dtype_)) {
+    return absl::DataLossError("the server's values do not fit the request");
+  }
   ASSIGN_OR_RETURN(const Elements elements, Widen(dtype_, kept_));
   if (axes_.empty()) {
     return std::visit([this](const auto& values) { return ScalarText(dtype_, values[0]); },

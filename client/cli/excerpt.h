@@ -4,15 +4,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "restride/ops.h"
 #include "restride/shape.h"
 
 namespace restride::cli {
 
-// The elements of a tensor that NumPy would print, picked out as its bytes go by.
+// The elements of a tensor that NumPy would print.
 class Excerpt {
  public:
   // Which items of an axis are shown.
@@ -28,7 +30,11 @@ class Excerpt {
   // The next whole elements of the tensor.
   void Add(absl::Span<const std::byte> data);
 
-  // Once all have been added: what str() gives for the array.
+  // In place of that: a chain that picks the elements from the tensor, and then its result.
+  std::vector<Operation> Picks() const;
+  void SetPicked(std::vector<std::byte> data) { kept_ = std::move(data); }
+
+  // Once it has all its elements: what str() gives for the array.
   absl::StatusOr<std::string> Text() const;
 
  private:

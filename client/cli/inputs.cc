@@ -13,6 +13,7 @@
 #include "base/arithmetic.h"
 #include "base/errors.h"
 #include "client/cli/piped_inputs.h"
+#include "s3/bucket.h"
 #include "tensor/dtype_traits.h"
 
 namespace restride::cli {
@@ -29,6 +30,16 @@ bool IsIntegerOrBool(Dtype dtype) {
 bool IsCastToFloat(const Operation& operation) {
   const auto* const cast = std::get_if<ops::Cast>(&operation);
   return cast != nullptr && !IsIntegerOrBool(cast->dtype);
+}
+
+bool IsUnpack(const Operation& operation) { return std::holds_alternative<ops::Unpack>(operation); }
+
+// After these, what were integers are measurements, and no longer ids.
+bool MakesFloats(const Operation& operation) {
+  using enum ops::Statistic;
+  const auto* const reduce = std::get_if<ops::Reduce>(&operation);
+  if (reduce == nullptr) return IsUnpack(operation);
+  return reduce->statistic == kMean || reduce->statistic == kVar || reduce->statistic == kStd;
 }
 
 bool NeedsFloats(const Operation& operation) {
@@ -178,7 +189,7 @@ absl::Status Inputs::ChooseAllTensors() {
   std::vector<std::vector<Entry>> listings;
   for (const std::string& path : paths_) {
     std::vector<Entry>& entries = listings.emplace_back();
-    if (IsRemote(path)) {
+    if (IsRemote(path) || internal::Bucket::IsAddress(path)) {
       ASSIGN_OR_RETURN(Listing listing,
                        backend_.client.List(WithoutRemotePrefix(path), {.tensors = true}));
       entries = std::move(listing.entries);
@@ -222,6 +233,12 @@ absl::StatusOr<Source> Inputs::OpenSource(RemoteFile file) {
     file.path = WithoutRemotePrefix(file.path);
     return file;
   }
+  if (std::ranges::any_of(arguments_.operations, IsUnpack)) {
+    return Invalid(
+        "--unpack needs the attributes of %s, which an upload lacks; leave out --server and "
+        "RESTRIDE_SERVER, or name a remote: file",
+        Quoted(file.path));
+  }
   ASSIGN_OR_RETURN(TensorReader reader, local_.Open(file));
   reader.read = [this, before = bytes_to_send_, read = std::move(reader.read)](
                     int64_t offset, absl::Span<std::byte> out) {
@@ -260,7 +277,11 @@ absl::StatusOr<std::vector<Dtype>> Inputs::SourceDtypes() {
 absl::StatusOr<std::vector<bool>> Inputs::ChooseSpared() {
   const std::vector<Operation>& operations = arguments_.operations;
   std::vector<bool> spared(files_.size());
-  if (!arguments_.many_tensors() || std::ranges::none_of(operations, IsCastToFloat)) return spared;
+  const auto cast = std::ranges::find_if(operations, IsCastToFloat);
+  if (!arguments_.many_tensors() || cast == operations.end() ||
+      std::any_of(operations.begin(), cast, MakesFloats)) {
+    return spared;
+  }
   ASSIGN_OR_RETURN(const std::vector<Dtype> dtypes, SourceDtypes());
   // Arithmetic on nothing but integers, as on pictures, can only mean that they are to be cast.
   if (std::ranges::any_of(operations, NeedsFloats) &&

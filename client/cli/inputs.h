@@ -28,6 +28,8 @@ class Inputs {
 
   // One for each source, with its path as typed, or that of the copy of a pipe.
   const std::vector<RemoteFile>& files() const { return files_; }
+  // Empty for a map.
+  const Batch& batch() const { return batch_; }
   // One for each result.
   std::vector<std::string> ResultNames() const;
 

@@ -10,6 +10,7 @@
 #include "client/cli/arguments.h"
 #include "client/cli/index_operations.h"
 #include "client/cli/operation_parts.h"
+#include "client/cli/reduce_operations.h"
 #include "client/cli/resize_operations.h"
 
 namespace restride::cli {
@@ -118,6 +119,11 @@ absl::StatusOr<Operation> ParseCast(const std::string& text) {
   return ops::Cast{dtype, parts.size() == 2};
 }
 
+absl::StatusOr<Operation> ParseUnpack(const std::string& text) {
+  ASSIGN_OR_RETURN(const Dtype dtype, ParseDtype(text));
+  return ops::Unpack{dtype};
+}
+
 absl::StatusOr<Operation> ParseNormalize(const std::string& text) {
   ASSIGN_OR_RETURN(const Parts parts, SplitParts(text, 2, 3));
   ops::Normalize op;
@@ -220,6 +226,13 @@ absl::Span<const OperationFlag> OperationFlags() {
        ParseNormalize},
       {"--rescale", "SCALE[:OFFSET]", "x * SCALE + OFFSET, as in 1/255", ParseRescale},
       {"--clip", "MIN:MAX", "Limit the values; either bound may be empty", ParseClip},
+      {"--unpack", "DTYPE",
+       "Apply a stored array's scale_factor, add_offset and _FillValue, giving these floats",
+       ParseUnpack},
+      {"--reduce", "STATISTIC[:AXES][:ddof=N][:keepdims]",
+       "sum, mean, var, std, min or max, by default over all axes; nanmean and so on skip NaNs",
+       ParseReduce},
+      {"--histogram", "BINS:LOW:HIGH", "Count the values in bins of equal width", ParseHistogram},
   };
   return kFlags;
 }

@@ -1,43 +1,44 @@
 #ifndef RESTRIDE_CLIENT_CLI_PROGRESS_H_
 #define RESTRIDE_CLIENT_CLI_PROGRESS_H_
 
-#include <unistd.h>
-
 #include <cstdint>
-#include <iostream>
-#include <utility>
+#include <thread>
 
-#include "absl/strings/str_format.h"
-#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "base/mutex.h"
 
 namespace restride::cli {
 
-// One line on standard error, if that is a terminal and the transfer takes a while.
+// One line on standard error, if that is a terminal and the work takes a while. It counts the
+// seconds even while no data moves. Thread-safe, but for Begin and End.
 class Progress {
  public:
   Progress() = default;
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
-  ~Progress() { Clear(); }
+  ~Progress() { End(); }
 
-  void Clear() {
-    if (std::exchange(shown_, false)) std::cerr << kClearLine;
-  }
+  // The line is drawn only between these two.
+  void Begin();
+  void End();
 
-  void Show(const char* verb, int64_t done, int64_t total) {
-    if (!on_terminal_ || absl::Now() < next_) return;
-    next_ = absl::Now() + absl::Milliseconds(200);
-    shown_ = true;
-    std::cerr << absl::StrFormat("%s%s %d of %d MiB", kClearLine, verb, done >> 20, total >> 20);
-  }
+  // `verb` is a literal.
+  void Show(const char* verb, int64_t done, int64_t total);
+
+  // Makes way for a message. The line comes back after a moment.
+  void Clear();
 
  private:
-  static constexpr const char* kClearLine = "\r\x1B[K";
+  void Draw(absl::Time start);
 
-  const bool on_terminal_ = isatty(STDERR_FILENO) == 1;
-  absl::Time next_ = absl::Now() + absl::Milliseconds(500);
-  bool shown_ = false;
+  internal::Mutex mutex_;
+  const char* verb_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  int64_t done_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t total_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Time hidden_until_ ABSL_GUARDED_BY(mutex_);
+  bool drawn_ ABSL_GUARDED_BY(mutex_) = false;
+  std::jthread drawer_;
 };
 
 }  // namespace restride::cli

@@ -84,9 +84,10 @@ absl::Status RunTransform(const Arguments& arguments) {
   Progress progress;
   Inputs inputs(arguments, backend, progress);
   RETURN_IF_ERROR(inputs.Open());
+  progress.Begin();
   ASSIGN_OR_RETURN(const ResultInfo info,
                    TransformToFile(arguments, backend.client, inputs, progress));
-  progress.Clear();
+  progress.End();
   Json json = ToJson(info);
   std::string text = ToString(info.spec) + "\n";
   if (arguments.many_results()) std::tie(json, text) = ListResults(info, inputs);
@@ -98,13 +99,14 @@ absl::Status RunPreview(const Arguments& arguments) {
   Progress progress;
   Inputs inputs(arguments, backend, progress);
   RETURN_IF_ERROR(inputs.Open());
+  progress.Begin();
   ASSIGN_OR_RETURN(const auto file, OpenOutput(arguments, inputs, backend.client));
   ResultWriter writer(FileKind::kPng, {}, {}, *file, progress);
   ContactSheet sheet(arguments.map, arguments.seeds_per_input, writer);
   RETURN_IF_ERROR(inputs.Transform(sheet).status());
   RETURN_IF_ERROR(writer.Finish());
   RETURN_IF_ERROR(file->Commit());
-  progress.Clear();
+  progress.End();
   return Print(arguments, inputs.WithSamples(ToJson(sheet.info())),
                ToString(sheet.info().spec) + "\n");
 }
@@ -114,8 +116,9 @@ absl::Status RunExplain(const Arguments& arguments) {
   Progress progress;
   Inputs inputs(arguments, backend, progress);
   RETURN_IF_ERROR(inputs.Open());
+  progress.Begin();
   ASSIGN_OR_RETURN(const Explanation explanation, inputs.Explain());
-  progress.Clear();
+  progress.End();
   Json json = ToJson(explanation.result);
   std::string text = AsLines(json);
   if (arguments.many_results()) std::tie(json, text) = ListResults(explanation.result, inputs);

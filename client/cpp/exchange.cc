@@ -5,6 +5,7 @@
 
 #include "absl/time/clock.h"
 #include "base/errors.h"
+#include "google/protobuf/empty.pb.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "wire/frames.h"
 
@@ -142,6 +143,15 @@ class Exchanger {
 Outcome RunExchange(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,
                     const Exchange& exchange, GiveUp give_up) {
   return Exchanger(channel, context, exchange, give_up).Run();
+}
+
+absl::Status CheckHealthOnce(const std::shared_ptr<grpc::Channel>& channel,
+                             absl::Duration timeout) {
+  grpc::ClientContext context;
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+  const Exchange check{kHealthCheckMethod, wire::Encode(google::protobuf::Empty()),
+                       [](grpc::ByteBuffer&) { return absl::OkStatus(); }};
+  return RunExchange(channel, context, check, [](absl::Duration) { return false; }).status;
 }
 
 }  // namespace restride::internal

@@ -43,6 +43,9 @@ using GiveUp = absl::FunctionRef<bool(absl::Duration silence)>;
 Outcome RunExchange(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,
                     const Exchange& exchange, GiveUp give_up);
 
+// One health check, with no headers and no retry. It is OK for any reply.
+absl::Status CheckHealthOnce(const std::shared_ptr<grpc::Channel>& channel, absl::Duration timeout);
+
 }  // namespace restride::internal
 
 #endif  // RESTRIDE_CLIENT_CPP_EXCHANGE_H_

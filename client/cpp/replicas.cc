@@ -7,8 +7,6 @@
 #include "absl/time/clock.h"
 #include "base/errors.h"
 #include "client/cpp/exchange.h"
-#include "google/protobuf/empty.pb.h"
-#include "wire/frames.h"
 
 namespace restride::internal {
 namespace {
@@ -21,12 +19,7 @@ constexpr absl::Duration kHealthCheckTimeout = absl::Seconds(2);
 
 // Any status but the deadline's shows that something is there.
 bool IgnoresHealthCheck(const std::shared_ptr<grpc::Channel>& channel) {
-  grpc::ClientContext context;
-  context.set_deadline(absl::ToChronoTime(absl::Now() + kHealthCheckTimeout));
-  const Exchange check{kHealthCheckMethod, wire::Encode(google::protobuf::Empty()),
-                       [](grpc::ByteBuffer&) { return absl::OkStatus(); }};
-  return absl::IsDeadlineExceeded(
-      RunExchange(channel, context, check, [](absl::Duration) { return false; }).status);
+  return absl::IsDeadlineExceeded(CheckHealthOnce(channel, kHealthCheckTimeout));
 }
 
 // gRPC is ready only once the server has spoken, which the kernel of a frozen one does not do.

@@ -28,6 +28,7 @@ COMPLETED = {
     "ls --ten": "ls --tensors",
     "transform x.npy --slice '0, 1' --transp": "transform x.npy --slice 0, 1 --transpose",
     "show x.npy --cast bf": "show x.npy --cast bfloat16",
+    "show x.npy --reduce nanst": "show x.npy --reduce nanstd",
     "show x.npy --mode=unch": "show x.npy --mode=unchanged",
     "slice x.npy --output-format safe": "slice x.npy --output-format safetensors",
     "prev": "preview",

@@ -6,6 +6,7 @@ import os
 import random
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ import safetensors.numpy
 from PIL import Image
 
 from tests.support import chains, oracle, stock
-from tests.support.processes import MIB, REPOSITORY, cli
+from tests.support.processes import MIB, REPOSITORY, Server, cli
 
 pytestmark = [pytest.mark.usefixtures("shared_folder"), pytest.mark.filterwarnings("ignore")]
 
@@ -25,16 +26,28 @@ EDGES = [0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1, 0.1, 1e-4, 1e-5, 999, 100
 EDGES += [1e100, 1e-100, 0.999999999, 5e-324]
 
 
-def show_each(arrays):
-    """One call for all of them."""
+def remote(path, server):
+    return [f"remote:{Path.cwd().name}/{path}", "--server", server.address]
+
+
+@pytest.fixture(params=["here", "on the server"])
+def show(request, server):
+    return lambda arrays: show_each(arrays, None if request.param == "here" else server)
+
+
+def show_each(arrays, server=None):
+    """One command for all of them, whose statistics the server computes if there is one."""
     named = {f"{i:06}": x for i, x in enumerate(arrays)}
+    if server:
+        named["large"] = np.zeros(100_000, arrays[0].dtype)  # or all would be fetched
     if oracle.is_small_float(arrays[0].dtype):
         safetensors.numpy.save_file(named, path := "all.safetensors")
     else:
         np.savez(path := "all.npz", **named)
-    shown = json.loads(cli("show", path, "--all-tensors", "--json").stdout)["tensors"]
+    source = remote(path, server) if server else [path]
+    shown = json.loads(cli("show", *source, "--all-tensors", "--json").stdout)["tensors"]
     assert [tensor["name"] for tensor in shown] == list(named)
-    return zip(arrays, shown, strict=True)
+    return zip(named.values(), shown, strict=True)
 
 
 def random_reals(rng, shape):
@@ -81,8 +94,8 @@ def check_statistics(x, found):
 
 
 @pytest.mark.parametrize("dtype", stock.DTYPES.values(), ids=str)
-def test_values_and_statistics_are_numpy_s(dtype):
-    for x, shown in show_each(list(random_arrays(dtype))):
+def test_values_and_statistics_are_numpy_s(show, dtype):
+    for x, shown in show(list(random_arrays(dtype))):
         assert (shown["shape"], shown["dtype"]) == (list(x.shape), dtype.name)
         assert shown["values"] == str(x)
         check_statistics(x, shown["statistics"])
@@ -125,11 +138,37 @@ def test_operations_joins_names_and_pictures(run_each_way):
     assert second == "name: empty\nshape: [0, 200, 3]\ndtype: uint8\n[]\n"
 
 
-def test_statistics_hold_over_many_blocks_and_far_from_zero():
-    x = np.random.default_rng(0).normal(1e9, 1, 100_000) + np.arange(100_000) / 1e4
-    [(_, shown)] = show_each([x])
+def test_statistics_hold_over_many_blocks_and_far_from_zero(show):
+    x = np.random.default_rng(0).normal(1e9, 1, 500_000) + np.arange(500_000) / 1e4
+    (_, shown), *_ = show([x])
     assert shown["statistics"]["std"] == pytest.approx(x.std(), rel=1e-9)
     check_statistics(x, shown["statistics"])
+
+
+def test_blocks_that_are_empty_or_overflow(show):
+    runs = [np.nan, 1e308, -np.inf, 1.5, -1.7e308, 3]
+    for x, shown in show([np.repeat(runs, 140_000), np.full(300_000, 0.1)]):
+        check_statistics(x, dict(shown["statistics"]))
+        assert (shown["statistics"]["std"] == 0) == (np.ptp(x) == 0)
+
+
+def test_a_remote_tensor_is_not_fetched():
+    x = np.random.default_rng(0).normal(size=(2000, 1000)).astype("f4")
+    x[5] = np.nan
+    np.save("x.npy", x)
+    with Server("--data-root", Path.cwd().parent) as server:
+        line = ["show", *remote("x.npy", server), "--slice", "::-1", "--json"]
+        shown = json.loads(cli(*line).stdout)
+        calls = server.calls(3)
+    assert shown["values"] == str(x[::-1])
+    check_statistics(x, shown["statistics"])
+    assert sum(call["sent"] for call in calls) < 2000
+    assert sum(call["read"] for call in calls) < 5.1 * x.nbytes
+
+
+def test_more_tensors_than_one_call_can_describe(server):
+    for x, shown in show_each([np.int16([i, 7]) for i in range(9000)], server):
+        assert shown["statistics"]["mean"] == x.mean()
 
 
 def test_memory_does_not_follow_the_tensor():
@@ -141,9 +180,9 @@ def test_memory_does_not_follow_the_tensor():
     assert printed.endswith(f"\n{np.broadcast_to(row, shape)}\n")
 
 
-def test_many_short_axes_are_shortened_too():
+def test_many_short_axes_are_shortened_too(run_each_way):
     np.save("x.npy", x := np.arange(1 << 17, dtype="i4").reshape([2] * 17))
-    values = json.loads(cli("show", "x.npy", "--json").stdout)["values"]
+    values = json.loads(run_each_way("show @x.npy --json").stdout)["values"]
     assert values.replace("[", " ").replace("]", " ").split() == [
         *map(str, x[0, 0].ravel()),
         *["..."] * 2,
