@@ -67,6 +67,8 @@ std::pair<absl::StatusCode, std::string_view> CodeAndName(Reason reason) {
       return {kFailedPrecondition, "SOURCE_CHANGED"};
     case Reason::kStorageTimeout:
       return {kUnavailable, "STORAGE_TIMEOUT"};
+    case Reason::kStorageFailed:
+      return {kFailedPrecondition, "STORAGE_FAILED"};
     case Reason::kBadToken:
       return {kUnauthenticated, "BAD_TOKEN"};
   }

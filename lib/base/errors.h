@@ -30,6 +30,7 @@ enum class Reason : uint8_t {
   kFileUnwritable,
   kSourceChanged,
   kStorageTimeout,
+  kStorageFailed,
   kBadToken,
 };
 inline constexpr Reason kLastReason = Reason::kBadToken;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "base/errors.h"
 #include "base/mutex.h"
@@ -11,6 +12,8 @@ namespace {
 
 // Blocks wait for their neighbours in no more open files than this.
 constexpr size_t kMostOpenFiles = 64;
+// Reads are longer than usual only if this many are in flight all the same.
+constexpr int64_t kFewestLongReads = 12;
 
 // A block that has been located, by its place in the list.
 struct Located {
@@ -40,25 +43,38 @@ Pending<Fetched> BeginExtent(const Extent& extent, const Run& run) {
   };
 }
 
-// Cuts blocks, which are in order within each file, into those that are read together.
-std::vector<std::pair<absl::Span<const Located>, ByteRange>> Neighbourhoods(
-    absl::Span<const Located> blocks, const Storage::Profile& profile, int64_t spare_bytes) {
-  std::vector<std::pair<absl::Span<const Located>, ByteRange>> groups;
+// Blocks that are read together.
+struct Neighbourhood {
+  absl::Span<const Located> blocks;
+  ByteRange hull;
+  size_t first_place;
+};
+
+// Of blocks that are in order within each file. Those that are needed first come first.
+std::vector<Neighbourhood> Neighbourhoods(absl::Span<const Located> blocks,
+                                          const Storage::Profile& profile, int64_t spare_bytes) {
+  int64_t all_bytes = 0;
+  for (const Located& block : blocks) all_bytes += block.extent.range.size();
+  const int64_t most_bytes =
+      std::max(profile.read_bytes, std::min(all_bytes / kFewestLongReads, profile.long_read_bytes));
+  std::vector<Neighbourhood> groups;
   for (const Located& block : blocks) {
     const auto& [file, range, flags] = block.extent;
     if (!groups.empty()) {
-      auto& [group, hull] = groups.back();
+      auto& [group, hull, first_place] = groups.back();
       const int64_t gap = std::max<int64_t>(range.begin - hull.end, 0);
       if (group[0].extent.file == file && gap <= std::min(profile.gap_bytes, spare_bytes) &&
-          range.end - hull.begin <= profile.read_bytes) {
+          range.end - hull.begin <= most_bytes) {
         spare_bytes -= gap;
         group = {group.data(), group.size() + 1};
         hull.end = std::max(hull.end, range.end);
+        first_place = std::min(first_place, block.place);
         continue;
       }
     }
-    groups.emplace_back(absl::MakeSpan(&block, 1), range);
+    groups.push_back({absl::MakeSpan(&block, 1), range, block.place});
   }
+  std::ranges::sort(groups, {}, &Neighbourhood::first_place);
   return groups;
 }
 
@@ -71,13 +87,14 @@ Fetched Fetch(const Round::Block& block, const Run& run) {
   return extent ? ReadExtent(*extent, run) : std::nullopt;
 }
 
-absl::StatusOr<std::vector<Fetched>> FetchTogether(absl::Span<const Round::Block* const> blocks,
-                                                   int64_t spare_bytes, const Run& run) {
-  std::vector<Fetched> results(blocks.size());
+absl::Status FetchTogether(absl::Span<const Round::Block* const> blocks, int64_t spare_bytes,
+                           const Run& run, absl::FunctionRef<void(size_t, Fetched)> deliver) {
   const auto settle = [&](size_t place, Fetched fetched) {
-    const absl::Status& status = (results[place] = std::move(fetched)).status();
-    if (!IsInterruption(status)) return run.CheckStop();
-    return Annotate(status, blocks[place]->source->NameOf(blocks[place]->index));
+    if (IsInterruption(fetched.status())) {
+      return Annotate(fetched.status(), blocks[place]->source->NameOf(blocks[place]->index));
+    }
+    deliver(place, std::move(fetched));
+    return run.CheckStop();
   };
 
   Mutex mutex;
@@ -116,7 +133,7 @@ absl::StatusOr<std::vector<Fetched>> FetchTogether(absl::Span<const Round::Block
   });
   const auto groups = Neighbourhoods(located, run.storage->profile(), spare_bytes);
   const auto share_out = [&](int64_t i, Fetched all) -> absl::Status {
-    const auto& [group, hull] = groups[i];
+    const auto& [group, hull, first_place] = groups[i];
     if (group.size() == 1) return settle(group[0].place, std::move(all));
     for (const auto& [place, extent] : group) {
       if (!all.ok()) {
@@ -126,19 +143,15 @@ absl::StatusOr<std::vector<Fetched>> FetchTogether(absl::Span<const Round::Block
       ASSIGN_OR_RETURN(Buffer bytes, Buffer::Allocate(extent.range.size(), run.buffers));
       std::copy_n((*all)->bytes.data() + (extent.range.begin - hull.begin), bytes.size(),
                   bytes.data());
-      results[place] = Encoded{std::move(bytes), extent.flags};
+      deliver(place, Encoded{std::move(bytes), extent.flags});
     }
     return run.CheckStop();
   };
-  RETURN_IF_ERROR(
-      run.storage->BeginEach(std::ssize(groups), [&](int64_t i) -> Pending<absl::Status> {
-        const Extent& first = groups[i].first[0].extent;
-        return [&, i,
-                reading = BeginExtent({first.file, groups[i].second, first.flags}, run)]() mutable {
-          return share_out(i, reading());
-        };
-      }));
-  return results;
+  return run.storage->BeginEach(std::ssize(groups), [&](int64_t i) -> Pending<absl::Status> {
+    const Extent& first = groups[i].blocks[0].extent;
+    Pending<Fetched> reading = BeginExtent({first.file, groups[i].hull, first.flags}, run);
+    return [&, i, reading = std::move(reading)]() mutable { return share_out(i, reading()); };
+  });
 }
 
 }  // namespace restride::internal

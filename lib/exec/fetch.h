@@ -3,8 +3,8 @@
 #define RESTRIDE_EXEC_FETCH_H_
 
 #include <optional>
-#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "exec/round.h"
 
@@ -15,11 +15,12 @@ using Fetched = absl::StatusOr<std::optional<Encoded>>;
 
 Fetched Fetch(const Round::Block& block, const Run& run);
 
-// The same for many at once, with one read for neighbours. The run has storage. A block's own error
-// is among the results, since the block may never be used, but an interruption ends it all.
-// The gaps between neighbours come to `spare_bytes` at most.
-absl::StatusOr<std::vector<Fetched>> FetchTogether(absl::Span<const Round::Block* const> blocks,
-                                                   int64_t spare_bytes, const Run& run);
+// The same for many at once, with one read for neighbours, whose gaps come to `spare_bytes` at
+// most. The run has storage. Each block is delivered by its place in the list as soon as it has
+// come, on any thread. Its own error is delivered too, since it may never be used, but an
+// interruption ends it all.
+absl::Status FetchTogether(absl::Span<const Round::Block* const> blocks, int64_t spare_bytes,
+                           const Run& run, absl::FunctionRef<void(size_t, Fetched)> deliver);
 
 }  // namespace restride::internal
 

@@ -1,6 +1,7 @@
 #include "exec/loader.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -15,6 +16,7 @@ namespace {
 constexpr int kMostTurnsInBatch = 16;
 // Each block of a batch brings this much room for the gaps that join reads.
 constexpr int64_t kGapBytesOfBlock = 4 << 10;
+constexpr int64_t kAmpleGapBytesOfBlock = 64 << 10;
 
 }  // namespace
 
@@ -27,6 +29,8 @@ Loader::Loader(const Node& node, Round round, Room room, const Bookmarks& bookma
       last_of_(round_.steps.size()) {
   for (int i = 0; i < std::ssize(round_.blocks); ++i) {
     last_of_[round_.blocks[i].last_step].push_back(i);
+    const int64_t fetched = round_.blocks[i].fetched_bytes;
+    if (fetched > 0) ample_ahead_bytes_ += 2 * (fetched + kAmpleGapBytesOfBlock);
   }
 }
 
@@ -193,18 +197,32 @@ absl::Status Loader::CopyUnscheduled(const Source& source, int64_t index, const 
 
 absl::StatusOr<int> Loader::FetchFor(int step, const Run& run) {
   if (batch_bytes_ == 0) return static_cast<int>(round_.steps.size());
-  if (!batch_.valid()) fetched_end_ = batch_end_ = std::max(batch_end_, loaded_end_.load());
-  while (fetched_end_ < round_.steps[step].blocks_end) {
-    if (!batch_.valid()) BeginBatch(run);
-    RETURN_IF_ERROR(LoadUpTo(fetched_end_, run));  // which frees the batch before
-    const StandIn stand_in;
-    RETURN_IF_ERROR(batch_.get());
-    fetched_end_ = batch_end_;
+  const int needed_end = round_.steps[step].blocks_end;
+  while (true) {
+    if (!batch_.valid() && batch_end_ < std::ssize(slots_)) {
+      RETURN_IF_ERROR(LoadUpTo(batch_begin_, run));  // which frees the batch before the last
+      BeginBatch(run);
+    }
+    Lock lock(mutex_);
+    const int fetched_end = fetched_end_;
+    const bool has_ended = !fetching_;
+    lock.unlock();
+    if (has_ended && batch_.valid() && needed_end > batch_begin_) {
+      RETURN_IF_ERROR(batch_.get());
+      continue;
+    }
+    if (fetched_end >= needed_end) {
+      return static_cast<int>(
+          std::ranges::upper_bound(round_.steps, fetched_end, {}, &Round::Step::blocks_end) -
+          round_.steps.begin());
+    }
+    RETURN_IF_ERROR(LoadUpTo(fetched_end, run));
+    const Lock again(mutex_);
+    WaitAside(mutex_, arrived_, [&] {
+      mutex_.AssertHeld();
+      return fetched_end_ > fetched_end || !fetching_;
+    });
   }
-  if (!batch_.valid() && batch_end_ < std::ssize(slots_)) BeginBatch(run);
-  return static_cast<int>(
-      std::ranges::upper_bound(round_.steps, fetched_end_, {}, &Round::Step::blocks_end) -
-      round_.steps.begin());
 }
 
 void Loader::BeginBatch(const Run& run) {
@@ -212,6 +230,7 @@ void Loader::BeginBatch(const Run& run) {
   const int64_t most_blocks = kMostTurnsInBatch * profile.reads_in_flight;
   std::vector<int> numbers;
   int64_t spare_bytes = batch_bytes_;
+  batch_begin_ = batch_end_ = std::max(batch_end_, loaded_end_.load());
   for (int64_t bytes = 0; batch_end_ < std::ssize(slots_); ++batch_end_) {
     const int64_t size = round_.blocks[batch_end_].fetched_bytes;
     // One that is too large for any batch is fetched when it is loaded.
@@ -221,14 +240,33 @@ void Loader::BeginBatch(const Run& run) {
     numbers.push_back(batch_end_);
     spare_bytes -= size;
   }
+  const Lock lock(mutex_);
+  fetched_end_ = numbers.empty() ? batch_end_ : numbers[0];
+  batch_ = std::async([this, numbers = std::move(numbers), end = batch_end_, spare_bytes, run] {
+    return FetchBatch(numbers, end, spare_bytes, run);
+  });
   // If the system has no thread for it, it runs when it is waited for.
-  batch_ = std::async([this, run, spare_bytes, numbers = std::move(numbers)] {
-    std::vector<const Round::Block*> blocks;
-    blocks.reserve(numbers.size());
-    for (const int number : numbers) blocks.push_back(&round_.blocks[number]);
-    ASSIGN_OR_RETURN(std::vector<Fetched> fetched, FetchTogether(blocks, spare_bytes, run));
-    for (size_t i = 0; i < numbers.size(); ++i) slots_[numbers[i]].fetched = std::move(fetched[i]);
-    return absl::OkStatus();
+  fetching_ = batch_.wait_for(std::chrono::seconds(0)) != std::future_status::deferred;
+}
+
+absl::Status Loader::FetchBatch(const std::vector<int>& numbers, int end, int64_t spare_bytes,
+                                const Run& run) {
+  const absl::Cleanup announce_end = [this] {
+    const Lock lock(mutex_);
+    fetching_ = false;
+    arrived_.notify_one();
+  };
+  std::vector<const Round::Block*> blocks;
+  blocks.reserve(numbers.size());
+  for (const int number : numbers) blocks.push_back(&round_.blocks[number]);
+  size_t awaited = 0;  // the first that has not come
+  return FetchTogether(blocks, spare_bytes, run, [&](size_t place, Fetched fetched) {
+    const Lock lock(mutex_);
+    slots_[numbers[place]].fetched = std::move(fetched);
+    if (place != awaited) return;
+    while (awaited < numbers.size() && slots_[numbers[awaited]].fetched) ++awaited;
+    fetched_end_ = awaited < numbers.size() ? numbers[awaited] : end;
+    arrived_.notify_one();
   });
 }
 

@@ -21,7 +21,8 @@ using Bookmarks = absl::flat_hash_map<const Source*, Buffer>;
 
 // Carries out one round. Threads take its steps in turn: each decodes the blocks that its step is
 // the first to need, reads the step while they are in its cache, and drops those that are spent.
-// Where storage keeps it waiting, the encoded bytes are fetched ahead, in batches.
+// Where storage keeps it waiting, the encoded bytes are fetched ahead, in batches, and a step
+// begins as soon as its own have come.
 class Loader {
  public:
   struct Room {
@@ -37,6 +38,8 @@ class Loader {
 
   // From now on it fetches ahead, and holds this much more for that.
   void FetchAhead(int64_t bytes) { batch_bytes_ = bytes / 2; }
+  // With that much, all of the round is one batch, as far as memory decides.
+  int64_t ample_ahead_bytes() const { return ample_ahead_bytes_; }
 
   // For one thread, which reads the round from front to back. After an error it is of no more use.
   absl::Status Read(int64_t offset, absl::Span<std::byte> out, Run run);
@@ -66,6 +69,8 @@ class Loader {
   // Returns the first step whose blocks are not all at hand, which comes after `step`.
   absl::StatusOr<int> FetchFor(int step, const Run& run);
   void BeginBatch(const Run& run);
+  absl::Status FetchBatch(const std::vector<int>& numbers, int end, int64_t spare_bytes,
+                          const Run& run);
 
   const Node& node_;
   Round round_;
@@ -86,9 +91,13 @@ class Loader {
   std::vector<int> running_ ABSL_GUARDED_BY(mutex_);  // steps
   std::vector<int> spent_ ABSL_GUARDED_BY(mutex_);    // blocks that only those may still need
 
+  int64_t ample_ahead_bytes_ = 0;
   int64_t batch_bytes_ = 0;
-  int fetched_end_ = 0;
+  int batch_begin_ = 0;
   int batch_end_ = 0;
+  std::condition_variable arrived_;
+  int fetched_end_ ABSL_GUARDED_BY(mutex_) = 0;  // no block before it is still being fetched
+  bool fetching_ ABSL_GUARDED_BY(mutex_) = false;
   std::future<absl::Status> batch_;  // last, since its thread uses the members above
 };
 

@@ -167,10 +167,8 @@ absl::Status Scheduler::Read(int64_t offset, absl::Span<std::byte> out, const Ru
       if (!loader) return directly();
     }
     if (run.storage_waits()) {
-      for (int64_t bytes = limits_.ahead_bytes;
-           now.ahead_bytes == 0 && bytes >= kLeastAheadBytes;) {
-        if (!GrowTo(now.ahead_bytes, bytes, run)) bytes /= 2;
-      }
+      int64_t bytes = std::min(limits_.ahead_bytes, loader->ample_ahead_bytes());
+      while (bytes >= kLeastAheadBytes && !GrowTo(now.ahead_bytes, bytes, run)) bytes /= 2;
       loader->FetchAhead(now.ahead_bytes);
     }
     const absl::Span<std::byte> part = out.subspan(0, loader->round().range.end - offset);

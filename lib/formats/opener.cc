@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kHeadBytes = 32 << 10;
 // Of one whose size is not known, and of which no more than the header may be needed.
 constexpr int64_t kBlindBytes = 256 << 10;
+// Many files are seldom larger than this on average, even if each might be.
+constexpr int64_t kUsualBytes = 512 << 10;
 // Between parts that are got together, as for the padding and the label of a sample.
 constexpr int64_t kMostBytesBetweenParts = 4 << 10;
 
@@ -46,7 +48,8 @@ void Opener::Begin(std::vector<Wish> wishes) {
   }
   int64_t bytes = 0;
   for (const auto& [wish, range] : reads) bytes += Buffer::Footprint(range.size());
-  SetAside(std::ssize(reads), bytes);
+  SetAside(std::ssize(reads),
+           std::min(bytes, (16 * most_bytes) + (std::ssize(reads) * kUsualBytes)));
   for (const auto& [wish, range] : reads) {
     Opening& opening = begun_[PlaceOf(*wish)];
     const Lock lock(opening.mutex);

@@ -29,7 +29,7 @@ class Budget {
   int64_t cheaply_kept() const { return std::min<int64_t>(2 * sixteenth_, 64 << 20); }
   int64_t kept_decoded() const { return std::min<int64_t>(4 * sixteenth_, 1 << 30); }
   int64_t reduced() const { return std::min<int64_t>(4 * sixteenth_, 1 << 30); }
-  int64_t ahead() const { return std::min<int64_t>(sixteenth_, 64 << 20); }
+  int64_t ahead() const { return std::min<int64_t>(sixteenth_, 256 << 20); }
 
   // With less than a sixteenth, blocks would be decoded too often for the call to be worth serving.
   int64_t blocks(int64_t other_bytes) const {

@@ -55,7 +55,7 @@ class Bucket {
   // Asks the bucket, and fails if nothing could be read from it. Wrong credentials, a wrong region,
   // a missing bucket and a skewed clock are NO_DATA_ROOT, with a message that says which. A store
   // that cannot be reached is tried for as long as the waiter allows, and is then STORAGE_TIMEOUT.
-  // Reads may work in spite of two more: FILE_UNREADABLE if the prefix may not be listed, and
+  // Reads may work in spite of two more: STORAGE_FAILED if the prefix may not be listed, and
   // FILE_NOT_FOUND if it is not empty and no object lies under it.
   virtual absl::Status Check(const Waiter& waiter) const = 0;
 

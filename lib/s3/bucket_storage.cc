@@ -18,6 +18,8 @@ using Need = Session::Need;
 constexpr size_t kMaxKeyBytes = 1024;
 // One connection brings this much in about the time that a reply takes to begin.
 constexpr int64_t kPartBytes = 2 << 20;
+// For one of many reads, which keep enough connections busy.
+constexpr int64_t kLongPartBytes = 8 << 20;
 constexpr size_t kMostObjectsRemembered = 28 << 10;  // which take half a MiB
 // For a page of usual keys: its text, as it grows and in the parser, and the names from it.
 constexpr int64_t kBytesForPage = 2 << 20;
@@ -72,7 +74,8 @@ class ObjectFile final : public StorageFile {
 
   Pending<absl::Status> Begin(int64_t offset, absl::Span<std::byte> out, Need need) const {
     const int64_t size = std::ssize(out);
-    const int64_t part_bytes = CeilDiv(size, std::max<int64_t>(size / kPartBytes, 1));
+    const int64_t count = need == Need::kNow ? size / kPartBytes : CeilDiv(size, kLongPartBytes);
+    const int64_t part_bytes = CeilDiv(size, std::max<int64_t>(count, 1));
     std::vector<Pending<absl::StatusOr<Transfer::Result>>> parts;
     for (int64_t at = 0; at < size; at += part_bytes) {
       parts.push_back(
@@ -103,7 +106,8 @@ Storage::Profile BucketStorage::profile() const {
           .stalls = session_.stalls(),
           .reads_in_flight = Dispatcher::kMostInFlightForCall,
           .gap_bytes = 128 << 10,
-          .read_bytes = kPartBytes};
+          .read_bytes = kPartBytes,
+          .long_read_bytes = kLongPartBytes};
 }
 
 absl::StatusOr<std::string> BucketStorage::KeyOf(const std::string& path) const {

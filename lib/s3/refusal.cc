@@ -111,7 +111,7 @@ Refusal ReadFailure(const absl::Status& failure) {
 }
 
 absl::Status StoreFault(std::string_view what) {
-  return AsFaultOfStorage(Error(Reason::kFileUnreadable, "the store %s", std::string(what)));
+  return AsFaultOfStorage(Error(Reason::kStorageFailed, "the store %s", std::string(what)));
 }
 
 absl::Status ObjectAbsent() { return Error(Reason::kFileNotFound, "No such file or directory"); }

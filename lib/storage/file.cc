@@ -39,15 +39,14 @@ Descriptor::~Descriptor() {
 }
 
 absl::Status ReadError(int error_number) {
-  Reason reason = Reason::kFileUnreadable;
-  if (error_number == ENOENT || error_number == ENOTDIR) reason = Reason::kFileNotFound;
-  if (error_number == EMFILE || error_number == ENFILE) reason = Reason::kBusy;
-  absl::Status status = MakeError(reason, std::generic_category().message(error_number));
-  for (const int of_path :
-       {ENOENT, ENOTDIR, EACCES, EPERM, ELOOP, ENAMETOOLONG, EISDIR, EINVAL, ENXIO, EXDEV}) {
-    if (error_number == of_path) return status;
+  const std::string text = std::generic_category().message(error_number);
+  if (error_number == ENOENT || error_number == ENOTDIR)
+    return MakeError(Reason::kFileNotFound, text);
+  for (const int of_path : {EACCES, EPERM, ELOOP, ENAMETOOLONG, EISDIR, EINVAL, ENXIO, EXDEV}) {
+    if (error_number == of_path) return MakeError(Reason::kFileUnreadable, text);
   }
-  return AsFaultOfStorage(std::move(status));
+  const bool is_busy = error_number == EMFILE || error_number == ENFILE;
+  return AsFaultOfStorage(MakeError(is_busy ? Reason::kBusy : Reason::kStorageFailed, text));
 }
 
 absl::StatusOr<FileState> StateOf(const Descriptor& descriptor) {

@@ -139,6 +139,7 @@ class Storage {
     int reads_in_flight = 64;
     int64_t gap_bytes = 4 << 10;   // worth reading, to join two reads
     int64_t read_bytes = 1 << 20;  // up to which a longer read takes little longer
+    int64_t long_read_bytes = 0;   // up to which it is still worth saving a read
   };
 
   // `is_file` is true only of what is known at no cost to be a regular file.

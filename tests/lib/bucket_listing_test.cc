@@ -129,7 +129,7 @@ TEST(BucketListing, FailsRatherThanDropKeysThatComeOutOfOrder) {
     return query.token.empty() ? KeyPage{{{"m", 1}}, "more"} : KeyPage{{{"c", 1}}, ""};
   };
   EXPECT_THAT(ListKeys(source, {}, [](const FolderEntry&) { return true; }),
-              Fails("FILE_UNREADABLE", "in order"));
+              Fails("STORAGE_FAILED", "in order"));
 }
 
 TEST(BucketListing, DecodesKeysOnlyIfTheStoreHasEncodedThem) {
@@ -153,7 +153,7 @@ TEST(BucketListing, RefusesAPageThatCannotBeTrusted) {
            {"<Contents><Key>topple</Key><Size>1</Size></Contents>", "another folder"},
            {"<Contents>", "malformed"}}) {
     EXPECT_THAT(KeyPage::Parse("<ListBucketResult>" + content + "</ListBucketResult>", {"top/"}),
-                Fails("FILE_UNREADABLE", words));
+                Fails("STORAGE_FAILED", words));
   }
 }
 
