@@ -228,6 +228,7 @@ def test_a_window_reads_little_of_a_large_index(storage, server, stub, data_root
     stock.assert_same(read(stub, "fine.h5", "x", ":64"), x[:64])
 
 
+@pytest.mark.folder_only("its own server")
 def test_helpers_are_confined_and_replaced(data_root):
     with h5py.File(data_root / "plain.h5", "w") as file:
         file["x"] = X

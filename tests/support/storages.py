@@ -85,7 +85,7 @@ def data_root(storage, tmp_path_factory):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "folder_only(reason): a bucket has nothing like it")
+    config.addinivalue_line("markers", "folder_only(reason): it does not run on a bucket")
 
 
 def pytest_generate_tests(metafunc):

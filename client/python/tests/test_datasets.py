@@ -79,6 +79,7 @@ def test_names_with_a_dot_are_left_out(client, data_root):
     assert list(ImageFolder(client, "dots")) == [{"image": "dots/a/1.png", "label": 0}]
 
 
+@pytest.mark.folder_only("links")
 def test_folders_that_are_no_data_set(client, data_root, monkeypatch):
     monkeypatch.setattr(_listing, "_FOLDERS_PER_WAVE", 4)
     write_files(data_root / "unfit", ["flat/1.png", "gap/a/1.png", "gap/b/1.txt", "loop/a/1.png"])
@@ -183,6 +184,7 @@ def test_integers_on_both_sides_of_int64_keep_their_values(client):
         assert list(map(int, batch["id"])) == ids
 
 
+@pytest.mark.folder_only("links")
 def test_what_a_listing_cannot_use_is_not_left_out_in_silence(client, data_root):
     folder = data_root / "unusable/class"
     write_files(folder, ["good.png", os.fsdecode(b"caf\xe9.png")])
@@ -211,6 +213,7 @@ def damaged(file):
 
 
 def test_check_finds_every_bad_file(client, data_root, capsys, monkeypatch):
+    monkeypatch.setattr(_progress, "_QUIET_SECONDS", 60)  # the bucket first uploads the files
     names = write_classes(data_root / "checked", 300, per_class=100)
     dataset = ImageFolder(client, "checked")
     assert dataset.check() == {} and capsys.readouterr().err == ""

@@ -145,6 +145,7 @@ def test_a_listing_of_only_outside_links_warns(client, data_root, tmp_path):
         assert len(client.list_tensors("snapshot")) == 1
 
 
+@pytest.mark.folder_only("too many objects to upload")
 def test_a_listing_has_every_page(client, data_root):
     (data_root / "many/sub").mkdir(parents=True)
     names = [f"{i:05}.bin" for i in range(10_001)]
