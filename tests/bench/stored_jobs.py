@@ -1,8 +1,10 @@
-"""Windows of a compressed volume, by restride and by local libraries, with no chunk cache."""
+"""Jobs on a compressed volume, by restride and by local libraries, with no chunk cache."""
 
+import dask
 import h5py
 import numpy as np
 import tensorstore
+import xarray
 import zarr
 
 from tests.bench.job import Job
@@ -14,6 +16,7 @@ TENSORSTORE_CONTEXT = {"cache_pool": {"total_bytes_limit": 0}}
 def use_threads(count):
     zarr.config.set({"threading.max_workers": count})
     TENSORSTORE_CONTEXT["data_copy_concurrency"] = {"limit": count}
+    dask.config.set(scheduler="threads" if count > 1 else "synchronous", num_workers=count)
 
 
 def volume(side):
@@ -84,4 +87,29 @@ def small_chunks(root, client):
     return Job(lambda _: [], {"restride_python": tensor.numpy}, {"h5py": lambda: dataset[...]})
 
 
-JOBS = {"job_zarr": zarr_windows, "job_hdf5": hdf5_windows, "job_small_chunks": small_chunks}
+def mean_of_planes(root, client):
+    path = root / "planes.zarr"
+    options = {"chunks": CHUNKS, "compressors": zarr.codecs.ZstdCodec(), "dimension_names": "zyx"}
+    zarr.open_group(path, mode="w").create_array("x", data=volume(SIDE), **options)
+
+    def by_xarray(blocks):
+        """With no search for missing values, which restride does not make either."""
+        variable = xarray.open_zarr(path, chunks=blocks, consolidated=False, decode_cf=False).x
+        return lambda: variable.mean("z", skipna=False).to_numpy()
+
+    # Small blocks stay in the cache, and large ones spare Dask its tasks. The fastest counts.
+    local = {
+        "xarray_chunks": by_xarray({}),
+        "xarray_columns": by_xarray({"z": -1, "y": 64, "x": 64}),
+        "xarray_layers": by_xarray({"z": 64, "y": -1, "x": -1}),
+    }
+    tensor = client.open(path.name, tensor="x")
+    return Job(lambda _: [], {"restride_python": lambda: tensor.mean(axis=0).numpy()}, local)
+
+
+JOBS = {
+    "job_zarr": zarr_windows,
+    "job_hdf5": hdf5_windows,
+    "job_small_chunks": small_chunks,
+    "job_mean": mean_of_planes,
+}
