@@ -150,7 +150,7 @@ class ResampleNode final : public Node {
   }
 
   absl::Status ReadRuns(const Runs& runs, std::byte* out, const Run& run) const override {
-    if (run.loader == nullptr || runs.loops.empty()) return Node::ReadRuns(runs, out, run);
+    if (!run.reads_boxes() || runs.loops.empty()) return Node::ReadRuns(runs, out, run);
     return ReadPacked(pass_->output, runs, out, [&](const Cuboid& cuboid, std::byte* to) {
       return ReadCuboid(cuboid, to, run);
     });
@@ -267,10 +267,14 @@ class ResampleNode final : public Node {
     const int64_t each =
         part == line ? ((tile.outer.count - 1) * strides.outer) + (needs.count * line) : part;
     ASSIGN_OR_RETURN(const Buffer buffer, Buffer::Allocate(BufferBytes(reads * each), run.buffers));
-    for (int64_t i = 0; i < reads; ++i) {
-      RETURN_IF_ERROR(run.CheckStop());
-      RETURN_IF_ERROR(input_->Read(first + (i * line), buffer.span().subspan(i * each, each), run));
-    }
+    // Short parts of lines would each cost far more than their bytes.
+    Run of_lines = run;
+    of_lines.by_boxes = run.by_boxes || part < kLeastLineBytes;
+    const Loop lines{reads, {.dst = tile.inner.count, .src = pass.inner}};
+    RETURN_IF_ERROR(reads == 1 ? input_->Read(first, buffer.span().first(each), run)
+                               : input_->ReadRuns(
+                                     {width_, tile.inner.count, {&lines, 1}, {{first / width_, 0}}},
+                                     buffer.data(), of_lines));
     strides.axis = part;
     Compute(tile, output, to, buffer.data(), strides, needs.first);
     return absl::OkStatus();

@@ -295,8 +295,10 @@ class TiledNode final : public Node {
     const Cuboid packed = CuboidOf(region);
     if (region.elements() > 0) {
       ASSIGN_OR_RETURN(buffer, Buffer::Allocate(region.elements() * width, run.buffers));
+      Run of_box = run;
+      of_box.by_boxes = true;
       RETURN_IF_ERROR(AsRuns(terms_.input, packed, [&](const Runs& runs) {
-        return input_->ReadRuns(runs, buffer.data(), run);
+        return input_->ReadRuns(runs, buffer.data(), of_box);
       }));
     }
     return InputPatch{region, buffer.data(), DestinationSteps(packed)};

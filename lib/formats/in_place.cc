@@ -1,6 +1,7 @@
 #include "formats/in_place.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -12,6 +13,8 @@ namespace {
 
 // What a round needs of such a stretch is one read, with any gaps in it.
 constexpr int64_t kStretchBytes = 256 << 10;
+// The most that short rows of a box are read in together, on the stack.
+constexpr int64_t kMergedRowsBytes = 32 << 10;
 
 // Read directly, unless storage keeps the call waiting. Then its stretches are blocks.
 class FileNode final : public Node, private Source {
@@ -28,14 +31,40 @@ class FileNode final : public Node, private Source {
       const absl::Status status = file_->ReadAt(start_ + at, to);
       return status.ok() ? status : Annotate(status, NameOf(0));
     };
-    if (run.loader == nullptr || traits().backing < run.loader->least_backing()) {
-      return directly(offset, out);
-    }
+    if (!IsScheduled(run)) return directly(offset, out);
     return ByStretches({offset, offset + std::ssize(out)}, [&](int64_t block,
                                                                const Cuboid& within) {
       ASSIGN_OR_RETURN(const bool copied, run.loader->Copy(*this, block, within, out.data(), run));
       return copied ? absl::OkStatus()
                     : directly(offset + within.dst, out.subspan(within.dst, within.count()));
+    });
+  }
+
+  // Rows that are close together share a read.
+  absl::Status ReadRuns(const Runs& runs, std::byte* out, const Run& run) const override {
+    const int64_t row_bytes = runs.length * runs.width;
+    const Loop rows = runs.loops.empty() ? Loop{1, {}} : runs.loops.back();
+    const int64_t pitch = rows.step.src * runs.width;
+    if (IsScheduled(run) || rows.extent == 1 || row_bytes > kMaxGapBytes || pitch < row_bytes ||
+        pitch > row_bytes + kMaxGapBytes) {
+      return Node::ReadRuns(runs, out, run);
+    }
+    const int64_t together = kMergedRowsBytes / pitch;
+    Runs first_rows = runs;
+    first_rows.loops.remove_suffix(1);
+    return ForEachRun(first_rows, [&](ByteRange first, int64_t dst) {
+      std::byte merged[kMergedRowsBytes];
+      for (int64_t row = 0; row < rows.extent; row += together) {
+        RETURN_IF_ERROR(run.CheckStop());
+        const int64_t count = std::min(together, rows.extent - row);
+        RETURN_IF_ERROR(Read(first.begin + (row * pitch),
+                             absl::MakeSpan(merged, ((count - 1) * pitch) + row_bytes), run));
+        for (int64_t i = 0; i < count; ++i) {
+          std::memcpy(out + dst + ((row + i) * rows.step.dst * runs.width), merged + (i * pitch),
+                      row_bytes);
+        }
+      }
+      return absl::OkStatus();
     });
   }
 
@@ -49,6 +78,10 @@ class FileNode final : public Node, private Source {
   }
 
  private:
+  bool IsScheduled(const Run& run) const {
+    return run.loader != nullptr && traits().backing >= run.loader->least_backing();
+  }
+
   static absl::Status ByStretches(ByteRange range,
                                   absl::FunctionRef<absl::Status(int64_t, const Cuboid&)> visit) {
     for (int64_t at = range.begin; at < range.end;) {

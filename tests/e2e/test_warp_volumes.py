@@ -62,9 +62,8 @@ def by_scipy(x, matrix, size, axes, order, fill):
     inside = np.all([(at[i] >= 0) & (at[i] < x.shape[i]) for i in front], axis=0)
     out = np.empty((*size, *x.shape[len(axes) :]))
     for other in np.ndindex(x.shape[len(axes) :]):
-        out[..., *other] = ndimage.map_coordinates(
-            x[..., *other], at - 0.5, order=order, mode="nearest"
-        )
+        part = (..., *other)
+        out[part] = ndimage.map_coordinates(x[part], at - 0.5, order=order, mode="nearest")
     out[~inside] = fill
     return np.moveaxis(out, front, axes)
 
@@ -283,6 +282,32 @@ def test_a_turned_volume_reads_each_chunk_that_it_needs_once(tmp_path):
         actual = result(stub, {"path": "a.zarr"}, *operations)
         assert server.file_bytes_read() - before < 1.05 * x.nbytes / 2
         stock.assert_same(actual, result(stub, x[..., :128], *operations))
+
+
+def test_the_rows_of_a_plain_file_s_boxes_share_reads(tmp_path):
+    x = values(LARGE, "float32")
+    np.save(tmp_path / "a.npy", x)
+    corner = warp(turned([25, -20, 15], 1, LARGE, (24,) * 3), size=[24] * 3)
+    with Server("--data-root", tmp_path) as server:
+        stub = stock.connect(server.address)
+        for operations in [[corner], [{"cast": {"dtype": "DTYPE_FLOAT64"}}, corner]]:
+            before = server.proc_field("io", "syscr")
+            actual = result(stub, {"path": "a.npy"}, *operations)
+            assert server.proc_field("io", "syscr") - before < 300  # the box has 1,400 rows
+            stock.assert_same(actual, result(stub, x, *operations))
+
+
+def test_a_tall_picture_shrinks_from_a_file_in_few_reads(tmp_path):
+    x = values((8000, 3, 1), "uint8")
+    np.save(tmp_path / "a.npy", x)
+    widen = {"resize": {"size": [300], "axes": [1]}}
+    shrink = {"resize": {"size": [2, 300]}}
+    with Server("--data-root", tmp_path) as server:
+        stub = stock.connect(server.address)
+        before = server.proc_field("io", "syscr")
+        actual = result(stub, {"path": "a.npy"}, shrink)
+        assert server.proc_field("io", "syscr") - before < 1000
+        stock.assert_same(actual, result(stub, result(stub, x, widen), shrink))
 
 
 @pytest.mark.parametrize("shape", [[2**13] * 3, [2, 2, 2**37], [2**37, 2, 2]])
