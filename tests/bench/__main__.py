@@ -17,6 +17,7 @@ from tests.bench import (
     native,
     receiving,
     recipe_jobs,
+    reductions,
     resize,
     round_trips,
     scaling,
@@ -25,12 +26,15 @@ from tests.bench import (
     stored_scaling,
     sweep,
     timing,
+    volume_jobs,
 )
 from tests.bench.cases import CASES, ROUND_TRIPS
 
 PEERS = ["numpy", "torch", "onnxruntime"]
 JOB_MODULES = {
-    name: module for module in (jobs, stored_jobs, loader_jobs, recipe_jobs) for name in module.JOBS
+    name: module
+    for module in (jobs, stored_jobs, volume_jobs, loader_jobs, recipe_jobs)
+    for name in module.JOBS
 }
 
 
@@ -61,7 +65,7 @@ def show_means(results):
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     names = [*CASES, *resize.RESIZES, *augmentations.CASES, *ROUND_TRIPS, *receiving.CASES]
-    names += [*JOB_MODULES, slow_storage.CASE, *bucket_jobs.CASES]
+    names += [*reductions.CASES, *JOB_MODULES, slow_storage.CASE, *bucket_jobs.CASES]
     parser.add_argument("cases", nargs="*", help=f"by default all of: {', '.join(names)}")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the median seconds here")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the kernels here, as SVG")
@@ -92,6 +96,8 @@ def main():
             figures = {"seconds": resize.measure(name, arguments.threads, arguments.seconds)}
         elif name in augmentations.CASES:
             figures = {"seconds": augmentations.measure(name, arguments.threads, arguments.seconds)}
+        elif name in reductions.CASES:
+            figures = {"seconds": reductions.measure(name, arguments.threads, arguments.seconds)}
         elif name in JOB_MODULES:
             figures = timing.apart(
                 job_timing.measure,
@@ -116,6 +122,7 @@ def main():
         results.append({"case": name, **figures})
     show_means(results)
     augmentations.show_mean(results)
+    reductions.show_mean(results)
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=1) + "\n")
     if arguments.chart:
