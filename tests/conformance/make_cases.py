@@ -363,6 +363,33 @@ def batch_cases() -> Iterator[Json]:
     yield batch("without parts", INVALID)
 
 
+def arithmetic_cases() -> Iterator[Json]:
+    x, row = noise("int16", 2, 3), noise("uint8", 3)
+
+    def batch(name: str, expected: Any, *operations: Json) -> Json:
+        parts = [part(0), part(1, *operations)]
+        results = expected if expected is INVALID else [np.asarray(expected)]
+        return batch_case(name, results, sources=[inline(row), inline(x)], parts=parts)
+
+    def reduce(statistic: str, **fields: Any) -> Json:
+        return {"reduce": {"statistic": f"STATISTIC_{statistic}", **fields}}
+
+    def binary(function: str, **fields: Any) -> Json:
+        return {"binary": {"function": f"BINARY_FUNCTION_{function}", **fields}}
+
+    yield batch("reduce to a scalar", x.sum(), reduce("SUM", allAxes=True))
+    yield batch("reduce an axis", x.max(0, keepdims=True), reduce("MAX", axes=["0"], keepDims=True))
+    yield batch("reduce an axis out of range", INVALID, reduce("MEAN", axes=["2"]))
+    counts, _ = np.histogram(x, 3, (0, 30000))
+    yield batch("histogram from zero", counts, {"histogram": {"bins": "3", "high": 30000}})
+    yield batch("unary abs", abs(x), {"unary": {"function": "UNARY_FUNCTION_ABS"}})
+    # An encoder that drops a zero loses the operand of these two.
+    yield batch("binary with part zero", row - x, binary("SUBTRACT", part="0", operandFirst=True))
+    yield batch("binary with zero", np.maximum(x, 0), binary("MAXIMUM", number={"intValue": "0"}))
+    yield batch("binary with its own part", INVALID, binary("ADD", part="1"))
+    yield batch("unpack without attributes", x.astype("float32"), {"unpack": {}})
+
+
 def picture_cases() -> Iterator[Json]:
     def picture(name: str, data: bytes, expected: Any, *operations: Json, **options: Any) -> Json:
         source = {"picture": {"data": encoded(data), "options": options}}
@@ -407,7 +434,7 @@ def cases_text() -> str:
     """A JSON array with one case on each line."""
     groups = [dtype_cases, slice_cases, reverse_cases, sequence_cases]
     groups += [promote_cases, format_cases, new_tensor_cases, source_cases]
-    groups += [batch_cases, picture_cases]
+    groups += [batch_cases, arithmetic_cases, picture_cases]
     return "[\n" + ",\n".join(json.dumps(case) for group in groups for case in group()) + "\n]\n"
 
 
