@@ -8,7 +8,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
 #include "base/units.h"
+#include "s3/bucket.h"
 #include "server/server.h"
+#include "server/storages.h"
 #include "server/telemetry/library_logs.h"
 #include "server/telemetry/log.h"
 #include "server/transport/connections.h"
@@ -52,10 +54,30 @@ void RefuseEmpty(const CLI::Option& flag) {
                              "the value is empty; give one, or leave the setting out");
 }
 
+void CheckDataRoot(const Options& options) {
+  if (const absl::Status status = CheckPathOrBucket(options.data_root); !status.ok()) {
+    throw CLI::ValidationError("--data-root", std::string(status.message()));
+  }
+  if (options.s3_anonymous && options.s3_instance_credentials) {
+    throw CLI::ValidationError("--s3-anonymous",
+                               "it uses no credentials, so leave out --s3-instance-credentials");
+  }
+  if ((options.s3_anonymous || options.s3_instance_credentials) &&
+      !internal::Bucket::IsAddress(options.data_root)) {
+    throw CLI::ValidationError(
+        options.s3_anonymous ? "--s3-anonymous" : "--s3-instance-credentials",
+        "it is for a bucket; give --data-root s3://BUCKET/PREFIX, or leave the setting out");
+  }
+}
+
 void AddFlags(CLI::App& app, Options& options) {
   app.option_defaults()->always_capture_default();
   app.add_option("--listen", options.listen, "HOST:PORT or unix:PATH; port 0 takes a free one");
-  app.add_option("--data-root", options.data_root, "The directory whose files clients may read");
+  app.add_option("--data-root", options.data_root,
+                 "The directory, or s3://BUCKET/PREFIX, whose files clients may read");
+  app.add_flag("--s3-anonymous", options.s3_anonymous, "Read a public bucket, without credentials");
+  app.add_flag("--s3-instance-credentials", options.s3_instance_credentials,
+               "Ask the EC2 instance's metadata service if no other credentials are found");
   app.add_option("--metrics-listen", options.metrics_listen, "HOST:PORT for Prometheus metrics");
   app.add_option("--threads", options.threads, "Threads that share the work of a call")
       ->check(CLI::Range(1, 1024));
@@ -97,6 +119,7 @@ void AddFlags(CLI::App& app, Options& options) {
     for (const char* name : {"--tls-cert", "--tls-key", "--tls-client-ca", "--token-file"}) {
       RefuseEmpty(*app.get_option(name));
     }
+    CheckDataRoot(options);
     if (options.listen.empty()) throw CLI::ValidationError("--listen", "the address is empty");
     if (options.max_message_size > 1 << 30) {
       throw CLI::ValidationError("--max-message-size", "it must be at most 1GiB");

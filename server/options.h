@@ -2,6 +2,7 @@
 #define RESTRIDE_SERVER_OPTIONS_H_
 
 #include <cstdint>
+#include <set>
 #include <string>
 
 #include "absl/time/time.h"
@@ -15,7 +16,12 @@ struct Options {
   std::string listen = "127.0.0.1:50051";
   std::string metrics_listen;
   std::string data_root;
-  bool read_anywhere = false;  // no flag: for a service whose only client is its own user
+  bool s3_anonymous = false;
+  bool s3_instance_credentials = false;
+
+  // No flags: for a service whose only client is its own user. Each bucket is `s3://NAME`.
+  bool read_anywhere = false;
+  std::set<std::string> input_buckets;
 
   int threads = internal::UsableCpus();
   int64_t memory_budget = internal::UsableMemory() / 2;

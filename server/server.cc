@@ -17,11 +17,11 @@
 #include "server/reloader.h"
 #include "server/rpc/endless_calls.h"
 #include "server/rpc/service.h"
+#include "server/storages.h"
 #include "server/transport/connections.h"
 #include "server/transport/lingering.h"
 #include "server/transport/listener.h"
 #include "server/transport/tls.h"
-#include "storage/data_root.h"
 #include "wire/credentials.h"
 
 namespace restride::server {
@@ -98,6 +98,9 @@ class RunningServer final : public Server {
       ASSIGN_OR_ANNOTATE(metrics_, Metrics::Serve(options, runtime_.admission, log_),
                          "--metrics-listen");
     }
+    ASSIGN_OR_RETURN(storages_, Storages::Open(options, log_, metrics_.get()));
+    runtime_.storages = storages_.get();
+    if (metrics_ && !options.data_root.empty()) metrics_->SetDataRootReadable(true);
     runtime_.secrets.NoteContents();
     if (!options.token_file.empty()) {
       // A file is empty for a while when it is saved, so that counts as if it were gone.
@@ -182,11 +185,15 @@ class RunningServer final : public Server {
   }
 
   void TieHealthToDataRoot() {
-    const absl::Status status = internal::DataRoot(runtime_.options.data_root).Check();
-    if (absl::IsUnavailable(status)) return;  // a lack of descriptors says nothing of the root
-    if (std::exchange(root_present_, status.ok()) == status.ok()) return;
-    grpc_->GetHealthCheckService()->SetServingStatus(status.ok());
-    if (!status.ok()) log_.Warning(std::string(status.message()));
+    const std::optional<absl::Status> status = storages_->Poll();
+    if (!status || std::exchange(root_present_, status->ok()) == status->ok()) return;
+    if (metrics_) metrics_->SetDataRootReadable(root_present_);
+    if (root_present_) {
+      log_.Info("the data root is back");
+    } else {
+      log_.Warning("the data root is away", {{"cause", std::string(status->message())}});
+    }
+    grpc_->GetHealthCheckService()->SetServingStatus(root_present_);
   }
 
   void LogStart() const {
@@ -206,6 +213,7 @@ class RunningServer final : public Server {
   const Log log_;
   MessageGuard guard_;
   std::unique_ptr<Metrics> metrics_;
+  std::unique_ptr<Storages> storages_;
   Tokens tokens_;
   std::optional<Reloader> token_file_;
   std::unique_ptr<Tls> tls_;
@@ -221,10 +229,6 @@ class RunningServer final : public Server {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options, const Log& log) {
-  if (!options.data_root.empty()) {
-    RETURN_IF_ERROR(internal::Annotate(internal::DataRoot(options.data_root).Check(),
-                                       "--data-root " + internal::Quoted(options.data_root)));
-  }
   auto server = std::make_unique<RunningServer>(options, log);
   RETURN_IF_ERROR(server->Start());
   return server;

@@ -15,6 +15,8 @@
 
 namespace restride::server {
 
+class Storages;
+
 // What all calls share. Every member is thread-safe.
 struct Runtime {
   static constexpr int64_t kMaxIdleBytes = int64_t{1} << 30;
@@ -30,6 +32,7 @@ struct Runtime {
       std::min(options.memory_budget / 2, kMaxIdleBytes), options.memory_budget);
   Admission admission{options};
   Watchdog watchdog{options, admission};
+  const Storages* storages = nullptr;  // set before the first call
 };
 
 }  // namespace restride::server

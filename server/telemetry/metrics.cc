@@ -1,5 +1,7 @@
 #include "server/telemetry/metrics.h"
 
+#include <array>
+#include <optional>
 #include <vector>
 
 #include "absl/time/clock.h"
@@ -11,11 +13,13 @@
 #include "prometheus/summary.h"
 #include "prometheus/text_serializer.h"
 #include "restride/status.h"
+#include "s3/bucket.h"
 #include "server/telemetry/metrics_page.h"
 
 namespace restride::server {
 namespace {
 
+using internal::BucketRequest;
 using prometheus::Counter;
 using prometheus::Family;
 using prometheus::Gauge;
@@ -85,6 +89,8 @@ struct Families {
   std::vector<Histogram*> phases;
   Family<Gauge>& reload_failing =
       AddGauge("reload_failing", "1 while a flag's file is bad, and its last good content holds.");
+  Family<Gauge>& root_readable =
+      AddGauge("data_root_readable", "1 while the data root can be read, and 0 while it is away.");
   Family<Gauge>& expiry =
       AddGauge("certificate_expiry_timestamp_seconds", "When the server's certificate expires.");
   Gauge& in_flight = AddGauge("calls_in_flight", "Calls that are running or queued.").Add({});
@@ -105,10 +111,65 @@ struct Families {
           .Add({}, prometheus::Summary::Quantiles{{0.5, 0.05}, {0.9, 0.01}, {0.99, 0.001}});
 };
 
+// Each series is found once, since the thread that records them carries all of the bucket's bytes.
+class BucketSeries {
+ public:
+  explicit BucketSeries(Families& families)
+      : bytes_(families.AddCounter("bucket_received_bytes_total", "Bytes in the bucket's replies.")
+                   .Add({})),
+        latency_(families.AddHistogram("bucket_latency_seconds", "Time until a reply began.")
+                     .Add({}, Histogram::BucketBoundaries{0.004, 0.008, 0.016, 0.032, 0.064, 0.125,
+                                                          0.25, 0.5, 1, 4, 16})) {
+    auto& requests = families.AddCounter("bucket_requests_total", "Requests sent to the bucket.");
+    for (size_t kind = 0; kind < kKinds.size(); ++kind) {
+      for (size_t outcome = 0; outcome < kOutcomes.size(); ++outcome) {
+        requests_[kind][outcome] =
+            &requests.Add({{"request", kKinds[kind]}, {"outcome", kOutcomes[outcome]}});
+      }
+    }
+    auto& retries = families.AddCounter("bucket_retries_total", "Requests that repeated another.");
+    after_failed_ = &retries.Add({{"cause", "failed"}});
+    beside_slow_ = &retries.Add({{"cause", "slow"}});
+  }
+
+  void Record(const BucketRequest& request) const {
+    requests_[static_cast<size_t>(request.kind)][static_cast<size_t>(OutcomeOf(request))]
+        ->Increment();
+    if (request.cause == BucketRequest::Cause::kRetry) after_failed_->Increment();
+    if (request.cause == BucketRequest::Cause::kHedge) beside_slow_->Increment();
+    bytes_.Increment(static_cast<double>(request.bytes));
+    latency_.Observe(absl::ToDoubleSeconds(request.latency));
+  }
+
+ private:
+  enum class Outcome : uint8_t { kOk, kNotFound, kRefused, kThrottled, kFailed, kAbandoned };
+  static constexpr std::array kOutcomes = {"ok",        "not_found", "refused",
+                                           "throttled", "failed",    "abandoned"};
+  static constexpr std::array kKinds = {"get", "head", "list"};  // as in BucketRequest::Kind
+
+  static Outcome OutcomeOf(const BucketRequest& request) {
+    const int status = request.status;
+    if (request.abandoned) return Outcome::kAbandoned;
+    if (status == 429 || status == 503) return Outcome::kThrottled;
+    if (status == 0 || status == 408 || status >= 500 || request.cut) return Outcome::kFailed;
+    if (status == 404) return Outcome::kNotFound;
+    // 416 is how a read from the start learns that an object is empty.
+    return status < 300 || status == 304 || status == 416 ? Outcome::kOk : Outcome::kRefused;
+  }
+
+  Counter& bytes_;
+  Histogram& latency_;
+  std::array<std::array<Counter*, kOutcomes.size()>, kKinds.size()> requests_{};
+  Counter* after_failed_;
+  Counter* beside_slow_;
+};
+
 class ExposedMetrics final : public Metrics {
  public:
   ExposedMetrics(const Options& options, const Admission& admission, const Log& log)
-      : admission_(admission), log_(log), families_(options) {}
+      : admission_(admission), log_(log), families_(options) {
+    if (internal::Bucket::IsAddress(options.data_root)) bucket_.emplace(families_);
+  }
 
   absl::Status Listen(const std::string& address) {
     ASSIGN_OR_RETURN(page_, MetricsPage::Serve(address, [this] { return Scrape(); }));
@@ -140,6 +201,14 @@ class ExposedMetrics final : public Metrics {
     }
   }
 
+  void RecordBucketRequest(const BucketRequest& request) override {
+    if (bucket_) bucket_->Record(request);
+  }
+
+  void SetDataRootReadable(bool readable) override {
+    families_.root_readable.Add({}).Set(readable ? 1 : 0);
+  }
+
   void SetReloadFailing(const std::string& flag, bool failing) override {
     families_.reload_failing.Add({{"flag", flag}}).Set(failing ? 1 : 0);
   }
@@ -167,6 +236,7 @@ class ExposedMetrics final : public Metrics {
   const Admission& admission_;
   const Log& log_;
   Families families_;
+  std::optional<BucketSeries> bucket_;
   std::unique_ptr<MetricsPage> page_;
 };
 

@@ -11,6 +11,10 @@
 #include "server/telemetry/account.h"
 #include "server/telemetry/log.h"
 
+namespace restride::internal {
+struct BucketRequest;
+}  // namespace restride::internal
+
 namespace restride::server {
 
 // Prometheus metrics, served over HTTP for as long as the object lives. Thread-safe.
@@ -30,6 +34,10 @@ class Metrics {
   virtual void RecordCall(const std::string& method, const absl::Status& status, const Usage& usage,
                           int64_t bytes_received, int64_t bytes_sent) = 0;
 
+  // Only if the data root is a bucket. It does not block.
+  virtual void RecordBucketRequest(const internal::BucketRequest& request) = 0;
+
+  virtual void SetDataRootReadable(bool readable) = 0;
   virtual void SetReloadFailing(const std::string& flag, bool failing) = 0;
   virtual void SetCertificateExpiry(absl::Time expiry) = 0;
 };

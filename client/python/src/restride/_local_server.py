@@ -29,7 +29,8 @@ def local_server(
     Args:
         executable: The program, as a path or a name on PATH. By default, the server of the
             restride-server wheel if that is installed, or else restride-server on PATH.
-        flags: The server's flags: `data_root="."` is `--data-root .`.
+        flags: The server's flags: `data_root="."` is `--data-root .`. For a bucket, give
+            `data_root="s3://bucket/prefix"` as a string, and `s3_anonymous=True` if it is public.
 
     Raises:
         FileNotFoundError: There is no such program.
