@@ -11,6 +11,9 @@ namespace restride::cli {
 // All but the token.
 ClientOptions OptionsOf(const Arguments& arguments);
 
+// Fails if the paths and the flags for buckets do not go together, or with the server.
+absl::Status CheckUseOfBuckets(const Arguments& arguments);
+
 // A client, and without --server also the service that it talks to.
 struct Backend {
   static absl::StatusOr<Backend> Open(const Arguments& arguments);

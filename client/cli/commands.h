@@ -45,9 +45,11 @@ struct Arguments {
   Metadata metadata;
   absl::Duration timeout = absl::InfiniteDuration();
   std::optional<int64_t> memory_budget;  // of a service in this process
+  bool s3_anonymous = false;             // likewise
+  bool s3_instance_credentials = false;
   bool json = false;
 
-  // As typed: local, or after kRemotePrefix. The first is empty if there is none.
+  // As typed: local, in a bucket, or after kRemotePrefix. The first is empty if there is none.
   std::vector<std::string> paths{""};
   std::vector<std::string> tensors;
   bool all_tensors = false;

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "base/units.h"
+#include "client/cli/backend.h"
 
 namespace restride::cli {
 namespace {
@@ -22,6 +23,9 @@ void CheckServer(const Arguments& arguments) {
   } else if (std::ranges::any_of(arguments.paths, IsRemote) ||
              std::ranges::any_of(arguments.masks, IsRemote)) {
     throw CLI::ValidationError("a remote: path needs --server or RESTRIDE_SERVER");
+  }
+  if (const absl::Status status = CheckUseOfBuckets(arguments); !status.ok()) {
+    throw CLI::ValidationError(std::string(status.message()));
   }
 }
 
@@ -67,6 +71,10 @@ void AddSharedFlags(CLI::App* command, Arguments& arguments) {
            "Give up after this long, such as 30s");
   AddValue(command, "--memory-budget", "SIZE", arguments.memory_budget, ParseBudget,
            "Without a server: the most memory to use; by default half of what there is");
+  command->add_flag("--s3-anonymous", arguments.s3_anonymous,
+                    "Without a server: read s3:// inputs without credentials");
+  command->add_flag("--s3-instance-credentials", arguments.s3_instance_credentials,
+                    "Without a server: ask the EC2 instance for them if there are no others");
   AddSetting(command, "--token-file", arguments.token_file,
              "Send the bearer token in this file; also RESTRIDE_TOKEN_FILE");
   command->add_flag("--allow-plaintext-token", arguments.allow_plaintext_token,

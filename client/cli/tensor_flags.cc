@@ -29,7 +29,8 @@ CLI::Option* AddInput(CommandLine& line, CLI::App* command) {
   CLI::Option* path = command->add_option(
       "input", arguments.paths[0],
       "A .npy, .npz, .safetensors, HDF5, NIfTI, picture, tar or raw file, the directory of a "
-      "checkpoint or Zarr store, remote:PATH beside the server, or - for standard input");
+      "checkpoint or Zarr store, s3://BUCKET/PATH, remote:PATH beside the server, or - for "
+      "standard input");
   path->check(CheckPath);
   CLI::Option* tensor = AddRepeated(command, "--tensor", "NAME", arguments.tensors, Verbatim,
                                     "Which one of a file or store with several; it may repeat");
