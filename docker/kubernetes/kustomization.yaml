@@ -13,5 +13,6 @@ components:
   # - data
   # - tls
   # - network-policy
+  # - bucket
   # - autoscaler
   # - monitoring

@@ -12,6 +12,7 @@ tests:
       - {series: 'restride_errors_total{reason="BUSY"}', values: 0+4x40}
       - {series: 'restride_errors_total{reason="FILE_NOT_FOUND"}', values: 0+10x40}
       - {series: 'restride_errors_total{reason="NO_DATA_ROOT"}', values: 0x5 1x34}
+      - {series: restride_data_root_readable, values: 1x5 0x3 1x30}
       - {series: restride_waiting_bytes, values: 9x10 0x29}
       - {series: restride_reload_failing, values: 0x6 1x3 0x29}
       - {series: restride_certificate_expiry_timestamp_seconds, values: 691200x40} # eight days
@@ -76,6 +77,18 @@ tests:
         exp_samples:
           - {labels: '{alertname="RestrideCallsFailing", severity="warning", reason="NO_DATA_ROOT"}', value: 1}
           - {labels: '{alertname="RestrideCallsFailing", severity="warning", reason="OUT_OF_MEMORY"}', value: 1}
+
+  - name: a replica has lost its data root, and so gets no calls that could fail
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'restride_data_root_readable{instance="a"}', values: 0x10}
+      - {series: 'restride_data_root_readable{instance="b"}', values: 1x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="RestrideDataRootAway", severity="critical", instance="a"}', value: 1}
 
   - name: a renewal is bad, and the old certificate runs out
     interval: 1m

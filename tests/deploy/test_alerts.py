@@ -33,7 +33,7 @@ def test_every_alert_has_a_case_and_is_documented(rules):
 
 
 def test_a_server_has_every_series_that_the_rules_use(rules, tmp_path):
-    with Server(*Authority(tmp_path).issue("server").flags) as server:
+    with Server(*Authority(tmp_path).issue("server").flags, "--data-root", tmp_path) as server:
         page = server.metrics_text()
     selectors = re.findall(r"(restride_\w+)(?:\{(.*?)\})?", rules)
     assert selectors

@@ -13,6 +13,7 @@ import pytest
 
 from tests.deploy.nginx import replace
 from tests.deploy.tools import DOCKER, conda_environment, daemon, free_port, run
+from tests.support.buckets import KEYS, FolderBucket
 from tests.support.certificates import Authority, make_identity
 from tests.support.processes import MIB, Server, cli, wait_until
 
@@ -24,7 +25,7 @@ COMPONENTS = sorted(file.parent.name for file in DOCKER.glob("kubernetes/*/kusto
 def check_settings(settings, memory_limit, directory):
     """The server knows and accepts these variables, and its budget suits the limit."""
     usage = run("restride-server", "--help")
-    assert not [name for name in settings if f"{name})" not in usage]
+    assert not [name for name in settings.keys() - {"AWS_REGION"} if f"{name})" not in usage]
     local = {"RESTRIDE_DATA_ROOT": str(directory), "RESTRIDE_METRICS_LISTEN": "127.0.0.1:0"}
     with Server(env=settings | local) as server:
         (start,) = server.events("listening")
@@ -95,7 +96,8 @@ def kubectl(tmp_path_factory):
         wait_until(lambda: subprocess.run(ready, capture_output=True).returncode == 0, seconds=120)
         run(*client, "create", "namespace", "test")
         run(*client, "label", "namespace", "test", "pod-security.kubernetes.io/enforce=restricted")
-        run(*client, "create", "serviceaccount", "default")
+        for account in ("default", "restride"):  # a pod is admitted only if its own is there
+            run(*client, "create", "serviceaccount", account, "--save-config")
         yield lambda *command, **options: run(*client, *command, **options)
 
 
@@ -202,22 +204,28 @@ def test_the_plain_manifests_need_nothing_else(apply):
 
 
 class Pod(Server):
-    """The pod's container as a process on loopback, with each volume in `directory`/ITS SOURCE."""
+    """The pod's container as a process on loopback, with each volume in `directory`/ITS SOURCE.
 
-    def __init__(self, objects, directory):
+    `secrets` has the variables of each secret that the container takes some from.
+    """
+
+    def __init__(self, objects, directory, secrets=None):
         _, pod, self._container = pod_of(objects)
         sources = {
             volume["name"]: volume.get("secret", {}).get("secretName")
             or volume["persistentVolumeClaim"]["claimName"]
-            for volume in pod["volumes"]
+            for volume in pod.get("volumes", [])
         }
         self._mounts = {}
-        for mount in self._container["volumeMounts"]:
+        for mount in self._container.get("volumeMounts", []):
             assert mount["readOnly"]
             assert "subPath" not in mount  # which would hide a secret's changes
             self._mounts[mount["mountPath"]] = directory / sources[mount["name"]]
         self._ports = {port["name"]: free_port() for port in self._container["ports"]}
-        self._env = {name: self._local(v) for name, v in settings_of(self._container).items()}
+        self._env = {}
+        for source in self._container.get("envFrom", []):
+            self._env |= secrets[source["secretRef"]["name"]]
+        self._env |= {name: self._local(v) for name, v in settings_of(self._container).items()}
         flags = map(self._local, self._container.get("args", []))
         super().__init__(*flags, listen=f"127.0.0.1:{self._ports['grpc']}", env=self._env)
 
@@ -274,10 +282,39 @@ def test_the_data_volume_is_served(apply, volumes):
         check_read(pod, "team/x.npy", volumes)
 
 
+def test_a_bucket_is_served_and_its_absence_restarts_no_pod(apply, volumes):
+    objects = apply("bucket")
+    _, spec, container = pod_of(objects)
+    assert spec["serviceAccountName"] == objects["ServiceAccount"]["metadata"]["name"]
+    assert container["envFrom"][0]["secretRef"]["optional"]
+    with FolderBucket(volumes, keys=KEYS) as bucket:
+        (root,) = (each for each in container["env"] if each["name"] == "RESTRIDE_DATA_ROOT")
+        root["value"] = bucket.url("restride-data")
+        with Pod(objects, volumes, {"restride-bucket": bucket.env()}) as pod:
+            check_read(pod, "team/x.npy", volumes)
+            bucket.fail("no_bucket")
+            cli("show", "remote:team/x.npy", "--server", pod.address, status=1)
+            wait_until(lambda: cli("health", "--server", pod.address, status=None).returncode)
+            assert pod.passes("livenessProbe")
+
+
+def test_the_network_policy_lets_out_only_what_a_bucket_needs(apply):
+    assert "NetworkPolicy" not in apply("bucket")
+    plain = apply("network-policy")["NetworkPolicy"]["spec"]
+    policy = apply("network-policy", "bucket")["NetworkPolicy"]["spec"]
+    peers = {
+        port["port"]: rule.get("to") for rule in policy.pop("egress") for port in rule["ports"]
+    }
+    assert policy == plain
+    assert set(peers) == {53, 80, 443}
+    assert peers[53][0]["namespaceSelector"]
+    assert peers[80] == [{"ipBlock": {"cidr": "169.254.170.23/32"}}]
+
+
 def test_tls_and_a_token_are_demanded(apply, volumes):
     (volumes / "token").write_text("first")
     tls = ["--tls-ca", volumes / "restride-tls/ca.crt", "--tls-server-name=restride"]
-    with Pod(apply(*COMPONENTS), volumes) as pod:
+    with Pod(apply(*set(COMPONENTS) - {"bucket"}), volumes) as pod:
         assert pod.passes("readinessProbe")
         check_read(pod, "x.npy", volumes, *tls, "--token-file", volumes / "token")
         refused = cli("promote", "--shape=1", "--server", pod.address, *tls, status=1)

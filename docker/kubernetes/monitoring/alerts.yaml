@@ -23,6 +23,13 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.instance }} does not answer Prometheus."
+        - alert: RestrideDataRootAway
+          expr: restride_data_root_readable == 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: "{{ $labels.instance }} cannot read its data root, and is not ready. Its log says why."
         - alert: RestrideBusy
           expr: |
             sum by (namespace, job) (rate(restride_errors_total{reason="BUSY"}[5m]))

@@ -8,7 +8,7 @@ spec:
   podSelector:
     matchLabels:
       app.kubernetes.io/name: restride
-  policyTypes: [Ingress, Egress] # no egress is allowed: the server opens no connections
+  policyTypes: [Ingress, Egress] # nothing goes out, unless the component bucket allows it
   ingress:
     - from:
         - podSelector:
