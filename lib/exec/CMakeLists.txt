@@ -12,6 +12,7 @@ restride_add_layer(exec USES plan storage SOURCES
   piece_copier.cc
   reduction_node.cc
   reduction_pass.cc
+  reductions.cc
   resample_pass.cc
   round.cc
   run_box.cc

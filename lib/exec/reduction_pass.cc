@@ -1,9 +1,10 @@
 #include "exec/reduction_pass.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/errors.h"
-#include "exec/reduction_node.h"
+#include "exec/reductions.h"
 
 namespace restride::internal {
 namespace {
@@ -146,6 +147,13 @@ ReductionPass::ReductionPass(Terms terms)
   }
 }
 
+AxisOrder ReductionPass::ThriftiestOrder() const {
+  AxisOrder order(terms_.reduced.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_partition(order, [this](int axis) { return !terms_.reduced[axis]; });
+  return order;
+}
+
 Strides ReductionPass::PositionOf(int64_t result) const {
   const Shape& shape = terms_.input.shape;
   Strides position(shape.size());
@@ -208,11 +216,6 @@ double ReductionPass::BytesToRead(const Demand& demand) const {
   return times * static_cast<double>(region.count() * ItemSize(terms_.input.dtype));
 }
 
-int64_t ReductionPass::memory_bytes() const {
-  constexpr int64_t kBytesOfPassAndNode = 2048;
-  return kBytesOfPassAndNode + terms_.memory_bytes;
-}
-
 Pass::Estimate ReductionPass::Meet(const Demand& demand, Input input) const {
   if (demand.range.empty() || demand.reads == 0) return {};
   const Cuboid region = RegionOf(demand.range);
@@ -227,12 +230,12 @@ Pass::Estimate ReductionPass::Meet(const Demand& demand, Input input) const {
     if (!terms_.reduced[axis] && input.backing != Backing::kBlocks) runs = before;
   }
   const bool whole = computed.reads <= 1 && computed.bytes >= static_cast<double>(results.size());
-  Demand needed{InputRange(results), computed.reads * (whole ? 1 : runs),
-                BytesToRead(demand)};
+  Demand needed{InputRange(results), computed.reads * (whole ? 1 : runs), BytesToRead(demand)};
   needed.reads = std::max(needed.reads, needed.bytes / kTaskBytes);
   return {.input = input.at_hand ? Demand() : needed,
           .cost = demand.bytes + (input.at_hand ? needed.bytes : needed.cost()),
-          .reads_apart = region_bytes > kSmallInputBytes};
+          // A step or a cast below may make the input a few times smaller than what it needs.
+          .reads_apart = region_bytes > kSmallInputBytes / 4};
 }
 
 absl::StatusOr<NodePtr> ReductionPass::MakeNode(NodePtr input, const Wiring& wiring) const {

@@ -63,7 +63,6 @@ class ReductionPass : public Pass {
     TensorSpec output;          // a result for each position of the others, in C order
     std::string description;
     int64_t scratch_bytes = 0;  // that each piece takes
-    int64_t memory_bytes = 0;   // that the pass holds
   };
 
   // The state of one walk. Not thread-safe.
@@ -82,6 +81,8 @@ class ReductionPass : public Pass {
                                                              const Run& run) const = 0;
   // What that allocates.
   virtual int64_t StateBytes(const Walk& walk) const = 0;
+  // The order of the walks for which that is least. The reduced axes come after the others.
+  virtual AxisOrder ThriftiestOrder() const;
 
   // An output that is no larger is computed once and held, so there is no need to keep it.
   static constexpr int64_t kFewResultBytes = 64 << 10;
@@ -102,7 +103,7 @@ class ReductionPass : public Pass {
   double BytesToRead(const Demand& demand) const;  // of the input, to meet one that is not empty
 
   const TensorSpec& output() const final { return terms_.output; }
-  int64_t memory_bytes() const final;
+  int64_t memory_bytes() const final { return 2048; }  // with its node
   Estimate Meet(const Demand& demand, Input input) const final;
   absl::StatusOr<NodePtr> MakeNode(NodePtr input, const Wiring& wiring) const final;
   std::string Describe() const final;

@@ -2,13 +2,14 @@
 //
 // Axes are reduced one at a time, each from its first position to its last, and the last axis
 // first. Any walk can keep to that, whatever its windows: it needs a cell for each line that it has
-// begun and not ended, and so no more cells than a window has lines. Three refinements:
+// begun and not ended, and so hardly more cells than a window has lines. With these refinements:
 //
 // - A long axis is cut into segments, whose sums are summed in turn. So errors grow slowly, and
 //   threads can share one line.
-// - Where few elements follow the first axis to be reduced, its positions are dealt out to lanes,
-//   whose sums are summed in turn. So a vector always has neighbouring cells to fill.
-// - The last axes wait until the end if they are very short, as the channels of a picture are.
+// - Vectors need neighbouring cells. So the last axes wait until the end if they are very short, as
+//   the channels of a picture are, and rows are added to each other before each is summed.
+// - If the first axis to be reduced still has few elements after it, its positions are dealt out to
+//   lanes, whose sums are summed in turn.
 //
 // Each of those sums is a level. Changing any of this changes the last bits of results.
 #include "exec/statistic_pass.h"
@@ -27,7 +28,8 @@ namespace {
 constexpr int64_t kRowsOfSegment = 256;
 // With more elements after an axis, threads share those, and segments would only add to the state.
 constexpr int64_t kMostElementsAfterSegments = 16 << 10;
-constexpr int64_t kLeastRowsOfLanes = 4;
+constexpr int64_t kMostElementsOfRow = 4096;
+constexpr int64_t kLeastExtentForLanes = 64;
 
 // Position i of the axis goes into cell (i / segment) * lanes + i % lanes.
 struct Level {
@@ -39,28 +41,36 @@ struct Level {
   int64_t lanes;
 };
 
-std::vector<Level> LevelsOf(Shape shape, const std::vector<bool>& reduced, int64_t cell_bytes) {
-  const auto elements_after = [&](int axis) {
-    return ElementCount(absl::MakeConstSpan(shape).subspan(axis + 1));
+// From the one that is reduced first.
+std::vector<int> AxesInTurn(const Shape& shape, const std::vector<bool>& reduced) {
+  const auto elements_from = [&](int axis) {
+    return ElementCount(absl::MakeConstSpan(shape).subspan(axis));
   };
   std::vector<int> axes;
-  for (const bool is_short : {false, true}) {
-    for (int axis = static_cast<int>(shape.size()); axis-- > 0;) {
-      if (reduced[axis] && (elements_after(axis - 1) < kFewColumns) == is_short)
-        axes.push_back(axis);
-    }
+  for (int axis = static_cast<int>(shape.size()); axis-- > 0;) {
+    if (reduced[axis]) axes.push_back(axis);
   }
+  const auto short_ones = std::ranges::stable_partition(
+      axes, [&](int axis) { return elements_from(axis) >= kFewColumns; });
+  if (axes.size() - short_ones.size() >= 2 && axes[1] == axes[0] - 1 &&
+      elements_from(axes[0] + 1) < kFewColumns && elements_from(axes[0]) <= kMostElementsOfRow &&
+      shape[axes[1]] >= kFewColumns) {
+    std::swap(axes[0], axes[1]);
+  }
+  return axes;
+}
+
+std::vector<Level> LevelsOf(Shape shape, const std::vector<bool>& reduced, int64_t cell_bytes) {
   std::vector<Level> levels;
-  for (const int axis : axes) {
-    const int64_t after = elements_after(axis);
+  for (const int axis : AxesInTurn(shape, reduced)) {
+    const int64_t after = ElementCount(absl::MakeConstSpan(shape).subspan(axis + 1));
     int64_t& extent = shape[axis];
     do {
       int64_t lanes = 1;
-      if (levels.empty() && after < kFewColumns) {
+      if (levels.empty() && after < kFewColumns && extent >= kLeastExtentForLanes) {
         // Only a minimum or a maximum has narrow cells, and their order does not matter.
-        for (const int64_t count : {kFewColumns, kStripBytes / cell_bytes}) {
-          if (extent >= kLeastRowsOfLanes * count) lanes = count;
-        }
+        const int64_t many = kStripBytes / cell_bytes;
+        lanes = extent >= many * many ? many : kFewColumns;
       }
       const bool in_segments =
           after <= kMostElementsAfterSegments && extent > 2 * kRowsOfSegment * lanes;
@@ -90,9 +100,8 @@ std::vector<LevelLayout> LayoutsOf(const std::vector<Level>& levels, const Walk&
     for (; layout.last_outer_place > place; --layout.last_outer_place) {
       const int axis = walk.order[layout.last_outer_place];
       // One that has been reduced lay further out, or is this level's.
-      const bool gone = std::any_of(levels.data(), &level, [&](const Level& earlier) {
-        return earlier.axis == axis;
-      });
+      const bool gone = std::any_of(levels.data(), &level,
+                                    [&](const Level& earlier) { return earlier.axis == axis; });
       if (!gone) layout.extents[axis] = walk.axes[axis].extent;
     }
     int64_t& extent = layout.extents[level.axis];
@@ -130,7 +139,8 @@ class LoopPair {
 
   // The same, if it has these steps. Returns its count.
   int64_t PopDense(int64_t from, int64_t to) {
-    return !loops_.empty() && loops_.back().from == from && loops_.back().to == to ? Pop().count : 1;
+    return !loops_.empty() && loops_.back().from == from && loops_.back().to == to ? Pop().count
+                                                                                   : 1;
   }
 
   void Run(const std::byte* from, std::byte* to,
@@ -188,7 +198,8 @@ class LevelCells {
     for (Cuboid part = piece; part.sides[axis].first < end;) {
       const int64_t at = part.sides[axis].first;
       const int64_t columns = std::min(lanes - (at % lanes), end - at);
-      const int64_t rows = columns < lanes ? 1 : std::min(segment - (at % segment), end - at) / lanes;
+      const int64_t rows =
+          columns < lanes ? 1 : std::min(segment - (at % segment), end - at) / lanes;
       const int64_t segments = rows * columns < segment ? 1 : (end - at) / segment;
       LoopPair loops;
       for (int i = 0; i < std::ssize(part.sides); ++i) {
@@ -199,12 +210,13 @@ class LevelCells {
       const LoopPair::Loop sheets = loops.Pop();
       const std::byte* const first = from.At(part);
       part.sides[axis].first = CellOf(at / segment) + (at % lanes);
-      loops.Run(first, cells_.At(part), [&, step = lanes * from.steps[axis]](
-                                            const std::byte* source, std::byte* target) {
-        const Sheets work{sheets.count, rows,   dense,     source,       sheets.from, step,
-                          plane_bytes,  target, sheets.to, plane_bytes_, {}};
-        plane_bytes > 0 ? kernel_.AddCells(work) : kernel_.AddValues(work);
-      });
+      loops.Run(first, cells_.At(part),
+                [&, step = lanes * from.steps[axis]](const std::byte* source, std::byte* target) {
+                  const Sheets work{sheets.count, rows,         dense,       source,
+                                    sheets.from,  step,         plane_bytes, target,
+                                    sheets.to,    plane_bytes_, {}};
+                  plane_bytes > 0 ? kernel_.AddCells(work) : kernel_.AddValues(work);
+                });
       part.sides[axis].first = at + (segments * rows * columns);
     }
   }
@@ -215,8 +227,8 @@ class LevelCells {
     Side& side = complete.sides[level_.axis];
     const int64_t end = side.last() + 1;
     side.first = cells_.first[level_.axis];
-    side.count = CellOf(end == level_.extent ? level_.segment_count() : end / level_.segment) -
-                 side.first;
+    side.count =
+        CellOf(end == level_.extent ? level_.segment_count() : end / level_.segment) - side.first;
     for (size_t place = layout_.last_outer_place + 1; place < complete.sides.size(); ++place) {
       const int axis = window.walk.order[place];
       if (window.box.sides[axis].last() + 1 < window.walk.axes[axis].extent) side.count = 0;
@@ -253,7 +265,8 @@ class LevelCells {
   Buffer buffer_;
   const int64_t plane_bytes_;
   BoxView<std::byte> cells_;
-  Cuboid held_;  // around the positions whose values the cells have; without sides if there are none
+  Cuboid
+      held_;  // around the positions whose values the cells have; without sides if there are none
 };
 
 class StatisticAccumulator final : public ReductionPass::Accumulator {
@@ -322,6 +335,12 @@ class StatisticPass final : public ReductionPass {
       cells.emplace_back(kernel_, levels_[cells.size()], std::move(layout), std::move(buffer));
     }
     return std::make_unique<StatisticAccumulator>(kernel_, std::move(cells));
+  }
+
+  AxisOrder ThriftiestOrder() const override {
+    AxisOrder order = ReductionPass::ThriftiestOrder();
+    std::ranges::copy(AxesInTurn(terms().input.shape, terms().reduced), order.rbegin());
+    return order;
   }
 
   int64_t StateBytes(const Walk& walk) const override {

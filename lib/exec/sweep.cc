@@ -16,8 +16,9 @@ class Sweep::Windows final : public Node {
 
   // Only for Sweep::Add, which reads one window at a time.
   absl::Status Read(int64_t offset, absl::Span<std::byte> /*out*/, const Run& run) const override {
-    return sweep_.accumulator_->Take({tensor_, sweep_.walk_, sweep_.walk_.WindowAt(offset / kBytesOfWindow)},
-                                     sweep_.results_, run);
+    return sweep_.accumulator_->Take(
+        {tensor_, sweep_.walk_, sweep_.walk_.WindowAt(offset / kBytesOfWindow)}, sweep_.results_,
+        run);
   }
 
   absl::Status Needs(const Runs& runs, const NeedVisitor& visitor) const override {
@@ -76,9 +77,7 @@ absl::StatusOr<std::unique_ptr<Sweep>> Sweep::Plan(const ReductionPass& pass,
                                                    const WalkedTensor& tensor, const Cuboid& region,
                                                    const WalkLimits& limits, int64_t ahead_bytes,
                                                    Meter meter) {
-  const auto state_bytes = [&pass](const Walk& walk) { return pass.StateBytes(walk); };
-  ASSIGN_OR_RETURN(PlannedWalk planned,
-                   PlanWalk(tensor, region, pass.terms().reduced, limits, state_bytes, meter));
+  ASSIGN_OR_RETURN(PlannedWalk planned, PlanWalk(pass, tensor, region, limits, meter));
   if (planned.walk.window_count() > kMaxTensorBytes / kBytesOfWindow) {
     return Error(Reason::kLimitExceeded, "a reduction takes %d steps, which is too many",
                  planned.walk.window_count());
@@ -93,8 +92,12 @@ absl::StatusOr<std::unique_ptr<Sweep>> Sweep::Plan(const ReductionPass& pass,
   return sweep;
 }
 
-absl::Status Sweep::Add(int64_t first, int64_t end, const Cuboid& box, std::byte* out,
-                        const Run& run) {
+int64_t Sweep::memory_bytes() const {
+  return pass_.StateBytes(walk_) + (scheduler_ ? scheduler_->memory_bytes() : 0);
+}
+
+absl::Status Sweep::Add(const Walk::Band& band, std::byte* out, const Run& run) {
+  const auto& [first, end, box] = band;
   if (first >= end) return absl::OkStatus();
   if (!accumulator_) {
     ASSIGN_OR_RETURN(accumulator_, pass_.Begin(walk_, run));

@@ -28,12 +28,13 @@ class Sweep {
   // Null if it has none, or has ended.
   const Scheduler* scheduler() const { return scheduler_.get(); }
 
+  int64_t memory_bytes() const;  // until it has ended
   int64_t next_window() const { return next_; }
 
-  // Adds windows [first, end), and frees its memory after the last of all. It may skip whole bands.
-  // `out` is for the results of a box of the walk, in C order, and the box has all that come about.
+  // Adds the windows of a band or some of them, and frees its memory after the last of all. It may
+  // skip whole bands. `out` is for the results of the band's box, in C order.
   // After an error it is of no more use.
-  absl::Status Add(int64_t first, int64_t end, const Cuboid& box, std::byte* out, const Run& run);
+  absl::Status Add(const Walk::Band& band, std::byte* out, const Run& run);
 
  private:
   class Windows;

@@ -57,6 +57,12 @@ Cuboid Walk::WindowAt(int64_t index) const {
   return window;
 }
 
+Cuboid Walk::All() const {
+  Cuboid all;
+  for (const Axis& axis : axes) all.sides.push_back({0, axis.extent});
+  return all;
+}
+
 absl::Status Walk::Cover(int64_t begin, int64_t end, CuboidVisitor visit) const {
   TensorSpec grid{Dtype::kUint8, {}};
   for (const int axis : order) grid.shape.push_back(axes[axis].window_count());
@@ -71,9 +77,8 @@ absl::Status Walk::Cover(int64_t begin, int64_t end, CuboidVisitor visit) const 
 }
 
 Walk::Band Walk::BandOf(int64_t result) const {
-  Band band{0, 0, {}};
+  Band band{0, 0, All()};
   Strides position(axes.size());
-  for (const Axis& axis : axes) band.box.sides.push_back({0, axis.extent});
   for (size_t axis = axes.size(); axis-- > 0;) {
     if (axes[axis].reduced) continue;
     position[axis] = result % axes[axis].extent;

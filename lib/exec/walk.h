@@ -40,6 +40,7 @@ struct Walk {
 
   int64_t window_count() const;
   Cuboid WindowAt(int64_t index) const;
+  Cuboid All() const;
 
   // Shows windows [begin, end) as a few boxes.
   absl::Status Cover(int64_t begin, int64_t end, CuboidVisitor visit) const;

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "base/errors.h"
+#include "exec/reduction_pass.h"
 #include "exec/round.h"
 
 namespace restride::internal {
@@ -17,18 +18,23 @@ namespace {
 constexpr int64_t kAmpleWindowBytes = 4 << 20;
 constexpr int64_t kAmpleDecodedBytes = 1 << 20;
 constexpr int64_t kAmpleStateBytes = 512 << 10;
-// An upload's window is held twice, and more threads would not make it come sooner.
-constexpr int64_t kAmpleUploadBytes = 2 << 20;
+// More threads would not make a stream come sooner, and an upload's window is held twice.
+constexpr int64_t kAmpleStreamWindowBytes = 2 << 20;
 // A stream that is walked in its order goes on from a bookmark, so longer rounds gain nothing.
 constexpr int64_t kAmpleStreamBytes = 16 << 20;
 // After so many on one axis, further cells are taken to be like the last.
 constexpr int kMostProbes = 16 << 10;
+// A cuboid may show the same few blocks without end, and so many needs tell enough.
+constexpr int kMostNeedsOfProbe = 64 << 10;
+constexpr int kNeedsLikeOneProbe = 64;
 
 // Shows each need of a cuboid until `visit` returns false.
 void ShowNeeds(const WalkedTensor& tensor, const Cuboid& cuboid,
                absl::FunctionRef<bool(BlockId, const Cuboid& within)> visit) {
+  int needs = 0;
   const auto show = [&](const Source* source, int64_t block, const Cuboid& within) {
-    return visit({source, block}, within) ? absl::OkStatus() : absl::CancelledError();
+    return visit({source, block}, within) && ++needs < kMostNeedsOfProbe ? absl::OkStatus()
+                                                                         : absl::CancelledError();
   };
   AsRuns(tensor.spec, cuboid, [&](const Runs& runs) {
     return tensor.node->Needs(runs, {Backing::kBlocks, show});
@@ -37,11 +43,12 @@ void ShowNeeds(const WalkedTensor& tensor, const Cuboid& cuboid,
 
 class WalkPlanner {
  public:
-  WalkPlanner(const WalkedTensor& tensor, const WalkLimits& limits,
-              absl::FunctionRef<int64_t(const Walk&)> state_bytes, Meter meter)
-      : tensor_(tensor), limits_(limits), state_bytes_(state_bytes), meter_(meter) {}
+  WalkPlanner(const ReductionPass& pass, const WalkedTensor& tensor, const WalkLimits& limits,
+              Meter meter)
+      : pass_(pass), tensor_(tensor), limits_(limits), meter_(meter) {}
 
-  absl::StatusOr<PlannedWalk> Plan(const Cuboid& region, const std::vector<bool>& reduced) && {
+  absl::StatusOr<PlannedWalk> Plan(const Cuboid& region) && {
+    const std::vector<bool>& reduced = pass_.terms().reduced;
     walk_.region = region;
     for (size_t axis = 0; axis < reduced.size(); ++axis) {
       walk_.axes.push_back({region.sides[axis].count, reduced[axis]});
@@ -51,9 +58,7 @@ class WalkPlanner {
     // it comes.
     walk_.order = tensor_.storage_order;
     const bool follows_stream = sequential_ && Excess() == 0;
-    if (!follows_stream) {
-      std::ranges::sort(walk_.order, {}, [&](int axis) { return std::pair(+reduced[axis], axis); });
-    }
+    if (!follows_stream) walk_.order = pass_.ThriftiestOrder();
     Shrink();
     Grow();
     const bool frugal = follows_stream && !tensor_.node->traits().streamed;
@@ -73,15 +78,19 @@ class WalkPlanner {
     return middle;
   }
 
+  int64_t DecodedBytes(const Cuboid& box, int64_t most) const {
+    return tensor_.BlockBytes(walk_.InTensor(box), WalkedTensor::Part::kDecoded, most);
+  }
+
   // The most of a few windows.
   int64_t DecodedBytesOfWindow(int64_t most) const {
     Cuboid inner;
     for (const Walk::Axis& axis : walk_.axes) {
       const int64_t window = (axis.window_count() - 1) / 2;
-      inner.sides.push_back({axis.StartOf(window), axis.StartOf(window + 1) - axis.StartOf(window)});
+      inner.sides.push_back(
+          {axis.StartOf(window), axis.StartOf(window + 1) - axis.StartOf(window)});
     }
-    return std::max(tensor_.DecodedBytes(walk_.InTensor(walk_.WindowAt(0)), most),
-                    tensor_.DecodedBytes(walk_.InTensor(inner), most));
+    return std::max(DecodedBytes(walk_.WindowAt(0), most), DecodedBytes(inner, most));
   }
 
   absl::Status FindCells() {
@@ -90,8 +99,7 @@ class WalkPlanner {
     const int64_t room = limits_.block_bytes / 2;
     const int64_t of_cell = DecodedBytesOfWindow(kMaxTensorBytes / 2);
     // A stream or a picture can be decoded in parts, and a chunk cannot.
-    const bool in_parts = of_cell > room && tensor_.DecodedBytes(walk_.InTensor(Middle()), of_cell) <
-                                                of_cell / 2;
+    const bool in_parts = of_cell > room && DecodedBytes(Middle(), of_cell) < of_cell / 2;
     sequential_ = sequential_ || in_parts;
     // What is one cell stays decoded, however it is walked.
     if (sequential_ || walk_.window_count() == 1) walk_.axes = uncut;
@@ -102,18 +110,19 @@ class WalkPlanner {
   absl::Status FindCuts(size_t number) {
     Walk::Axis& axis = walk_.axes[number];
     Cuboid line = Middle();
-    int probes = 0;
+    int effort = 0;
     const auto blocks_of = [&](int64_t first, int64_t count, size_t most) {
-      ++probes;
+      effort += kNeedsLikeOneProbe;
       line.sides[number] = {first, count};
       absl::flat_hash_set<BlockId> blocks;
       ShowNeeds(tensor_, walk_.InTensor(line), [&](BlockId id, const Cuboid& /*within*/) {
+        ++effort;
         blocks.insert(id);
         return blocks.size() <= most;
       });
       return blocks.size();
     };
-    while (probes < kMostProbes) {
+    while (effort < kMostProbes * kNeedsLikeOneProbe) {
       RETURN_IF_ERROR(meter_(sizeof(int64_t)));
       const int64_t first = axis.cuts.back();
       const int64_t rest = axis.extent - first;
@@ -139,7 +148,7 @@ class WalkPlanner {
     const auto over = [](int64_t amount, int64_t limit) {
       return amount > limit ? static_cast<double>(amount) / static_cast<double>(limit + 1) : 0;
     };
-    return over(state_bytes_(walk_), limits_.state_bytes) +
+    return over(pass_.StateBytes(walk_), limits_.state_bytes) +
            over(walk_.most_results_of_band(), limits_.band_results);
   }
 
@@ -174,11 +183,14 @@ class WalkPlanner {
     };
     const int64_t most_state =
         sequential_ ? limits_.state_bytes
-                    : for_each_thread(std::max(state_bytes_(walk_), kAmpleStateBytes),
+                    : for_each_thread(std::max(pass_.StateBytes(walk_), kAmpleStateBytes),
                                       limits_.state_bytes);
+    // On slow storage, the stretches of a plain file are blocks too.
+    const bool may_fetch = limits_.block_bytes > 0 && !decodes();
     const int64_t most_bytes =
-        sequential_ ? kAmpleUploadBytes
-                    : for_each_thread(std::max(WindowBytes(), kAmpleWindowBytes), kMaxTensorBytes);
+        sequential_ ? kAmpleStreamWindowBytes
+                    : for_each_thread(std::max(WindowBytes(), kAmpleWindowBytes),
+                                      may_fetch ? limits_.block_bytes / 4 : kMaxTensorBytes);
     int64_t most_decoded = 0;
     if (decodes()) {
       const int64_t least = DecodedBytesOfWindow(limits_.block_bytes);
@@ -186,7 +198,7 @@ class WalkPlanner {
           least, for_each_thread(std::max(least, kAmpleDecodedBytes), limits_.block_bytes / 2));
     }
     const auto is_good = [&] {
-      return WindowBytes() <= most_bytes && state_bytes_(walk_) <= most_state &&
+      return WindowBytes() <= most_bytes && pass_.StateBytes(walk_) <= most_state &&
              walk_.most_results_of_band() <= limits_.band_results &&
              (!decodes() || DecodedBytesOfWindow(most_decoded) <= most_decoded);
     };
@@ -207,9 +219,9 @@ class WalkPlanner {
     return bytes;
   }
 
+  const ReductionPass& pass_;
   const WalkedTensor& tensor_;
   const WalkLimits& limits_;
-  const absl::FunctionRef<int64_t(const Walk&)> state_bytes_;
   const Meter meter_;
   Walk walk_;
   bool sequential_ = tensor_.node->traits().streamed;  // it can be read only from front to back
@@ -237,7 +249,7 @@ WalkedTensor::WalkedTensor(NodePtr of, TensorSpec as)
   std::ranges::sort(storage_order, {}, [&](int axis) { return std::pair(-steps[axis], axis); });
 }
 
-int64_t WalkedTensor::DecodedBytes(const Cuboid& cuboid, int64_t most) const {
+int64_t WalkedTensor::BlockBytes(const Cuboid& cuboid, Part part, int64_t most) const {
   absl::flat_hash_map<BlockId, std::pair<Box, int64_t>> blocks;
   int64_t bytes = 0;
   ShowNeeds(*this, cuboid, [&](BlockId id, const Cuboid& within) {
@@ -245,20 +257,19 @@ int64_t WalkedTensor::DecodedBytes(const Cuboid& cuboid, int64_t most) const {
     const Box box = shape.Around(within);
     auto& [hull, counted] = blocks.try_emplace(id, box, 0).first->second;
     hull = shape.Hull(hull, box);
+    const Box taken =
+        part == Part::kNeeded ? hull : id.first->EffortFor(hull).decoded.value_or(hull);
     // The plan of a round takes room for each block too.
-    const int64_t size =
-        std::max(shape.Bytes(id.first->EffortFor(hull).decoded.value_or(hull)), int64_t{1} << 10);
+    const int64_t size = std::max(shape.Bytes(taken), int64_t{1} << 10);
     bytes += size - std::exchange(counted, size);
     return bytes <= most && std::ssize(blocks) <= kFewBlocks;
   });
   return std::ssize(blocks) > kFewBlocks ? std::max(bytes, most + 1) : bytes;
 }
 
-absl::StatusOr<PlannedWalk> PlanWalk(const WalkedTensor& tensor, const Cuboid& region,
-                                     const std::vector<bool>& reduced, const WalkLimits& limits,
-                                     absl::FunctionRef<int64_t(const Walk&)> state_bytes,
-                                     Meter meter) {
-  return WalkPlanner(tensor, limits, state_bytes, meter).Plan(region, reduced);
+absl::StatusOr<PlannedWalk> PlanWalk(const ReductionPass& pass, const WalkedTensor& tensor,
+                                     const Cuboid& region, const WalkLimits& limits, Meter meter) {
+  return WalkPlanner(pass, tensor, limits, meter).Plan(region);
 }
 
 }  // namespace restride::internal

@@ -4,9 +4,7 @@
 #define RESTRIDE_EXEC_WALK_PLAN_H_
 
 #include <cstdint>
-#include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/meter.h"
 #include "exec/node.h"
@@ -14,12 +12,16 @@
 
 namespace restride::internal {
 
+class ReductionPass;
+
 // A node's bytes as a tensor.
 struct WalkedTensor {
   WalkedTensor(NodePtr of, TensorSpec as);
 
-  // What the blocks of a cuboid take once they are decoded. It stops counting above `most`.
-  int64_t DecodedBytes(const Cuboid& cuboid, int64_t most) const;
+  // What a cuboid takes of its blocks: the part that it needs, or all that is decoded for that. It
+  // stops counting above `most`.
+  enum class Part : uint8_t { kNeeded, kDecoded };
+  int64_t BlockBytes(const Cuboid& cuboid, Part part, int64_t most) const;
 
   NodePtr node;
   TensorSpec spec;
@@ -39,12 +41,9 @@ struct PlannedWalk {
   int64_t useful_block_bytes;  // for its scheduler
 };
 
-// `reduced` has a flag for each axis, and the region has all of those that are. The limits are
-// exceeded only by windows of one element.
-absl::StatusOr<PlannedWalk> PlanWalk(const WalkedTensor& tensor, const Cuboid& region,
-                                     const std::vector<bool>& reduced, const WalkLimits& limits,
-                                     absl::FunctionRef<int64_t(const Walk&)> state_bytes,
-                                     Meter meter);
+// The region has all of the axes that are reduced. Only windows of one element exceed the limits.
+absl::StatusOr<PlannedWalk> PlanWalk(const ReductionPass& pass, const WalkedTensor& tensor,
+                                     const Cuboid& region, const WalkLimits& limits, Meter meter);
 
 }  // namespace restride::internal
 

@@ -1,14 +1,14 @@
 #include "graph/pipeline.h"
 
 #include <algorithm>
-#include <optional>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "base/errors.h"
 #include "exec/join_node.h"
 #include "exec/kept_node.h"
-#include "exec/reduction_node.h"
+#include "exec/reductions.h"
 #include "exec/stage_input.h"
 
 namespace restride::internal {
@@ -77,7 +77,12 @@ absl::StatusOr<Pipeline> Pipeline::Build(const Graph& graph, absl::Span<const No
   Pipeline pipeline(graph, range);
   RETURN_IF_ERROR(pipeline.ChooseRoutes(sources, options, meter));
   RETURN_IF_ERROR(pipeline.MakeNodes(sources, options, meter));
-  return pipeline;
+  if (pipeline.prelude_ == nullptr || pipeline.root_->Reach(range).empty()) return pipeline;
+  // What the prelude has passed would have to be held for the rest.
+  PipelineOptions without = options;
+  without.may_have_prelude = false;
+  pipeline = Pipeline(graph, range);
+  return Build(graph, sources, range, without, meter);
 }
 
 // From the results back to the sources, so that each chain knows how much of it is wanted.
@@ -133,6 +138,8 @@ absl::Status Pipeline::ChooseRoutes(absl::Span<const NodePtr> sources,
     for (const auto& [part, demand] : routes_[i].operands) demands[graph_->ChainOf(part)] += demand;
     const int64_t reader =
         routes_[i].reads_apart ? static_cast<int64_t>(i) : readers[i].value_or(kOfResults);
+    root_may_decode_ =
+        root_may_decode_ || (chain.source >= 0 && backings[i] == Backing::kBlocks && reader < 0);
     ForEachRead(*graph_, chain, [&](int64_t read) {
       readers[read] = readers[read].value_or(reader) == reader ? reader : kSeveral;
     });
@@ -162,9 +169,17 @@ absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const Pipeli
     return budget.blocks(options.held_bytes + kept_bytes_ + block_bytes_ + other_bytes +
                          std::min(range_.size(), 2 * SlabLimit(range_, false, options)));
   };
-  Reductions reductions({options.threads, budget.reduced() / (options.thin_slabs ? 4 : 1),
-                         budget.reduced() / (options.thin_slabs ? 4 : 1), budget.ahead(), block_bytes,
-                         [this](const Scheduler& scheduler) { NoteDecoding(scheduler); }, meter});
+  const int64_t for_reductions = budget.reduced() / (options.thin_slabs ? 4 : 1);
+  Reductions reductions(
+      {.threads = options.threads,
+       .may_have_prelude = options.may_have_prelude,
+       .left_for_root_bytes = root_may_decode_ ? budget.call() / 4 : 0,
+       .held_bytes = for_reductions,
+       .state_bytes = for_reductions,
+       .ahead_bytes = budget.ahead(),
+       .block_bytes = block_bytes,
+       .note_scheduler = [this](const Scheduler& scheduler) { NoteDecoding(scheduler); },
+       .meter = meter});
   for (size_t i = 0; i < chains.size(); ++i) {
     RETURN_IF_ERROR(meter(0));
     NodePtr& node = nodes[i];
@@ -184,8 +199,8 @@ absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const Pipeli
         const bool alone = node->traits().depth == 0 && (kept || chains.size() == 1);
         if (pass->is_identity() && !alone) continue;
         ASSIGN_OR_RETURN(node,
- pass->MakeNode(std::move(node), {operand, demands[number], &reductions}));
-        reduction_bytes_ = reductions.memory_bytes();
+                         pass->MakeNode(std::move(node), {operand, demands[number], &reductions}));
+        reduction_bytes_ = reductions.memory_bytes() + reductions.opening_bytes();
         ++stages[i];
         if (node->traits().depth <= kMaxNodeDepth) continue;
         return Error(Reason::kLimitExceeded, "the result takes more than the limit of %d stages",
@@ -213,7 +228,11 @@ absl::Status Pipeline::MakeNodes(absl::Span<const NodePtr> sources, const Pipeli
   }
   // Blocks get what is left if the slabs are as large as the cost of decoding could make them.
   SizeSlabs(*root_, INT64_MAX, options);
+  // The root's blocks take the place of what reductions have used before it is read.
+  const int64_t others_bytes = block_bytes_;
+  reduction_bytes_ = reductions.memory_bytes();
   ASSIGN_OR_RETURN(root_, Schedule(root_, range_, options, slab_bytes(), meter));
+  block_bytes_ = std::max(block_bytes_, others_bytes + reductions.opening_bytes());
   SizeSlabs(*root_, work_bytes_ / range_.size(), options);
   return absl::OkStatus();
 }
@@ -284,8 +303,9 @@ void Pipeline::SizeSlabs(const Node& root, int64_t weight, const PipelineOptions
   usual_slab_ = std::min(tasks * kTaskBytes, limit);
   largest_slab_ = std::min({std::max(usual_slab_, traits.grain), limit, range_.size()});
   // The steps of a round may be far shorter than a task.
-  const int64_t busy =
-      traits.backing == Backing::kBlocks || traits.reductions > 0 ? threads_ : CeilDiv(largest_slab_, kTaskBytes);
+  const int64_t busy = traits.backing == Backing::kBlocks || traits.reductions > 0
+                           ? threads_
+                           : CeilDiv(largest_slab_, kTaskBytes);
   scratch_bytes_ = traits.scratch_bytes + ((std::min<int64_t>(threads_, busy) - 1) * for_helper);
 }
 

@@ -23,6 +23,7 @@ struct PipelineOptions {
   bool may_keep = true;
   bool thin_slabs = false;  // a quarter of what the budget allows
   int64_t held_bytes = 0;   // of that budget, by the call already
+  bool may_have_prelude = false;
 };
 
 // The nodes that produce a range of a graph's results in one call, and what that will take.
@@ -41,8 +42,8 @@ class Pipeline {
   // Reads the root, on no more threads than there is memory for.
   absl::Status Read(int64_t offset, absl::Span<std::byte> out, Run run) const;
 
-  // Null, or what must be read from front to back before the root is, as the upload slides along.
-  // Its bytes mean nothing.
+  // Null, unless only reductions need the upload. Then this must be read from front to back, as the
+  // upload slides along, and the root needs no more of it. Its bytes mean nothing.
   const Node* prelude() const { return prelude_.get(); }
   absl::Status ReadPrelude(ByteRange range, Run run) const;
 
@@ -107,6 +108,7 @@ class Pipeline {
   int64_t kept_bytes_ = 0;
   int64_t sample_bytes_ = 0;  // for samples that are read in parts
   int64_t reduction_bytes_ = 0;
+  bool root_may_decode_ = false;
   int64_t work_bytes_ = 0;
   double reduced_bytes_ = 0;
   int stage_count_ = 1;

@@ -23,7 +23,7 @@ struct KeepAllowance {
 struct Route {
   struct Leg {
     std::shared_ptr<const Program> program;
-    bool kept = false;  // its output is held in memory
+    bool kept = false;              // its output is held in memory
     std::vector<Demand> demands{};  // on the output of each pass
   };
 

@@ -22,8 +22,11 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // Rows are taken this many at a time, which the CPU can follow as so many streams.
 constexpr int64_t kLeastRowsAtOnce = 8;
+constexpr int64_t kLeadAlongRow = 512;  // of each of those streams
 // Short rows are taken until they make up this much.
 constexpr int64_t kBytesAtOnce = 16 << 10;
+// Sheets of one column are taken side by side, so that no addition waits for the one before.
+constexpr int64_t kSheetsAtOnce = 4;
 
 // Values, in the lanes of cells that are at least as wide.
 template <typename Value, typename D>
@@ -127,42 +130,49 @@ template <typename Float, typename Word = hwy::MakeUnsigned<Float>>
 struct FloatKeyRule : CellRule<Word, Word> {
   template <typename D, typename V>
   static HWY_INLINE void Add(D d, V value, KeyRule keys, V* cell) {
-    const V sign = hn::BitCast(d, hn::BroadcastSignBit(hn::BitCast(hn::RebindToSigned<D>(), value)));
-    const V key = hn::Xor(hn::Xor(value, hn::ShiftRight<1>(sign)),
-                          hn::Set(d, static_cast<Word>(keys.flip)));
+    const V sign =
+        hn::BitCast(d, hn::BroadcastSignBit(hn::BitCast(hn::RebindToSigned<D>(), value)));
+    const V key =
+        hn::Xor(hn::Xor(value, hn::ShiftRight<1>(sign)), hn::Set(d, static_cast<Word>(keys.flip)));
     const auto real = hn::BitCast(hn::Rebind<Float, D>(), value);
     *cell = hn::Max(*cell, hn::IfThenElse(hn::RebindMask(d, hn::Eq(real, real)), key,
                                           hn::Set(d, static_cast<Word>(keys.of_nan))));
   }
 };
 
-// Some rows of `kColumns` columns, whose cells stay in registers meanwhile. Memory is asked for
-// what lies `lead` bytes further on.
-template <typename Rule, int64_t kColumns>
+// Some rows of `kColumns` columns of `kSheets` sheets, whose cells stay in registers meanwhile.
+// Memory is asked for what lies `lead` bytes further on.
+template <typename Rule, int64_t kColumns, int64_t kSheets = 1>
 HWY_INLINE void AddStrip(const Sheets& sheets, const std::byte* from, int64_t rows, int64_t lead,
                          std::byte* to) {
   using Cell = typename Rule::Cell;
   using Value = typename Rule::Value;
   const hn::CappedTag<Cell, kColumns> d;
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(decltype(d)()));
-  constexpr int64_t kVectors = kColumns / kLanes;
+  constexpr int64_t kAcross = kColumns / kLanes;
+  constexpr int64_t kVectors = kAcross * kSheets;
   constexpr int64_t kRowBytes = kColumns * sizeof(Value);
   const auto place = [&](int64_t vector, int plane) {
-    return reinterpret_cast<Cell*>(to + (plane * sheets.to_plane)) + (vector * kLanes);
+    std::byte* const first = to + (vector / kAcross * sheets.to_sheet) + (plane * sheets.to_plane);
+    return reinterpret_cast<Cell*>(first) + (vector % kAcross * kLanes);
+  };
+  const auto values = [&](int64_t vector) {
+    return from + (vector / kAcross * sheets.from_sheet) +
+           (vector % kAcross * kLanes * sizeof(Value));
   };
   hn::Vec<decltype(d)> cells[kVectors][Rule::kPlanes];  // NOLINT(modernize-avoid-c-arrays)
   for (int64_t i = 0; i < kVectors; ++i) {
     for (int plane = 0; plane < Rule::kPlanes; ++plane) {
       cells[i][plane] = hn::LoadU(d, place(i, plane));
     }
-    Rule::Begin(d, LoadAs<Value>(d, from + (i * kLanes * sizeof(Value))), rows, cells[i]);
+    Rule::Begin(d, LoadAs<Value>(d, values(i)), rows, cells[i]);
   }
   for (int64_t row = 0; row < rows; ++row, from += sheets.from_row) {
     for (int64_t at = 0; kColumns > 1 && at < kRowBytes; at += kCacheLine) {
       Prefetch(from, lead + at);
     }
     for (int64_t i = 0; i < kVectors; ++i) {
-      Rule::Add(d, LoadAs<Value>(d, from + (i * kLanes * sizeof(Value))), sheets.keys, cells[i]);
+      Rule::Add(d, LoadAs<Value>(d, values(i)), sheets.keys, cells[i]);
     }
   }
   for (int64_t i = 0; i < kVectors; ++i) {
@@ -180,8 +190,15 @@ void AddSheets(const Sheets& given) {
   constexpr int64_t kManyColumns = kStripBytes / kCell;
   const int64_t row_bytes = sheets.columns * kValue;
   const int64_t at_once = std::max(kBytesAtOnce / row_bytes, kLeastRowsAtOnce);
-  const int64_t lead = row_bytes <= kStripBytes ? kPrefetchBytes : at_once * sheets.from_row;
-  for (int64_t sheet = 0; sheet < sheets.count; ++sheet) {
+  int64_t lead = Ahead(at_once, sheets.from_row);
+  if (row_bytes <= kStripBytes) lead = kPrefetchBytes;
+  if (row_bytes >= kPrefetchBytes) lead = kLeadAlongRow;
+  int64_t sheet = 0;
+  for (; sheets.columns == 1 && sheet + kSheetsAtOnce <= sheets.count; sheet += kSheetsAtOnce) {
+    AddStrip<Rule, 1, kSheetsAtOnce>(sheets, sheets.from + (sheet * sheets.from_sheet), sheets.rows,
+                                     0, sheets.to + (sheet * sheets.to_sheet));
+  }
+  for (; sheet < sheets.count; ++sheet) {
     std::byte* const to = sheets.to + (sheet * sheets.to_sheet);
     for (int64_t row = 0; row < sheets.rows; row += at_once) {
       const std::byte* const from =

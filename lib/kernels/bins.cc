@@ -16,7 +16,8 @@ namespace {
 void RoundEdges(absl::Span<double> edges, Dtype precision) {
   constexpr size_t kAtOnce = 256;
   auto casts = CastKernels(Dtype::kFloat64, precision, false);
-  for (const Conversion& back : CastKernels(precision, Dtype::kFloat64, false)) casts.push_back(back);
+  for (const Conversion& back : CastKernels(precision, Dtype::kFloat64, false))
+    casts.push_back(back);
   std::array<std::array<double, kAtOnce>, 2> between{};
   for (size_t done = 0; done < edges.size(); done += kAtOnce) {
     const absl::Span<double> part = edges.subspan(done, kAtOnce);

@@ -31,7 +31,9 @@ struct Moments {
   }
 
   void Store(std::byte* cell, int64_t plane_bytes) const {
-    const auto in = [&](int plane) { return reinterpret_cast<double*>(cell + (plane * plane_bytes)); };
+    const auto in = [&](int plane) {
+      return reinterpret_cast<double*>(cell + (plane * plane_bytes));
+    };
     *in(kSumPlane) = sum;
     *in(kCountPlane) = count;
     *in(kSquaresPlane) = squares;
@@ -129,9 +131,10 @@ void ValuesOfKeys(const std::byte* keys, int64_t count, KeyRule rule, std::byte*
 template <typename Float, typename Word>
 void FloatsOfKeys(const std::byte* keys, int64_t count, KeyRule rule, std::byte* out) {
   for (int64_t i = 0; i < count; ++i) {
-    const auto bits = static_cast<std::make_signed_t<Word>>(
-        reinterpret_cast<const Word*>(keys)[i] ^ static_cast<Word>(rule.flip));
-    auto value = std::bit_cast<Float>(bits < 0 ? bits ^ std::numeric_limits<decltype(bits)>::max() : bits);
+    const auto bits = static_cast<std::make_signed_t<Word>>(reinterpret_cast<const Word*>(keys)[i] ^
+                                                            static_cast<Word>(rule.flip));
+    auto value =
+        std::bit_cast<Float>(bits < 0 ? bits ^ std::numeric_limits<decltype(bits)>::max() : bits);
     if (std::isnan(value)) value = static_cast<Float>(kResultNan);
     std::memcpy(out + (i * sizeof value), &value, sizeof value);
   }
@@ -172,7 +175,8 @@ StatisticKernel::StatisticKernel(const Terms& terms)
       break;
     case CellKind::kGreatestKey: {
       finished_ = values_;
-      add_cells_ = AccumulateKernel(kind_, NumpyDtype(Kind::kUnsigned, cell_bytes()).value(), false);
+      add_cells_ =
+          AccumulateKernel(kind_, NumpyDtype(Kind::kUnsigned, cell_bytes()).value(), false);
       const uint64_t sign =
           KindOf(values_) == Kind::kUnsigned ? 0 : uint64_t{1} << ((8 * cell_bytes()) - 1);
       keys_ = {.flip = terms.goal == Goal::kMax ? sign : ~sign,

@@ -76,12 +76,12 @@ class BinCounter final : public ReductionPass::Accumulator {
 class HistogramPass final : public ReductionPass {
  public:
   HistogramPass(const TensorSpec& input, Bins bins)
-      : ReductionPass({.input = input,
-                       .reduced = std::vector<bool>(input.shape.size(), true),
-                       .output = {Dtype::kInt64, {bins.count()}},
-                       .description = absl::StrFormat("histogram of %d bins", bins.count()),
-                       .scratch_bytes = std::min(bins.count(), kMostBinsOfPiece) * 4,
-                       .memory_bytes = bins.count() * int64_t{sizeof(double)}}),
+      : ReductionPass(
+            {.input = input,
+             .reduced = std::vector<bool>(input.shape.size(), true),
+             .output = TensorSpec{Dtype::kInt64, {bins.count()}},
+             .description = absl::StrFormat("histogram of %d bins", bins.count()),
+             .scratch_bytes = std::min(bins.count(), kMostBinsOfPiece) * int64_t{sizeof(int32_t)}}),
         bins_(std::move(bins)) {}
 
   absl::StatusOr<std::unique_ptr<Accumulator>> Begin(const Walk& /*walk*/,
@@ -117,9 +117,10 @@ absl::Status Apply(const ops::Histogram& op, Builder& builder) {
   RETURN_IF_ERROR(builder.Charge(op.bins * int64_t{sizeof(double)}));
   std::optional<Bins> bins = Bins::Create(op.bins, op.low - margin, op.high + margin, precision);
   if (!bins) {
-    return Invalid("bins is %d, low is %g and high is %g; the edges must be finite and all differ "
-                   "in %s",
-                   op.bins, op.low, op.high, DtypeName(precision));
+    return Invalid(
+        "bins is %d, low is %g and high is %g; the edges must be finite and all differ "
+        "in %s",
+        op.bins, op.low, op.high, DtypeName(precision));
   }
   if (ElementCount(builder.shape()) == 0) {
     return FillFromNothing({Dtype::kInt64, {op.bins}}, 0, builder);

@@ -65,9 +65,9 @@ absl::Status Apply(const ops::Reduce& op, Builder& builder) {
     return FillFromNothing({kernel.result(), std::move(output)}, value, builder);
   }
   RETURN_IF_ERROR(Apply(ops::Cast{kernel.values()}, builder));
-  return builder.Append(
-      MakeStatisticPass(kernel, shape, reduced, std::move(output),
-                        absl::StrFormat("%s%s of %d values", op.skip_nan ? "nan" : "", name, count)));
+  return builder.Append(MakeStatisticPass(
+      kernel, shape, reduced, std::move(output),
+      absl::StrFormat("%s%s of %d values", op.skip_nan ? "nan" : "", name, count)));
 }
 
 }  // namespace restride::internal

@@ -90,23 +90,18 @@ absl::StatusOr<Job> Job::Build(Call& call, Sources& sources,
                                internal::Meter meter) {
   options.held_bytes =
       call.memory().bytes() + (overlap ? 0 : Buffer::Footprint(sources.awaited_bytes()));
+  options.may_have_prelude = sources.awaited_bytes() > 0;
   ASSIGN_OR_RETURN(internal::Pipeline pipeline,
                    internal::Pipeline::Build(*graph, sources.nodes(), range, options, meter));
   Job job(call, sources, std::move(graph), std::move(pipeline));
-  if (sources.awaited_bytes() == 0 || !(overlap || job.prelude_takes_all())) return job;
   const internal::Node* const prelude = job.pipeline_.prelude();
-  if (prelude == nullptr) {
-    ASSIGN_OR_RETURN(job.window_span_, WindowSpan(job.pipeline_.root(), range, call.stop()));
-  } else if (job.prelude_takes_all()) {
-    ASSIGN_OR_RETURN(job.window_span_, WindowSpan(*prelude, {0, prelude->size()}, call.stop()));
-  }
+  if (prelude == nullptr && !(overlap && sources.awaited_bytes() > 0)) return job;
+  ASSIGN_OR_RETURN(job.window_span_, prelude != nullptr
+                                         ? WindowSpan(*prelude, {0, prelude->size()}, call.stop())
+                                         : WindowSpan(job.pipeline_.root(), range, call.stop()));
   // A window that holds the whole upload sets no bound.
   if (job.window_bytes() == sources.awaited_bytes()) job.window_span_ = sources.awaited_bytes();
   return job;
-}
-
-bool Job::prelude_takes_all() const {
-  return pipeline_.prelude() != nullptr && pipeline_.root().Reach(pipeline_.range()).empty();
 }
 
 int64_t Job::window_bytes() const {
@@ -157,7 +152,7 @@ absl::Status Job::Send(const google::protobuf::Message* header, Upload* upload) 
     });
   };
   if (pipeline_.prelude() != nullptr) {
-    RETURN_IF_ERROR(call_->WithHeartbeat(no_data, [&] { return PlayPrelude(upload); }));
+    RETURN_IF_ERROR(call_->WithHeartbeat(no_data, [&] { return PlayPrelude(*upload); }));
   }
   const ByteRange range = pipeline_.range();
   if (range.empty()) {
@@ -211,17 +206,15 @@ internal::Run Job::run() const {
   return {&runtime.threads, runtime.buffers.get(), &call_->stop(), sources_->storage(), &grow_};
 }
 
-absl::Status Job::PlayPrelude(Upload* upload) const {
+absl::Status Job::PlayPrelude(Upload& upload) const {
   const internal::Node& prelude = *pipeline_.prelude();
-  if (!window_span_) return pipeline_.ReadPrelude({0, prelude.size()}, run());
-  const bool takes_all = prelude_takes_all();
   for (int64_t at = 0; at < prelude.size();) {
-    const internal::WindowStep step =
-        NextWindowStep(prelude, {at, prelude.Cut({at, at + 1})}, prelude.size(), *window_span_);
-    RETURN_IF_ERROR(upload->Advance({takes_all ? step.held.begin : 0, step.held.end}));
+    const internal::WindowStep step = NextWindowStep(prelude, {at, prelude.Cut({at, at + 1})},
+                                                     prelude.size(), window_span_.value());
+    RETURN_IF_ERROR(upload.Advance(step.held));
     RETURN_IF_ERROR(pipeline_.ReadPrelude({std::exchange(at, step.end), step.end}, run()));
   }
-  return takes_all ? upload->Finish() : absl::OkStatus();
+  return upload.Finish();
 }
 
 absl::Status Job::Produce(ByteRange slab, absl::Span<std::byte> out, Upload* upload) const {

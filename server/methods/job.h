@@ -50,15 +50,13 @@ class Job {
                                    internal::ByteRange range, bool overlap,
                                    internal::PipelineOptions options, internal::Meter meter);
   int64_t window_bytes() const;
-  // Whether all that is needed of the upload is needed before any of the reply.
-  bool prelude_takes_all() const;
   // `upload` may be null.
   absl::Status Send(const google::protobuf::Message* header, Upload* upload) const;
   // Sends the reports of some samples, after the header if that is still to go.
   absl::Status Report(std::pair<int64_t, int64_t> samples,
                       const google::protobuf::Message*& header) const;
-  // Lets the upload slide past its reductions.
-  absl::Status PlayPrelude(Upload* upload) const;
+  // Lets all of the upload slide past its reductions.
+  absl::Status PlayPrelude(Upload& upload) const;
   internal::Run run() const;
   absl::Status Produce(internal::ByteRange slab, absl::Span<std::byte> out, Upload* upload) const;
 

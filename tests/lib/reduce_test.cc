@@ -38,8 +38,10 @@ Bytes CastAll(const Bytes& data, Dtype from, Dtype to) {
 
 double OfAll(Statistic statistic, const std::vector<double>& values, bool skip_nan = false,
              double ddof = 0) {
-  const ops::Reduce op{.statistic = statistic, .all_axes = true, .skip_nan = skip_nan, .ddof = ddof};
-  return ValuesOf<double>(Reduced({Dtype::kFloat64, {std::ssize(values)}}, BytesOf(values), {op}))[0];
+  const ops::Reduce op{
+      .statistic = statistic, .all_axes = true, .skip_nan = skip_nan, .ddof = ddof};
+  return ValuesOf<double>(
+      Reduced({Dtype::kFloat64, {std::ssize(values)}}, BytesOf(values), {op}))[0];
 }
 
 long double PlainStatistic(const ops::Reduce& op, std::vector<double> values) {
@@ -184,6 +186,24 @@ TEST(ReduceWalks, BitsDependOnNoChunksOrderBudgetThreadsOrRange) {
   }
 }
 
+// A reply that breaks off may be resumed at a server of another version.
+TEST(ReduceWalks, TheOrderOfSumsStaysAsItIs) {
+  Random random(0);
+  std::vector<double> values(120000);
+  for (double& value : values) value = static_cast<double>(random.Between(0, int64_t{1} << 53));
+  uint64_t digest = 0;
+  for (const Shape& shape : {Shape{120000}, {200, 200, 3}, {2, 3000, 20}, {15, 8000}}) {
+    for (const Statistic statistic : {Statistic::kSum, Statistic::kVar}) {
+      for (const ops::Reduce& op :
+           {ops::Reduce{statistic, {}, true}, {statistic, {0}}, {statistic, {-1}}}) {
+        const Bytes out = Reduced({Dtype::kFloat64, shape}, BytesOf(values), {op});
+        for (const uint64_t bits : ValuesOf<uint64_t>(out)) digest = (digest * 1000003) + bits;
+      }
+    }
+  }
+  EXPECT_EQ(digest, 3590815788661310896U);
+}
+
 TEST_P(ReduceTest, VarianceSurvivesAFarMeanAndAFarFirstValue) {
   Random random(1);
   std::vector<double> spread(300000);
@@ -230,7 +250,9 @@ TEST_P(ReduceTest, OddValuesCountWhereverTheyLie) {
 }
 
 TEST(ReduceChecks, NameWhatIsWrong) {
-  const auto plan = [](const TensorSpec& spec, const Operation& op) { return Plan::Create(spec, {op}); };
+  const auto plan = [](const TensorSpec& spec, const Operation& op) {
+    return Plan::Create(spec, {op});
+  };
   const TensorSpec floats{Dtype::kFloat32, {3, 0}};
   EXPECT_THAT(plan(floats, ops::Reduce{Statistic::kMin, {1}}), IsInvalid("axis 1 of shape"));
   EXPECT_THAT(plan(floats, ops::Reduce{Statistic::kMin, {0}}), IsOk());
