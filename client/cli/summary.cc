@@ -118,6 +118,7 @@ class Inquiry {
   int64_t part_;
   int64_t count_;
   bool is_float_;
+  bool refines_mean_;
   bool settled_;
   bool has_infinity_ = false;
   bool overflows_ = false;
