@@ -84,9 +84,10 @@ def epochs(make_dataset):
 def batch(places):
     """An epoch of one batch, so nothing is fetched ahead."""
     names = write_photos(places.root, BATCH_SIZE)
-    shards = write_shards(places.root, names, 1)
+    shards = write_shards(places.root, names, SHARDS)
+    scattered = [i % SHARDS * BATCH_SIZE + i for i in range(BATCH_SIZE)]  # so that none are joined
     loose = epochs(lambda client: Samples(client, [{"image": name} for name in names]))
-    members = epochs(lambda client: WebDataset(client, shards, image="jpg"))
+    members = epochs(lambda client: WebDataset(client, shards, image="jpg").subset(scattered))
     return {
         "disk": places.way(loose),
         "loose": places.way(loose, places.bucket()),

@@ -59,7 +59,7 @@ def test_random_joins_of_arrays(stub, data_root):
         rng = random.Random(seed)
         first = chains.random_array(rng, np.dtype("int16"))
         arrays, parts, values = chains.random_batch(rng, first, chains.MOVEMENTS + chains.GATHERS)
-        files = [{"path": f"joined{i}.zarr"} for i in range(len(arrays))]
+        files = [{"path": f"joined{seed}-{i}.zarr"} for i in range(len(arrays))]
         for x, file in zip(arrays, files, strict=True):
             create(data_root / file["path"], x, chunks=zarr_stores.some_chunks(rng, x.shape))
         [actual] = stock.to_arrays(stock.transform_batch(stub, files, parts))

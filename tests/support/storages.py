@@ -17,8 +17,6 @@ STORE = os.environ.get("RESTRIDE_TEST_STORE")
 BOTH = {
     # tests/e2e
     "test_checkpoints.py",
-    "test_chunk_counts.py",
-    "test_damaged_samples.py",
     "test_file_sources.py",
     "test_file_spellings.py",
     "test_hdf5.py",
@@ -44,7 +42,19 @@ BOTH = {
     "test_web_dataset.py",
 }
 # Files and tests that run twice only if a store is named.
-SLOW = {"test_volumes.py", "test_random_arrays_under_random_chains"}
+SLOW = {
+    "test_chunk_counts.py",
+    "test_damaged_samples.py",
+    "test_volumes.py",
+    "test_a_call_that_is_cut_resumes_with_the_same_bytes_and_errors",
+    "test_a_file_cut_anywhere_is_refused",
+    "test_a_flipped_bit_in_a_stored_member_fails_a_whole_read",
+    "test_check_finds_every_bad_file",
+    "test_random_arrays_under_random_chains",
+    "test_random_joins_of_arrays",
+    "test_resuming_gives_the_same_pixels_on_any_ranks",
+    "test_what_skip_does_not_skip",
+}
 
 
 class Folder:
