@@ -25,6 +25,10 @@ target_compile_definitions(restride_server PUBLIC RESTRIDE_VERSION="${PROJECT_VE
 target_link_libraries(restride_server
   PUBLIC restride_recipes restride_s3 restride_server_core restride_wire
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::microhttpd prometheus-cpp::core)
+add_library(restride_arc4random OBJECT EXCLUDE_FROM_ALL arc4random.cc)
+if(EXPAT_LIBRARY MATCHES "\\.a$")
+  target_sources(restride_server INTERFACE $<TARGET_OBJECTS:restride_arc4random>)
+endif()
 
 add_executable(restride-server telemetry/library_logs.cc main.cc transport/socket_hooks.cc)
 target_link_libraries(restride-server PRIVATE restride_server CLI11::CLI11

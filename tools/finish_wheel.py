@@ -1,4 +1,4 @@
-"""Adds the licences to a wheel that auditwheel has repaired, and makes the tar file from it."""
+"""Adds authorities and licences to a wheel that auditwheel has repaired, and makes the tar file."""
 
 import argparse
 import shutil
@@ -8,13 +8,21 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from notices import notices
+from notices import AUTHORITIES, notices
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 
 
 def run_wheel(*arguments: str | Path) -> None:
     subprocess.run([sys.executable, "-m", "wheel", *arguments], check=True, stdout=subprocess.PIPE)
+
+
+def add_authorities(package: Path) -> None:
+    """For a system that has none. Only Mozilla's: this machine's bundle may hold private ones."""
+    files = sorted(Path("/usr/share/ca-certificates/mozilla").glob("*.crt"))
+    if not files:
+        raise SystemExit("there are no certificate authorities; install ca-certificates")
+    (package / AUTHORITIES).write_bytes(b"".join(file.read_bytes() for file in files))
 
 
 def add_licences(info: Path, libraries: Path) -> Path:
@@ -58,6 +66,7 @@ def main() -> None:
         [tree] = Path(scratch).iterdir()
         [info] = tree.glob("*.dist-info")
         package = tree / "restride_server"
+        add_authorities(package)
         licences = add_licences(info, package / "lib")
         run_wheel("pack", "--dest-dir", arguments.output, tree)
         parts = [package / "bin", package / "lib", package / "share", *sorted(licences.iterdir())]

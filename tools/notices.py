@@ -7,12 +7,26 @@ from collections.abc import Iterable
 from pathlib import Path
 
 # Static and header-only libraries, which leave no file of their own.
-COMPILED_IN = ("libcli11-dev", "libhdf5-dev", "nlohmann-json3-dev")
+COMPILED_IN = ("libcli11-dev", "libexpat1-dev", "libhdf5-dev", "nlohmann-json3-dev")
+AUTHORITIES = "share/restride/ca-certificates.crt"
 COMMON_LICENCES = Path("/usr/share/common-licenses")
+# Where Debian's record of a source package does not tell a library from the programs beside it.
+REMARKS = {
+    "libcom-err2": """\
+This library is built from lib/et alone, which is not under the GPL. It is Copyright 1987, 1988 by
+the Student Information Processing Board of the Massachusetts Institute of Technology, under the
+permissive terms at the top of its files.
+
+"""
+}
 PREFACE = """\
 The programs of restride come with the libraries below, as Debian built them but for their names
 and search paths. Each file in lib/ can be replaced by another build of the same library. On Debian,
 `apt-get source NAME=VERSION` fetches a library's source.
+
+Each section is Debian's record of a whole source package, so it also covers tools, scripts and
+documents that are not included here. Where a library offers the LGPL beside the GPL, it is used
+under the LGPL.
 """
 
 
@@ -41,11 +55,14 @@ def section(title: str, text: str) -> str:
 
 def notices(libraries: Iterable[str]) -> str:
     text = PREFACE
-    for package, files in sorted({**dict.fromkeys(COMPILED_IN), **owners(libraries)}.items()):
+    places = dict.fromkeys(COMPILED_IN, "compiled in") | {"ca-certificates": AUTHORITIES}
+    for package, files in owners(libraries).items():
+        places[package] = "\n".join(f"lib/{name}" for name in sorted(files))
+    for package, where in sorted(places.items()):
         source = dpkg_query("--show", "--showformat=${source:Package}=${source:Version}", package)
-        where = "\n".join(f"lib/{name}" for name in sorted(files)) if files else "compiled in"
-        licence = Path("/usr/share/doc", package.split(":")[0], "copyright")
-        text += section(f"{source}\n{where}", licence.read_text("utf-8"))
+        name = package.split(":")[0]
+        licence = Path("/usr/share/doc", name, "copyright").read_text("utf-8")
+        text += section(f"{source}\n{where}", REMARKS.get(name, "") + licence)
     # Debian's files refer to the long licences instead of quoting them.
     cited = set(re.findall(rf"{COMMON_LICENCES}/([\w.+-]*\w)", text))
     for path in sorted(COMMON_LICENCES.iterdir()):

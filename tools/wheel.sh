@@ -8,7 +8,9 @@ cmd_wheel() {
   rm -rf build/wheels "$work"/{plain,repaired}
   local pip_wheel=("$python" -m pip wheel --quiet --no-index --no-deps --no-build-isolation)
   echo "dev: building the programs in $work/cmake, which takes minutes the first time"
-  CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) \
+  # auditwheel would leave expat to the system, and one without Python may lack it.
+  CMAKE_ARGS=-DEXPAT_LIBRARY=$(c++ -print-file-name=libexpat.a) \
+    CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) \
     "${pip_wheel[@]}" --wheel-dir "$work/plain" ./packaging
   "${pip_wheel[@]}" --wheel-dir build/wheels ./client/python
   # With lib/ beside bin/, the package's folder is also what the tar file needs.
@@ -22,5 +24,5 @@ cmd_test-wheels() {
   need_apt openssl
   need_python test
   cmd_wheel
-  "$python" -m pytest tests/deploy/test_wheels.py tests/deploy/test_bare_roots.py -m wheels "$@"
+  "$python" -m pytest tests/deploy/test_{wheels,authorities,bare_roots}.py -m wheels "$@"
 }

@@ -11,7 +11,7 @@ from tests.support.processes import REPOSITORY, Server
 CONDA_PACKAGES = (
     "blosc cli11 cmake cxx-compiler giflib isa-l libabseil libdeflate libgrpc libhwy libjpeg-turbo "
     "libmicrohttpd libpng libprotobuf libwebp libzip lz4-c ninja nlohmann_json openssl pkg-config "
-    "prometheus-cpp zlib zstd"
+    "prometheus-cpp zlib zstd expat libcurl"
 )
 
 

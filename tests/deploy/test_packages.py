@@ -100,7 +100,8 @@ def test_the_debs_hold_all_that_is_installed(debs, prefix, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
 def test_apt_can_satisfy_the_dependencies(debs):
-    assert "libgrpc++" in run("dpkg-deb", "--field", debs["restride"], "Depends")
+    depends = run("dpkg-deb", "--field", debs["restride"], "Depends")
+    assert all(name in depends for name in ("libgrpc++", "libcurl4", "ca-certificates"))
     plan = run("apt-get", "install", "--simulate", "--reinstall", *debs.values())
     assert "Inst restride " in plan
     assert "Inst librestride-dev " in plan

@@ -2,6 +2,7 @@
 
 import email
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -22,7 +23,7 @@ pytestmark = pytest.mark.wheels
 
 CLIENT, SERVER = "restride-*-py3-none-any.whl", "restride_server-*-py3-none-manylinux_*.whl"
 # Those of the libraries that the manylinux policy lets a wheel take from the system.
-SYSTEM_LIBRARY = r"/(ld-linux.*|libc|libgcc_s|libm|libstdc\+\+|libz)\.so"
+SYSTEM_LIBRARY = r"/(ld-linux.*|libc|libgcc_s|libm|libresolv|libstdc\+\+|libz)\.so"
 
 
 def metadata(pattern):
@@ -104,12 +105,20 @@ def test_only_the_basic_libraries_come_from_the_system(unpacked, program):
     assert not [path for path in foreign if not re.search(SYSTEM_LIBRARY, path)]
 
 
+def test_a_build_on_debian_12_runs_on_ubuntu_22_04():
+    if platform.libc_ver() != ("glibc", "2.36"):
+        pytest.skip("a newer system's libraries need a newer glibc")
+    assert "-manylinux_2_35_" in built(SERVER).name
+
+
 def test_every_library_has_its_licence(venv, unpacked):
     notices = (unpacked / "THIRD-PARTY-NOTICES").read_text()
     libraries = {path.name for path in (unpacked / "lib").iterdir()}
     assert libraries == set(re.findall(r"^lib/(lib\S+\.so\S*)$", notices, re.M))
     for words in ("\nhdf5=", "\ngrpc=", "GNU LESSER GENERAL PUBLIC LICENSE", "Apache License"):
         assert words in notices
+    assert re.search(r"^expat=.*\ncompiled in$", notices, re.M)
+    assert re.search(r"^ca-certificates=.*\nshare/restride/ca-certificates.crt$", notices, re.M)
     [installed] = venv.glob("lib/*/site-packages/restride_server-*/licenses/THIRD-PARTY-NOTICES")
     assert installed.read_text() == notices
     assert metadata(SERVER).get_all("License-File") == ["LICENSE", "THIRD-PARTY-NOTICES"]
