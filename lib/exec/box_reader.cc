@@ -63,12 +63,27 @@ int64_t CoarsestStride(const Piece& box) {
   return loop ? std::abs(box.loops[*loop].step.src) : 0;
 }
 
+// A transpose whose rows in the output got too short would go an element at a time. So another loop
+// is halved in place of theirs, for as long as the reads stay long.
+size_t SparingRows(const Stage& stage, Piece box, size_t coarsest) {
+  constexpr int64_t kLeastRowBytes = 64;
+  const int64_t width = ItemSize(stage.input.dtype);
+  Loop& rows = box.loops[coarsest];
+  if (rows.step.dst != 1 || rows.extent / 2 * width >= kLeastRowBytes) return coarsest;
+  rows.extent = 1;
+  const std::optional<size_t> next = Coarsest(box, &Coord::src);
+  if (!next) return coarsest;
+  const Loop& loop = box.loops[*next];
+  return loop.extent / 2 * std::abs(loop.step.src) * width >= 2 * kMaxGapBytes ? *next : coarsest;
+}
+
 // The loop to halve, such that the halves share as little of the input as can be.
 size_t LoopToHalve(const Stage& stage, const Piece& box) {
   std::optional<size_t> loop;
   if (box.time_stride == 0 || WholeSequencesAreCheaper(stage, box)) {
     loop = Coarsest(box, &Coord::src);
   }
+  if (loop && box.time_stride == 0 && !box.picks) return SparingRows(stage, box, *loop);
   if (box.picks) {
     const Interval offsets = stage.offsets.Over(RangeOf(box, &Coord::pick));
     if (!loop || offsets.high - offsets.low >= CoarsestStride(box)) {
