@@ -1,10 +1,11 @@
-// Warp and blur, against their definitions in doubles.
+// Warp, blur and noise, against their definitions in doubles.
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "restride/plan.h"
 #include "tests/support/testing.h"
@@ -17,6 +18,11 @@ using Method = ops::ResizeMethod;
 struct Field {
   Field(Random& random, Dtype dtype, const Shape& shape)
       : spec{dtype, shape}, bytes(random.Data(*ByteCount(spec))) {
+    if (dtype == Dtype::kFloat64) {
+      std::vector<double> values;
+      for (const uint64_t bits : ValuesOf<uint64_t>(bytes)) values.push_back(bits / 0x1p56);
+      bytes = BytesOf(values);
+    }
     if (dtype != Dtype::kFloat32) return;
     std::vector<float> values;
     for (const uint32_t bits : ValuesOf<uint32_t>(bytes)) values.push_back(bits / 0x1p24F);
@@ -35,6 +41,8 @@ struct Field {
 
   double operator[](int64_t at) const {
     if (spec.dtype == Dtype::kFloat32) return As<float>(at);
+    if (spec.dtype == Dtype::kFloat64) return As<double>(at);
+    if (spec.dtype == Dtype::kInt16) return As<int16_t>(at);
     if (spec.dtype == Dtype::kUint16) return As<uint16_t>(at);
     return spec.dtype == Dtype::kUint8 ? As<uint8_t>(at) : As<int64_t>(at);
   }
@@ -73,26 +81,31 @@ double PlainWarp(const Field& input, const ops::Warp& warp, const Shape& shape, 
     base += index[axis] * input.StrideOf(axis);
     channel = warp.fill.size() > 1 ? index[axis] : 0;
   }
-  std::vector<std::pair<int64_t, double>> taps[2];
-  for (size_t i = 0; i < 2; ++i) {
-    const double* const row = &warp.matrix[3 * i];
-    const double position =
-        (row[0] * (index[warp.axes[0]] + 0.5)) + (row[1] * (index[warp.axes[1]] + 0.5)) + row[2];
+  std::vector<std::pair<int64_t, double>> taps = {{base, 1}};
+  const size_t count = warp.axes.size();
+  for (size_t i = 0; i < count; ++i) {
+    const double* const row = &warp.matrix[(count + 1) * i];
+    double position = 0;
+    for (size_t j = 0; j < count; ++j) position += row[j] * (index[warp.axes[j]] + 0.5);
+    position += row[count];
     const int64_t extent = input.spec.shape[warp.axes[i]];
     if (!(position >= 0 && position < extent)) {
       return warp.fill.empty() ? 0 : std::get<int64_t>(warp.fill[channel]);
     }
     const auto nearest = static_cast<int64_t>(position);
     const int reach = warp.method == Method::kNearest ? 0 : 2;
-    for (int64_t k = nearest - reach; k <= nearest + reach; ++k) {
-      taps[i].emplace_back(std::clamp<int64_t>(k, 0, extent - 1) * input.StrideOf(warp.axes[i]),
-                           reach == 0 ? 1 : WarpWeight(warp.method, k + 0.5 - position));
+    for (const auto& [offset, weight] : std::exchange(taps, {})) {
+      for (int64_t k = nearest - reach; k <= nearest + reach; ++k) {
+        taps.emplace_back(
+            offset + (std::clamp<int64_t>(k, 0, extent - 1) * input.StrideOf(warp.axes[i])),
+            reach == 0 ? 1 : weight * WarpWeight(warp.method, k + 0.5 - position));
+      }
     }
   }
   double sum = 0;
-  for (const auto& [y, down] : taps[0]) {
-    for (const auto& [x, across] : taps[1]) sum += down * across * input[base + y + x];
-  }
+  for (const auto& [offset, weight] : taps) sum += weight * input[offset];
+  if (input.spec.dtype == Dtype::kInt16) return std::clamp(sum, -32768.0, 32767.0);
+  if (input.spec.dtype == Dtype::kUint16) return std::clamp(sum, 0.0, 65535.0);
   return input.spec.dtype == Dtype::kUint8 ? std::clamp(sum, 0.0, 255.0) : sum;
 }
 
@@ -117,28 +130,32 @@ double PlainBlur(const Field& input, const ops::Blur& blur, int64_t at, size_t i
 
 class SpatialTest : public OnEveryTarget {
  protected:
-  // Two axes, in either order, with some before, between or after them.
-  Shape AnyShape(std::vector<int64_t>& axes) {
+  // So many axes, in any order, with some before, between or after them.
+  Shape AnyShape(std::vector<int64_t>& axes, int count = 2) {
     Shape shape;
     axes.clear();
-    for (int i = 0; i < 2; ++i) {
+    for (int i = 0; i < count; ++i) {
       if (random_.OneIn(5)) shape.push_back(random_.Between(1, 3));
       axes.push_back(std::ssize(shape));
-      shape.push_back(AnyExtent());
+      shape.push_back(AnyExtent(count));
     }
     if (random_.OneIn(12)) shape.push_back(2);
     if (!random_.OneIn(4)) shape.push_back(random_.Pick({1, 2, 3, 3, 3, 4, 7, 19}));
-    if (random_.OneIn(3)) std::swap(axes[0], axes[1]);
+    for (int i = 1; i < count; ++i) {
+      if (random_.OneIn(3)) std::swap(axes[random_.Between(0, i - 1)], axes[i]);
+    }
     return shape;
   }
 
-  int64_t AnyExtent() { return random_.Between(1, random_.Pick({3, 20, 50})); }
+  int64_t AnyExtent(size_t axes) {
+    return random_.Between(1, random_.Pick({3, 20, axes == 2 ? 50 : 8}));
+  }
 
   // Doubles hold these positions exactly, so the model has the same ties.
   ops::Warp AnyWarp(const Shape& shape, const std::vector<int64_t>& axes, Method method) {
     ops::Warp warp = {.matrix = {}, .axes = axes, .method = method, .truncate = random_.OneIn(2)};
-    warp.size = {AnyExtent(), AnyExtent()};
-    if (random_.OneIn(10)) warp.size[random_.Between(0, 1)] = 300;
+    while (warp.size.size() < axes.size()) warp.size.push_back(AnyExtent(axes.size()));
+    if (random_.OneIn(10)) warp.size[random_.Between(0, std::ssize(axes) - 1)] = 300;
     const int fine = method == Method::kNearest && warp.truncate ? 1 << 15 : 1 << 20;
     const int64_t unit = random_.Pick({1, 2, fine, fine});
     for (const int64_t axis : axes) {
@@ -195,16 +212,33 @@ class SpatialTest : public OnEveryTarget {
   void CheckWarp(const Field& input, const ops::Warp& warp) {
     const Field actual = RunEveryWay(input, warp);
     const bool blends = warp.method != Method::kNearest;
-    const bool rounds = blends && input.spec.dtype == Dtype::kUint8;
-    ExpectNear(actual, rounds ? 0.57 : (blends ? 2e-4 : 0), 3000, [&](int64_t at) {
-      return PlainWarp(input, warp, actual.spec.shape, at) - (rounds && warp.truncate ? 0.5 : 0);
+    const Dtype dtype = input.spec.dtype;
+    const bool truncates =
+        blends && warp.truncate && dtype != Dtype::kFloat32 && dtype != Dtype::kFloat64;
+    const double tolerance =
+        dtype == Dtype::kUint8 ? 0.57 : (dtype == Dtype::kFloat32 ? 2e-4 : ToleranceOf(dtype));
+    ExpectNear(actual, blends ? tolerance : 0, 3000, [&](int64_t at) {
+      const double exact = PlainWarp(input, warp, actual.spec.shape, at);
+      return exact - (truncates ? std::copysign(0.5, exact) : 0);
     });
   }
 
   void CheckBlur(const Field& input, const ops::Blur& blur) {
-    const int64_t taps = (2 * blur.radius.front() + 1) * (2 * blur.radius.back() + 1);
-    ExpectNear(RunEveryWay(input, blur), input.spec.dtype == Dtype::kUint8 ? 0.501 : 5e-4,
-               10 + (30000 / taps), [&](int64_t at) { return PlainBlur(input, blur, at); });
+    int64_t taps = 1;
+    for (const int64_t radius : blur.radius) taps *= (2 * radius) + 1;
+    ExpectNear(RunEveryWay(input, blur), ToleranceOf(input.spec.dtype), 10 + (30000 / taps),
+               [&](int64_t at) { return PlainBlur(input, blur, at); });
+  }
+
+  static double ToleranceOf(Dtype dtype) {
+    if (dtype == Dtype::kFloat64) return 1e-11;
+    if (dtype == Dtype::kFloat32) return 5e-4;
+    return dtype == Dtype::kUint8 ? 0.501 : 0.55;
+  }
+
+  Dtype AnyBlendable() {
+    return random_.Pick(
+        {Dtype::kUint8, Dtype::kInt16, Dtype::kUint16, Dtype::kFloat32, Dtype::kFloat64});
   }
 
   Dtype BytesOrFloats() { return random_.Pick({Dtype::kUint8, Dtype::kUint8, Dtype::kFloat32}); }
@@ -240,6 +274,35 @@ TEST_P(SpatialTest, BlursAgreeWithTheModel) {
   }
 }
 
+TEST_P(SpatialTest, VolumesAndWiderDtypesAgreeWithTheModels) {
+  for (int i = 0; i < 120 && !HasFailure(); ++i) {
+    SCOPED_TRACE(i);
+    const int count = random_.Pick({2, 3, 3});
+    ops::Blur blur;
+    const Shape shape = AnyShape(blur.axes, count);
+    const Field input(random_, AnyBlendable(), shape);
+    const Method method = random_.Pick(
+        {Method::kNearest, Method::kLinear, count == 2 ? Method::kCubic : Method::kLinear});
+    CheckWarp(input, AnyWarp(shape, blur.axes, method));
+    for (int k = 0; k < count; ++k) {
+      blur.sigma.push_back(random_.Pick({0.0, 0.7, 1.5, 2.0, 40.0}));
+      blur.radius.push_back(random_.Between(1, 6));
+    }
+    CheckBlur(input, blur);
+  }
+}
+
+TEST_P(SpatialTest, AnyBitsOfAnyFloatGiveTheSameBitsEveryWay) {
+  for (const Dtype dtype :
+       {Dtype::kFloat8E5m2, Dtype::kFloat16, Dtype::kBfloat16, Dtype::kFloat32, Dtype::kFloat64}) {
+    const Field bits({dtype, {13, 20, 37}}, random_.Data(ItemSize(dtype) * 13 * 20 * 37));
+    RunEveryWay(bits, ops::Warp{.matrix = {1, 0.1, 0, 0, -0.1, 0.9, 0.2, 0, 0, 0, 1, 0}});
+    RunEveryWay(bits, ops::Blur{.sigma = {0.3}});
+    RunEveryWay(bits, ops::AddNoise{.stddev = 0.7, .seed = 3});
+    RunEveryWay(bits, ops::AddNoise{.stddev = 1e308, .seed = 3});
+  }
+}
+
 TEST_P(SpatialTest, TensorsLargerThanATileHaveNoSeams) {
   const std::vector<double> turn = {0.875, -0.625, 200.25, 0.625, 0.875, -150.125};
   const Field picture(random_, Dtype::kUint8, {650, 600, 3});
@@ -248,6 +311,12 @@ TEST_P(SpatialTest, TensorsLargerThanATileHaveNoSeams) {
   const Field planes(random_, Dtype::kFloat32, {2, 400, 450});
   CheckWarp(planes, {.matrix = turn, .axes = {2, 1}, .method = Method::kLinear});
   CheckBlur(planes, {.sigma = {1, 3}, .axes = {1, 2}, .radius = {2, 4}});
+  const Field volume(random_, Dtype::kFloat64, {50, 60, 70});
+  CheckWarp(volume,
+            {.matrix = {0.875, -0.375, 0.25, 3, 0.375, 0.875, -0.25, 1.125, -0.125, 0.25, 1, -2},
+             .axes = {0, 1, 2},
+             .method = Method::kLinear});
+  CheckBlur(volume, {.sigma = {2, 1, 1}, .axes = {0, 1, 2}, .radius = {3, 2, 1}});
   ops::Warp of_long_pixels = {
       .matrix = {0, 1, 0, -1, 0, 1.5}, .axes = {0, 1}, .method = Method::kNearest};
   for (int64_t i = 0; i < 140000; ++i) of_long_pixels.fill.emplace_back(i);
@@ -273,13 +342,15 @@ TEST_P(SpatialTest, ExtremeMatricesAreSafe) {
   for (int i = 0; i < 200 && !HasFailure(); ++i) {
     SCOPED_TRACE(i);
     ops::Warp warp = {.matrix = {}, .axes = {0, 1}, .fill = {int64_t{9}}};
+    if (i % 3 == 0) warp.axes.push_back(2);
     warp.truncate = random_.OneIn(2);
     warp.method = random_.Pick({Method::kNearest, Method::kLinear, Method::kCubic});
+    if (warp.axes.size() == 3 && warp.method == Method::kCubic) warp.method = Method::kLinear;
     const double large = random_.Pick({0x1p15, 0x1p31, 0x1p32, 0x1p40, 0x1p63, 1e300, kMost});
-    for (int k = 0; k < 6; ++k) {
+    for (size_t k = 0; k < warp.axes.size() * (warp.axes.size() + 1); ++k) {
       warp.matrix.push_back(random_.Pick({0.0, 0.0, 0.5, 1.0, 5e-324, large, -large}));
     }
-    const Field input(random_, BytesOrFloats(), {20, 21, 3});
+    const Field input(random_, AnyBlendable(), {20, 21, 3});
     // Past that, the model's own sums are not exact.
     if (large <= 0x1p40) {
       CheckWarp(input, warp);
