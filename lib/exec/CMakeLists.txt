@@ -2,6 +2,7 @@ restride_add_layer(exec USES plan storage SOURCES
   block_node.cc
   box_reader.cc
   cuboids.cc
+  elementwise_node.cc
   elementwise_pass.cc
   excerpt.cc
   fetch.cc
