@@ -22,6 +22,10 @@ LASTING = ["denied", "no_bucket", "moved", "wrong_region", "skew"]
 ABSENCE = {"FILE_NOT_FOUND", "TENSOR_NOT_FOUND"}
 
 
+def opt_in(value):
+    return pytest.param(value, marks=pytest.mark.large)
+
+
 def copies(site, original):
     """The same files under ever new names, of which the server has cached nothing."""
     for number in itertools.count():
@@ -67,7 +71,9 @@ def test_whichever_request_fails_a_read_is_right_or_says_that_it_failed(site, tm
     assert errors
 
 
-@pytest.mark.parametrize("kind", [*PASSING, "ignore_range"])
+@pytest.mark.parametrize(
+    "kind", ["slow_down", "cut", "ignore_range", *map(opt_in, ["internal", "too_many", "reset"])]
+)
 def test_every_format_outlasts_what_passes(site, kind):
     tensors = {name: write_format(site.root, name, X) for name in FORMATS}
     site.start()
@@ -117,7 +123,7 @@ def test_whichever_request_fails_a_listing_is_whole_or_an_error(
             assert outcome == whole
 
 
-@pytest.mark.parametrize("shards", [None, (1, 8)])
+@pytest.mark.parametrize("shards", [None, opt_in((1, 8))])
 @pytest.mark.parametrize("kind", [*LASTING, *PASSING, *SILENT, "bare 404", "bare 403"])
 def test_a_chunk_that_cannot_be_had_is_no_fill_value(site, kind, shards):
     x = noise(0, (4, 8))
@@ -152,7 +158,7 @@ def test_without_the_right_to_list_a_missing_chunk_is_an_error(site):
             ask("x.zarr")
 
 
-@pytest.mark.parametrize("source", ["loose", "member", "named member"])
+@pytest.mark.parametrize("source", ["loose", "member", opt_in("named member")])
 @pytest.mark.parametrize("kind", [*LASTING, "slow_down", "cut", "silence"])
 def test_a_sample_that_cannot_be_had_is_not_skipped(site, kind, source):
     jpeg = encoded(photo(0))

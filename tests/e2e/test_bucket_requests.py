@@ -70,7 +70,9 @@ def test_a_sample_is_one_request(site, write, fetch):
     site.requests(clear=True)
     fetch(stub, files)
     requests = site.requests()
-    assert COUNT <= len(requests) <= 1.05 * COUNT, collections.Counter(r.operation for r in requests)
+    assert COUNT <= len(requests) <= 1.05 * COUNT, collections.Counter(
+        r.operation for r in requests
+    )
     assert sum(r.sent for r in requests) < 1.3 * COUNT / 8 * sum(map(len, JPEGS))
 
 

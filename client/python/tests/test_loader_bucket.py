@@ -43,8 +43,19 @@ def epoch(client, data_set):
     return by_index(batches), by_index(batches, "label")
 
 
-@pytest.mark.parametrize("data_set", DATA_SETS)
-@pytest.mark.parametrize("kinds", [*([kind] for kind in KINDS), KINDS], ids="+".join)
+def failing_epochs():
+    """Silence takes seconds to wait out, so one epoch has it by default."""
+    for data_set in DATA_SETS:
+        for kinds in [*([kind] for kind in KINDS), KINDS]:
+            is_quick = kinds[-1] not in ("silence", "stall") or (data_set, kinds) == (
+                "shards",
+                KINDS,
+            )
+            marks = () if is_quick else pytest.mark.large
+            yield pytest.param(data_set, kinds, marks=marks, id="-".join([data_set, *kinds]))
+
+
+@pytest.mark.parametrize(("data_set", "kinds"), list(failing_epochs()))
 def test_a_tenth_of_requests_fail_and_the_bits_are_the_same(client, bucket, far, data_set, kinds):
     for seed, kind in enumerate(kinds):
         bucket.fail(kind, 0.1 / len(kinds), seed=seed)
