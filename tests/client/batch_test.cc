@@ -1,4 +1,6 @@
 // Batches, pictures and maps from the client, against what the library gives in this process.
+#include <cstring>
+
 #include "codecs/png_writer.h"
 #include "tests/client/fixture.h"
 
@@ -32,6 +34,46 @@ Bytes EncodePng(const Shape& shape, const Bytes& pixels) {
   EXPECT_THAT(writer->Append(pixels), IsOk());
   EXPECT_THAT(writer->Finish(), IsOk());
   return file;
+}
+
+TEST_F(ClientBatchTest, AnOperandThatNoResultStartsFromIsSentAndSurvivesARetry) {
+  constexpr int64_t kRows = 2000;
+  constexpr int64_t kColumns = 1000;
+  Random random(2);
+  const TensorSpec spec{Dtype::kUint8, {kRows, kColumns}};
+  const Bytes x = random.Data(kRows * kColumns);
+  const Bytes y = random.Data(kRows * kColumns);
+  std::vector<uint64_t> sums(kColumns);
+  for (size_t i = 0; i < y.size(); ++i) sums[i % kColumns] += static_cast<uint64_t>(y[i]);
+  std::vector<uint64_t> expected(x.size());
+  for (size_t i = 0; i < x.size(); ++i) {
+    expected[i] = sums[i % kColumns] - static_cast<uint64_t>(x[i]);
+  }
+  const ops::Binary subtract{ops::BinaryFunction::kSubtract, ops::PartOperand{0}, true};
+  const TensorView view{spec, y};
+  for (const Source& operand : std::vector<Source>{view, ReaderOf(view), Save(spec, y, "y.bin")}) {
+    const Batch batch{{Save(spec, x), operand},
+                      {{from::Source{1}, {ops::Reduce{ops::Statistic::kSum, {0}}}},
+                       {from::Source{0}, {subtract}}}};
+    const auto explanation = client_.ExplainBatch(batch);
+    ASSERT_THAT(explanation, IsOk());
+    EXPECT_EQ(explanation->result.spec, (TensorSpec{Dtype::kUint64, spec.shape}));
+    InterruptedSink sink([this] {
+      Restart();
+      return absl::OkStatus();
+    });
+    ASSERT_THAT(client_.TransformBatch(batch, sink), IsOk());
+    ASSERT_EQ(sink.data.size(), expected.size() * sizeof(uint64_t));
+    EXPECT_EQ(std::memcmp(sink.data.data(), expected.data(), sink.data.size()), 0);
+  }
+}
+
+TEST_F(ClientBatchTest, AChainHasNoEarlierPart) {
+  const Bytes data(4);
+  const TensorView x{{Dtype::kUint8, {4}}, data};
+  const auto sum =
+      client_.Transform(x, {ops::Binary{ops::BinaryFunction::kAdd, ops::PartOperand{0}}});
+  EXPECT_EQ(ErrorReason(sum.status()), "INVALID_REQUEST");
 }
 
 TEST_F(ClientBatchTest, EveryMixOfSourcesAndEveryRangeGivesWhatThePlanGives) {
