@@ -285,3 +285,45 @@ def test_random_chains_cost_no_more_than_a_few_readings(stored, monkeypatch, bud
             assert budget < 256 or meter.read <= 1.1 * len(parts) * read, context
             most = 30 * cpu * (times + output) + request.ByteSize() * 1e-7
             assert meter.cpu <= most or meter.least_cpu(*batch) <= most, context
+
+
+def random_statistic(rng, v):
+    """Parts for a statistic of part 0, which is `v`, or for `v` less that; and their result."""
+    name = rng.choice(["sum", "min", "max"])
+    axes = chains.some_axes(rng, v.ndim, rng.randint(min(v.ndim, 1), v.ndim))
+    fields = {"statistic": f"STATISTIC_{name.upper()}", "axes": axes, "keep_dims": True}
+    parts = [{"part": 0, "operations": [{"reduce": fields}]}]
+    value = np.asarray(getattr(v, name)(tuple(axes), keepdims=True))
+    if rng.random() < 0.5:
+        subtract = {"binary": {"function": "BINARY_FUNCTION_SUBTRACT", "part": 1}}
+        parts.append({"part": 0, "operations": [subtract]})
+        value = np.asarray(v - value)
+    after, value = chains.random_chain(rng, value, rng.randint(0, 1), chains.MOVEMENTS)
+    parts[-1]["operations"] += after
+    return parts, value
+
+
+@pytest.mark.parametrize("budget", [16, 256])
+def test_random_statistics_cost_no_more_than_a_few_readings(stored, monkeypatch, budget):
+    """With memory to spare, a tensor is read once for its statistic and for itself."""
+    monkeypatch.setattr(chains, "MAX_ELEMENTS", 3_000_000)
+    root, arrays = stored
+    with serve(root, budget * MIB) as server:
+        meter, whole = Meter(server), {}
+        for path in arrays:
+            whole[path] = (meter.least_cpu([{"path": path}], chain()), meter.read)
+        for seed in range(CHAINS // 3):
+            rng = random.Random(seed)
+            path, x = rng.choice(list(arrays.items()))
+            before, v = chains.random_chain(rng, x, rng.randint(0, 2), chains.MOVEMENTS)
+            if v.size == 0:
+                continue
+            after, expected = random_statistic(rng, v)
+            batch = [{"path": path}], chain(*before) + after
+            context = f"seed {seed}: {path} {str(batch[1])[:2000]}"
+            stock.assert_same(meter.run(*batch)[0], expected)
+            times, (cpu, read) = meter.times(*batch), whole[path]
+            assert meter.read <= 1.1 * times * read + MIB / 8, context
+            assert budget < 256 or meter.read <= 1.1 * read, context
+            most = 30 * cpu * (times + (v.nbytes + expected.nbytes) / x.nbytes)
+            assert meter.cpu <= most or meter.least_cpu(*batch) <= most, context
