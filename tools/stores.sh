@@ -7,9 +7,9 @@ need_store() {
   case $1 in
     moto) return ;;
     minio) package=minio-server ;;
-    rclone | seaweedfs) package=$1 ;;
+    seaweedfs) package=$1 ;;
     *)
-      echo "dev: no such store: $1; there are minio, moto, rclone and seaweedfs" >&2
+      echo "dev: no such store: $1; there are minio, moto and seaweedfs" >&2
       return 2
       ;;
   esac

@@ -27,11 +27,6 @@ def minio(ports):
     return ["minio", "server", "--quiet", "--address", f"127.0.0.1:{ports[0]}", "data"], env
 
 
-def rclone(ports):
-    address, key = f"127.0.0.1:{ports[0]}", f"{ACCESS_KEY},{SECRET_KEY}"
-    return ["rclone", "serve", "s3", "--addr", address, "--auth-key", key, "data"], {}
-
-
 def seaweedfs(ports):
     """It takes its key from AWS's variables."""
     services = ["s3", "master", "volume", "filer"]
@@ -43,7 +38,7 @@ def seaweedfs(ports):
 
 
 # Each gives its command and environment, to serve S3 on the first of eight free ports.
-STORES = {store.__name__: store for store in [moto, minio, rclone, seaweedfs]}
+STORES = {store.__name__: store for store in [moto, minio, seaweedfs]}
 
 
 class ForeignBucket(Bucket):
