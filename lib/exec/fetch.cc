@@ -51,19 +51,15 @@ struct Neighbourhood {
 };
 
 // Of blocks that are in order within each file. Those that are needed first come first.
-std::vector<Neighbourhood> Neighbourhoods(absl::Span<const Located> blocks,
-                                          const Storage::Profile& profile, int64_t spare_bytes) {
-  int64_t all_bytes = 0;
-  for (const Located& block : blocks) all_bytes += block.extent.range.size();
-  const int64_t most_bytes =
-      std::max(profile.read_bytes, std::min(all_bytes / kFewestLongReads, profile.long_read_bytes));
+std::vector<Neighbourhood> JoinNeighbours(absl::Span<const Located> blocks, int64_t most_bytes,
+                                          int64_t most_gap_bytes, int64_t spare_bytes) {
   std::vector<Neighbourhood> groups;
   for (const Located& block : blocks) {
     const auto& [file, range, flags] = block.extent;
     if (!groups.empty()) {
       auto& [group, hull, first_place] = groups.back();
       const int64_t gap = std::max<int64_t>(range.begin - hull.end, 0);
-      if (group[0].extent.file == file && gap <= std::min(profile.gap_bytes, spare_bytes) &&
+      if (group[0].extent.file == file && gap <= std::min(most_gap_bytes, spare_bytes) &&
           range.end - hull.begin <= most_bytes) {
         spare_bytes -= gap;
         group = {group.data(), group.size() + 1};
@@ -76,6 +72,16 @@ std::vector<Neighbourhood> Neighbourhoods(absl::Span<const Located> blocks,
   }
   std::ranges::sort(groups, {}, &Neighbourhood::first_place);
   return groups;
+}
+
+std::vector<Neighbourhood> Neighbourhoods(absl::Span<const Located> blocks,
+                                          const Storage::Profile& profile, int64_t spare_bytes) {
+  for (int64_t most_bytes = std::max(profile.long_read_bytes, profile.read_bytes);;
+       most_bytes /= 2) {
+    std::vector<Neighbourhood> groups =
+        JoinNeighbours(blocks, most_bytes, profile.gap_bytes, spare_bytes);
+    if (most_bytes <= profile.read_bytes || std::ssize(groups) >= kFewestLongReads) return groups;
+  }
 }
 
 }  // namespace

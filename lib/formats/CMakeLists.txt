@@ -22,6 +22,7 @@ restride_add_layer(formats USES codecs hdf5 ops SOURCES
   safetensors/header.cc
   safetensors/safetensors.cc
   safetensors/shard_index.cc
+  store_guess.cc
   table.cc
   tar.cc
   version.cc

@@ -198,7 +198,7 @@ class CurlClient final : public HttpClient {
       ok = ok && curl_easy_setopt(exchange.handle.get(), option, value) == CURLE_OK;
     };
     for (const auto& [name, value] : request.headers) {
-      const std::string line = name + ": " + value;
+      const std::string line = absl::StrFormat("%s: %s", name, value);
       if (line.find_first_of("\r\n") != std::string::npos) {
         return absl::FailedPreconditionError("the header " + name + " would hold a line break");
       }
