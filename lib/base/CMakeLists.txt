@@ -5,4 +5,5 @@ restride_add_layer(base SOURCES
   resource_limits.cc
   stop_token.cc
   thread_pool.cc
-  units.cc)
+  units.cc
+  utf8.cc)

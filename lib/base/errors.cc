@@ -3,6 +3,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/utf8.h"
 #include "restride/status.h"
 
 namespace restride {
@@ -75,11 +76,24 @@ std::pair<absl::StatusCode, std::string_view> CodeAndName(Reason reason) {
   __builtin_unreachable();
 }
 
+// Messages go into string fields, and a client drops a reply whose text is not UTF-8. Libraries put
+// a file's bytes into their own messages, so quoting is not enough.
+std::string WithStrayBytesEscaped(std::string_view text) {
+  std::string escaped;
+  for (;;) {
+    const size_t good = Utf8PrefixBytes(text);
+    escaped.append(text.substr(0, good));
+    if (good == text.size()) return escaped;
+    absl::StrAppendFormat(&escaped, "\\x%02x", static_cast<uint8_t>(text[good]));
+    text.remove_prefix(good + 1);
+  }
+}
+
 }  // namespace
 
 absl::Status MakeError(Reason reason, const std::string& message) {
   const auto [code, name] = CodeAndName(reason);
-  return WithReason(absl::Status(code, message), name);
+  return WithReason(absl::Status(code, WithStrayBytesEscaped(message)), name);
 }
 
 absl::Status WithReason(absl::Status status, std::string_view reason) {
@@ -108,7 +122,7 @@ bool IsFaultOfData(const absl::Status& status) {
 }
 
 absl::Status Reworded(const absl::Status& status, const std::string& message) {
-  absl::Status reworded(status.code(), message);
+  absl::Status reworded(status.code(), WithStrayBytesEscaped(message));
   status.ForEachPayload([&reworded](absl::string_view key, const absl::Cord& value) {
     reworded.SetPayload(key, value);
   });
@@ -127,7 +141,8 @@ std::string Shortened(std::string_view text, size_t max_bytes) {
 }
 
 std::string Quoted(std::string_view text) {
-  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(Shortened(text, 160)), "\"");
+  const std::string escaped = absl::Utf8SafeCHexEscape(Shortened(text, 160));
+  return absl::StrCat("\"", WithStrayBytesEscaped(escaped), "\"");
 }
 
 }  // namespace internal

@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "base/errors.h"
 #include "ops/compile.h"
 #include "ops/draft.h"
@@ -13,7 +12,6 @@
 #include "recipes/check.h"
 #include "recipes/draw.h"
 #include "restride/status.h"
-#include "storage/storage.h"
 #include "wire/convert.h"
 
 namespace restride::recipes {
@@ -345,9 +343,7 @@ std::optional<v1::SampleReport> Report(const v1::Batch& batch, const Graph& grap
     v1::SampleError& error = *report.mutable_error();
     error.set_code(static_cast<int>(fault.status.code()));
     error.set_reason(ErrorReason(fault.status));
-    // It may quote any bytes of the file, and a client drops a reply whose text is not UTF-8.
-    const std::string message(fault.status.message());
-    error.set_message(internal::IsUtf8(message) ? message : absl::CHexEscape(message));
+    error.set_message(std::string(fault.status.message()));
     error.set_of_mask(fault.result >= map.recipes_size());
     return report;
   }

@@ -5,11 +5,10 @@
 #include <new>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "base/errors.h"
 #include "base/mutex.h"
-#include "nlohmann/json.hpp"
+#include "base/utf8.h"
 
 namespace restride::internal {
 namespace {
@@ -150,11 +149,6 @@ bool IsPlainPath(const std::string& path) {
   });
 }
 
-bool IsUtf8(const std::string& name) {
-  using Json = nlohmann::json;
-  return std::ranges::all_of(name, absl::ascii_isascii) ||
-         Json(name).dump(-1, ' ', false, Json::error_handler_t::ignore) ==
-             Json(name).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+bool IsUtf8(const std::string& name) { return Utf8PrefixBytes(name) == name.size(); }
 
 }  // namespace restride::internal
