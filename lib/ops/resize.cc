@@ -95,10 +95,11 @@ absl::Status Apply(const ops::CenterCrop& op, Builder& builder) {
   RETURN_IF_ERROR(Annotate(ByteCount({Dtype::kUint8, op.size}).status(), "size"));
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t spare = builder.shape()[axes[i]] - op.size[i];
+    const int64_t start = StartOfMiddle(builder.shape()[axes[i]], op.size[i]);
     if (spare < 0) {
-      RETURN_IF_ERROR(builder.PadAxis(axes[i], -spare / 2, CeilDiv(-spare, 2), {}));
+      RETURN_IF_ERROR(builder.PadAxis(axes[i], -start, start - spare, {}));
     } else {
-      builder.SliceAxis(axes[i], (spare / 2) + (spare % 4 == 3 ? 1 : 0), op.size[i]);
+      builder.SliceAxis(axes[i], start, op.size[i]);
     }
   }
   return absl::OkStatus();

@@ -22,6 +22,13 @@ bool EndsInChannels(const Shape& shape, size_t count);
 absl::StatusOr<std::vector<int>> SpatialAxes(const std::vector<int64_t>& given, size_t count,
                                              const Shape& shape);
 
+// Where the middle `kept` of `extent` positions start: halves go to even if they fit, and towards 0
+// if they reach outside, as in torchvision.
+inline int64_t StartOfMiddle(int64_t extent, int64_t kept) {
+  const int64_t spare = extent - kept;
+  return (spare / 2) + (spare % 4 == 3 ? 1 : 0);
+}
+
 // Refuses the dtypes that have no RealForm. `advice` ends the message.
 absl::Status CheckBlendable(Dtype dtype, std::string_view advice = "");
 

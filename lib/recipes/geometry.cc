@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/portable_math.h"
+#include "ops/spatial.h"
 
 namespace restride::recipes {
 namespace {
@@ -25,12 +26,6 @@ double Area(Size size) { return static_cast<double>(size.height * size.width); }
 std::pair<int64_t, int64_t> DrawSides(double area, const v1::Interval& ratio, Dice& dice) {
   const double drawn = dice.LogUniform(ratio);
   return {Rounded(std::sqrt(area * drawn)), Rounded(std::sqrt(area / drawn))};
-}
-
-int64_t StartOfMiddle(int64_t extent, int64_t kept, bool round_down) {
-  const int64_t spare = extent - kept;
-  if (round_down) return spare >> 1;
-  return (spare / 2) + (spare % 4 == 3 ? 1 : 0);
 }
 
 double DrawShift(const v1::Amount& number, v1::ShiftUnit unit, int64_t side, Dice& dice) {
@@ -86,8 +81,10 @@ Size Resized(Size picture, const v1::ResizeStep& step, Dice& dice) {
 
 Rectangle Middle(Size picture, const v1::CenterCropStep& step) {
   const Size kept = SizeOf(step.size());
-  return {StartOfMiddle(picture.height, kept.height, step.round_down()),
-          StartOfMiddle(picture.width, kept.width, step.round_down()), kept};
+  const auto start = [&step](int64_t extent, int64_t side) {
+    return step.round_down() ? (extent - side) >> 1 : internal::StartOfMiddle(extent, side);
+  };
+  return {start(picture.height, kept.height), start(picture.width, kept.width), kept};
 }
 
 Rectangle Padded(Size picture, const v1::PadStep& step) {
