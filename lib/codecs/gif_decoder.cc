@@ -60,6 +60,7 @@ absl::StatusOr<GifFrame> FinishGifFrame(PictureInput& input, int64_t offset, Gif
     frame.palette[i] = {grey, grey, grey, 255};
   }
   if (frame.transparent) frame.palette[*frame.transparent][3] = 0;
+  frame.header.has_transparency = frame.transparent.has_value();
   return frame;
 }
 

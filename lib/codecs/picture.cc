@@ -57,6 +57,8 @@ absl::StatusOr<PictureHeader> ReadPictureHeader(ReadPictureBytes read, int64_t s
   header.format = *format;
   header.mode = mode;
   header.size = size;
+  // The four channels of a JPEG are inks.
+  header.has_transparency |= header.channels % 2 == 0 && *format != PictureFormat::kJpeg;
   // The input's buffer, and the tables of the libraries.
   header.decoder_bytes += (2 * kPictureBlockBytes) + (128 << 10);
   if (mode != PictureMode::kUnchanged) {

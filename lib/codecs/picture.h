@@ -44,6 +44,15 @@ enum class PictureMode : uint8_t {
   kGrey,
   // A PNG's own samples, unscaled, a palette's indices, and otherwise grey, RGB, RGBA or CMYK.
   kUnchanged,
+  // Only for OnWhite.
+  kRgbOnWhite,
+};
+
+// What becomes of it in a picture that is read as kRgb.
+enum class Transparency : uint8_t {
+  kDropped,
+  kOnWhite,
+  kDisputed,  // each of those is wanted, so a picture that has any is an error
 };
 
 // Fills all of `out`, or fails. It is never asked for bytes past the size.
@@ -62,7 +71,8 @@ struct PictureHeader {
   int64_t width = 0;
   int64_t channels = 0;
   Dtype dtype = Dtype::kUint8;
-  bool palette_indices = false;  // whether the samples are such
+  bool palette_indices = false;   // whether the samples are such
+  bool has_transparency = false;  // whether the file has alpha, or names transparent colours
   // To show the picture, swap the axes for 5 to 8. Then reverse the rows of that for 3, 4, 7 and 8,
   // and its columns for 2, 3, 6 and 7.
   int orientation = 1;
@@ -88,6 +98,13 @@ inline PictureHeader Halved(PictureHeader jpeg) {
   jpeg.width -= jpeg.width / 2;
   ++jpeg.halvings;
   return jpeg;
+}
+
+// The header by which a picture of kRgb is laid on white, with the pixels of Pillow's
+// alpha_composite.
+inline PictureHeader OnWhite(PictureHeader rgb) {
+  rgb.mode = PictureMode::kRgbOnWhite;
+  return rgb;
 }
 
 // Pixels of the stored picture.

@@ -101,6 +101,7 @@ absl::StatusOr<PictureHeader> ReadPngHeader(PictureInput& input) {
       header.data_offset = chunk.offset;
       return MayEndInMetadata(input, chunk.offset);
     }
+    header.has_transparency |= chunk.type == "tRNS" && header.data_offset == 0;
     RETURN_IF_ERROR(metadata.Note(input, chunk));
     return true;
   };

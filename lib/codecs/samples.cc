@@ -32,6 +32,10 @@ void WritePixels(PictureMode mode, SampleRow row, Read read) {
       to[1] = p[1];
       to[2] = p[2];
     });
+  } else if (mode == PictureMode::kRgbOnWhite) {
+    each(3, [](uint8_t* to, Rgba p) {
+      for (int c = 0; c < 3; ++c) to[c] = 255 - ((((255U - p[c]) * p[3]) + 127) / 255);
+    });
   } else {
     each(4, [](uint8_t* to, Rgba p) { std::memcpy(to, p.data(), p.size()); });
   }

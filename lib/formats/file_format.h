@@ -29,6 +29,7 @@ struct PictureChoice {
   bool orient = true;
   int64_t max_pixels = INT64_MAX;
   bool draft = false;
+  Transparency transparency = Transparency::kDropped;
 };
 
 // A file in a tar.
@@ -73,10 +74,11 @@ struct TensorSummary {
   std::optional<Shape> chunks{};
   std::shared_ptr<const Attributes> attributes{};  // may be null
   int64_t offset = 0;                              // only a member has one
+  int64_t position = 0;                            // of a member: `offset`, but for a hard link
   std::string content{};                           // of a very small member
 
   // What a listing goes on after. Members need not have names of their own.
-  std::string cursor() const { return offset > 0 ? std::to_string(offset) : name; }
+  std::string cursor() const { return position > 0 ? std::to_string(position) : name; }
 };
 
 // Returns whether to go on.
@@ -86,6 +88,7 @@ using TensorVisitor = absl::FunctionRef<bool(const TensorSummary&)>;
 struct Store {
   FileSet& files;
   std::shared_ptr<const SourceFile> file;
+  int64_t* left_out = nullptr;  // if not null, a listing adds the members that it cannot give
 };
 
 // A parsed header, which calls may share. Errors need not name the store's own path.

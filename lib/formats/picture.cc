@@ -137,6 +137,16 @@ absl::StatusOr<bool> IsSurelyPicture(const StorageFile& file, std::string_view s
   return HasSecondJpegSegment(file, start);
 }
 
+absl::StatusOr<PictureHeader> WithTransparency(const PictureHeader& header, Transparency wanted) {
+  const bool matters = header.has_transparency && header.mode == PictureMode::kRgb;
+  if (!matters || wanted == Transparency::kDropped) return header;
+  if (wanted == Transparency::kOnWhite) return OnWhite(header);
+  return Invalid(
+      "the %s has transparency, and is decoded once for a recipe with on_white and for another "
+      "recipe or a mask without; map them apart, or give all recipes on_white",
+      PictureFormatName(header.format));
+}
+
 }  // namespace
 
 const FileFormat kPictureFormat = {
@@ -152,8 +162,9 @@ absl::StatusOr<OpenTensor> OpenPicture(std::shared_ptr<const StorageFile> encode
   const auto read = [&encoded](int64_t offset, absl::Span<std::byte> out) {
     return encoded->ReadAt(offset, out);
   };
-  ASSIGN_OR_RETURN(const PictureHeader header,
+  ASSIGN_OR_RETURN(const PictureHeader own,
                    ReadPictureHeader(read, encoded->size(), choice.mode, choice.max_pixels));
+  ASSIGN_OR_RETURN(const PictureHeader header, WithTransparency(own, choice.transparency));
   StoredTensor tensor{{header.dtype, {header.height, header.width, header.channels}}};
   tensor.palette_indices = header.palette_indices;
   const int turn = choice.orient ? header.orientation : 1;

@@ -54,6 +54,12 @@ class Drawer {
         dtype_(subject.picture.dtype) {}
 
   absl::StatusOr<Drawing> Run(const Dice& dice) && {
+    if (recipe_.on_white() && (channels_ == 2 || channels_ == 4)) {
+      return Invalid(
+          "on_white: the picture has %d channels, but only a file that is decoded as RGB is laid "
+          "on white; give the file or its bytes, in the default mode",
+          channels_);
+    }
     if (subject_.picture.shape.size() == 2) Append(drawing_.picture, ops::ExpandDims{{2}});
     if (subject_.mask && subject_.mask->size() == 2) ToMask(ops::ExpandDims{{2}});
     if (const absl::Status status = RunInOrder(recipe_.steps(), dice); !status.ok()) {

@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "formats/picture.h"
 #include "graph/budget.h"
+#include "recipes/transparency.h"
 #include "wire/convert.h"
 
 namespace restride::server {
@@ -61,6 +62,7 @@ absl::Status Sources::Add(const v1::Source& source) {
 
 absl::Status Sources::AddAll(const v1::Batch& batch) {
   forgives_ = batch.map().zero_bad_samples();
+  transparency_ = recipes::TransparencyOfSources(batch);
   RETURN_IF_ERROR(ReceiveIfPictures(batch));
   const absl::Span<const v1::Source* const> sources(batch.sources().data(), batch.sources_size());
   for (const v1::Source* source : sources) {
@@ -166,7 +168,7 @@ absl::StatusOr<std::vector<Sources::OpenedFile>> Sources::OpenFiles(
   const auto open = [&](int64_t i) {
     if (!sources[i]->has_file()) return absl::OkStatus();
     files[i] = internal::Waiter::OutOfMemory();  // if it throws
-    files[i] = OpenFile(sources[i]->file());
+    files[i] = OpenFile(sources[i]->file(), i);
     return Forgives(files[i].status(), sources[i]->file()) ? absl::OkStatus() : files[i].status();
   };
   // Each error is kept with its file, so that they are reported in the order of the sources.
@@ -194,7 +196,7 @@ bool Sources::Spare(int64_t bytes) {
   return true;
 }
 
-Sources::OpenedFile Sources::OpenFile(const v1::FileSource& file) {
+Sources::OpenedFile Sources::OpenFile(const v1::FileSource& file, size_t place) {
   RETURN_IF_ERROR(call_.stop().Check());
   if (file.path().empty()) {
     return Invalid("source.file.path is empty; name a file under the data root");
@@ -204,7 +206,7 @@ Sources::OpenedFile Sources::OpenFile(const v1::FileSource& file) {
   if (file.has_raw()) choice.raw_shape = wire::FromWire(file.raw().shape());
   choice.raw_offset = file.raw().offset();
   choice.raw_big_endian = file.raw().big_endian();
-  choice.picture = ChoiceOf(file.picture());
+  choice.picture = ChoiceOf(file.picture(), place);
   if (file.version() != kUnopened) return files_->Open(file.path(), choice, file.version());
   ASSIGN_OR_RETURN(const internal::OpenTensor opened, files_->Open(file.path(), choice, ""));
   return Annotate(internal::CheckVersion(opened.version, file.version()), NameOf(file));
@@ -244,15 +246,17 @@ absl::Status Sources::OpenPicture(const v1::Picture& picture) {
     ASSIGN_OR_RETURN(const internal::ByteRange range, NextUpload(picture.upload_bytes()));
     encoded = absl::MakeSpan(window_.data + range.begin, range.size());
   }
-  return Push(internal::OpenPicture(internal::FileInMemory(encoded), ChoiceOf(picture.options()),
+  return Push(internal::OpenPicture(internal::FileInMemory(encoded),
+                                    ChoiceOf(picture.options(), inputs_.size()),
                                     absl::StrFormat("the picture in sources[%d]", inputs_.size())));
 }
 
-internal::PictureChoice Sources::ChoiceOf(const v1::PictureOptions& options) const {
+internal::PictureChoice Sources::ChoiceOf(const v1::PictureOptions& options, size_t place) const {
   // The two enums are in the same order, after the unspecified value.
   return {static_cast<internal::PictureMode>(std::max(options.mode() - 1, 0)),
           !options.has_orient() || options.orient(), call_.runtime().options.max_image_pixels,
-          options.draft()};
+          options.draft(),
+          transparency_.empty() ? internal::Transparency::kDropped : transparency_[place]};
 }
 
 // A file of which a version was asked for has opened before, and some of it may have been sent.

@@ -66,7 +66,7 @@ class Sources {
   // For each source that is a file, as far as the first that fails the call. They are opened all at
   // once.
   absl::StatusOr<std::vector<OpenedFile>> OpenFiles(absl::Span<const v1::Source* const> sources);
-  OpenedFile OpenFile(const v1::FileSource& file);
+  OpenedFile OpenFile(const v1::FileSource& file, size_t place);
   absl::Status Open(const v1::Source& source, OpenedFile file);
   absl::Status OpenInline(const v1::Tensor& tensor);
   absl::Status AddFile(const v1::FileSource& source, OpenedFile file);
@@ -75,7 +75,7 @@ class Sources {
   absl::Status ReceiveIfPictures(const v1::Batch& batch);
   absl::StatusOr<internal::ByteRange> NextUpload(int64_t bytes);
   bool Forgives(const absl::Status& status, const v1::FileSource& file);
-  internal::PictureChoice ChoiceOf(const v1::PictureOptions& options) const;
+  internal::PictureChoice ChoiceOf(const v1::PictureOptions& options, size_t place) const;
   // For a source that may be a bad sample's. `file` is empty unless the source is one.
   absl::Status Push(OpenedFile opened,
                     const v1::FileSource& file = v1::FileSource::default_instance());
@@ -97,6 +97,7 @@ class Sources {
   std::vector<internal::NodePtr> nodes_;
   std::vector<internal::NodePtr> drafts_;  // until all sources are in
   std::vector<std::string> versions_;
+  std::vector<internal::Transparency> transparency_;  // for each source, or empty
   bool forgives_ = false;  // a source that does not open is kept, with its error
   bool keeps_stored_ = false;
   std::vector<StoredInfo> stored_;

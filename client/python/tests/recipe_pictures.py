@@ -25,10 +25,38 @@ def picture(height=45, width=62):
     return Image.fromarray((photo * 0.7 + noise).astype(np.uint8))
 
 
-def png(image):
+def encoded(image, format, **options):
     file = io.BytesIO()
-    image.save(file, "PNG")
+    image.save(file, format, **options)
     return file.getvalue()
+
+
+def png(image):
+    return encoded(image, "PNG")
+
+
+@functools.cache
+def transparent_files():
+    """Each way in which a file has transparency. The first has every value with every alpha."""
+    value, alpha = np.indices((256, 256), np.uint8)
+    rgba = Image.fromarray(np.dstack([value, ~value, value ^ alpha, alpha]))
+    rgb, grey = rgba.convert("RGB"), Image.fromarray(value)
+    palette = rgb.quantize(100)
+    frames = {"save_all": True, "append_images": [rgba.rotate(90)], "lossless": True}
+    return {
+        "PNG": png(rgba),
+        "PNG, grey with alpha": png(rgba.convert("LA")),
+        "PNG, one colour": encoded(rgb, "PNG", transparency=rgb.getpixel((3, 5))),
+        "PNG, one grey": encoded(grey, "PNG", transparency=0),
+        "PNG, one bit": encoded(grey.convert("1"), "PNG", transparency=0),
+        "PNG, one index": encoded(palette, "PNG", transparency=0),
+        "PNG, palette with alpha": encoded(palette, "PNG", transparency=bytes(range(0, 240, 3))),
+        "WebP": encoded(rgba, "WEBP"),
+        "WebP, lossless": encoded(rgba, "WEBP", lossless=True),
+        "WebP, animated": encoded(rgba, "WEBP", **frames),
+        "GIF": encoded(palette, "GIF", transparency=7),
+        "GIF, grey": encoded(grey, "GIF", transparency=7, optimize=False),
+    }
 
 
 def as_array(result):

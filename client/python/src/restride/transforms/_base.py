@@ -29,6 +29,8 @@ class Picture:
     trial: bool = False
     # Set while a transform writes steps that are right only if the source is uint8.
     assumes_bytes: bool = False
+    # Whether a transform wants the file laid on white, which happens before all steps.
+    on_white: bool = False
 
     @property
     def is_pillow(self) -> bool:
@@ -78,13 +80,16 @@ class Transform:
 
     def _recipe(self) -> Recipe:
         """A new message each time."""
-        return Recipe(steps=self._write(Picture()))
+        picture = Picture()
+        steps = self._write(picture)
+        return Recipe(steps=steps, on_white=picture.on_white)
 
     def to_json(self) -> str:
         """The recipe as every client library and the command line take it."""
         fields = json_format.MessageToDict(self._recipe(), preserving_proto_field_name=True)
         lines = ",".join(f"\n  {json.dumps(step)}" for step in fields.get("steps", []))
-        return f'{{"steps": [{lines}\n]}}\n'
+        on_white = '"on_white": true, ' if fields.get("on_white") else ""
+        return f'{{{on_white}"steps": [{lines}\n]}}\n'
 
     def __call__(self, *inputs: object) -> NoReturn:
         raise TypeError("a recipe runs on the server: call client.map(recipe, sources)")
@@ -121,18 +126,23 @@ def _show(value: Any) -> str:
 class Steps(Transform):
     """Steps that are written already."""
 
-    def __init__(self, steps: Iterable[Step], label: str | None = None) -> None:
-        self._bytes = Recipe(steps=steps).SerializeToString()
+    def __init__(
+        self, steps: Iterable[Step], label: str | None = None, on_white: bool = False
+    ) -> None:
+        self._bytes = Recipe(steps=steps, on_white=on_white).SerializeToString()
         self._label = label
 
     def _steps(self, picture: Picture) -> list[Step]:
-        steps = list(Recipe.FromString(self._bytes).steps)
-        _follow(steps, picture)
-        return steps
+        recipe = Recipe.FromString(self._bytes)
+        picture.on_white |= recipe.on_white
+        _follow(recipe.steps, picture)
+        return list(recipe.steps)
 
     def __repr__(self) -> str:
-        kinds = ", ".join(str(step.WhichOneof("kind")) for step in self._recipe().steps)
-        return f"<{self._label or 'Recipe: ' + kinds}>"
+        recipe = self._recipe()
+        kinds = ["on_white"] if recipe.on_white else []
+        kinds += [str(step.WhichOneof("kind")) for step in recipe.steps]
+        return f"<{self._label or 'Recipe: ' + ', '.join(kinds)}>"
 
 
 def _follow(steps: Iterable[Step], picture: Picture) -> None:

@@ -46,7 +46,7 @@ def convert_part(x: object) -> Transform:
     if isinstance(x, Transform):
         return x
     if isinstance(x, Recipe):
-        return Steps(x.steps)
+        return Steps(x.steps, on_white=x.on_white)
     if isinstance(x, Mapping):
         return _from_hugging_face.from_settings(x)
     library = _LIBRARIES.get(type(x).__module__.partition(".")[0])

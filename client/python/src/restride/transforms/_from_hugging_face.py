@@ -137,7 +137,9 @@ def _resize(settings: dict[str, Any]) -> list[Transform]:
 
 
 def _parts(settings: dict[str, Any]) -> list[Transform]:
-    parts: list[Transform] = [RGB()] if settings["do_convert_rgb"] else []
+    parts: list[Transform] = []
+    if settings["do_convert_rgb"]:
+        parts += [Steps([], "lay on white", on_white=True), RGB()]
     if settings["do_resize"]:
         parts += _resize(settings)
     if settings["do_center_crop"]:

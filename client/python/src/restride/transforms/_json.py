@@ -22,7 +22,8 @@ def from_json(text: str | bytes) -> Transform:
         fields = json.loads(text, object_pairs_hook=_without_repeats)
         if not isinstance(fields, dict):
             raise ValueError('it must be an object, such as {"steps": [...]}')
-        return Steps(json_format.ParseDict(fields, Recipe()).steps)
+        recipe = json_format.ParseDict(fields, Recipe())
+        return Steps(recipe.steps, on_white=recipe.on_white)
     except (ValueError, TypeError, RecursionError, json_format.ParseError) as error:
         raise ValueError(f"the JSON is not a recipe: {error}") from None
 

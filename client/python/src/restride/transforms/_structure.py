@@ -53,7 +53,10 @@ def _join(picture: Picture, outcomes: list[Picture]) -> None:
     dtypes = {"uint8" if outcome.dtype is None else outcome.dtype.name for outcome in outcomes}
     if len(dtypes) > 1 and not picture.trial:
         raise ValueError(f"a draw would decide between {' and '.join(sorted(dtypes))}")
+    if len({outcome.on_white for outcome in outcomes}) > 1 and not picture.trial:
+        raise ValueError("a draw would decide whether the picture is laid on white")
     picture.holder, picture.dtype = outcomes[-1].holder, outcomes[-1].dtype
+    picture.on_white = outcomes[-1].on_white
 
 
 @dataclass(eq=False, repr=False)

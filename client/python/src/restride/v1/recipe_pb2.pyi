@@ -196,10 +196,12 @@ class RandomResizedCropStep(_message.Message):
     def __init__(self, size: _Optional[_Union[Size, _Mapping]] = ..., area: _Optional[_Union[Interval, _Mapping]] = ..., ratio: _Optional[_Union[Interval, _Mapping]] = ..., method: _Optional[_Union[_operations_pb2.ResizeMethod, str]] = ..., antialias: bool = ...) -> None: ...
 
 class Recipe(_message.Message):
-    __slots__ = ["steps"]
+    __slots__ = ["on_white", "steps"]
+    ON_WHITE_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
+    on_white: bool
     steps: _containers.RepeatedCompositeFieldContainer[Step]
-    def __init__(self, steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ...) -> None: ...
+    def __init__(self, steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., on_white: bool = ...) -> None: ...
 
 class ResizeStep(_message.Message):
     __slots__ = ["antialias", "longer", "method", "shorter", "size"]
