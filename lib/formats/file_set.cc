@@ -7,9 +7,9 @@
 #include "base/errors.h"
 #include "formats/foreign.h"
 #include "formats/raw.h"
+#include "formats/store_guess.h"
 #include "formats/table.h"
 #include "formats/tar.h"
-#include "formats/zarr/zarr.h"
 
 namespace restride::internal {
 namespace {
@@ -64,10 +64,9 @@ void FileSet::Expect(absl::Span<const Expected> tensors) {
   for (const auto& [path, name, member] : tensors) {
     if (member) {
       wishes.push_back({path, ClaimedRecordOf(*member)});
-    } else if (profile.flat && IsNamedAsStore(path)) {
-      const std::string_view metadata = kZarr3Format.name_in_folder;
-      wishes.push_back({JoinPath(path, metadata)});
-      if (name && IsPlainPath(*name)) wishes.push_back({JoinPath(JoinPath(path, *name), metadata)});
+    } else if (const FileFormat* store = profile.flat ? GuessStore(cache_, path) : nullptr) {
+      for (std::string& file : FilesOfStore(path, *store, name))
+        wishes.push_back({std::move(file)});
     } else {
       wishes.push_back({path});
     }
@@ -97,9 +96,9 @@ absl::StatusOr<OpenTensor> FileSet::Open(const std::string& path, const TensorCh
 }
 
 absl::Status FileSet::List(const std::string& path, const std::optional<std::string>& after,
-                           TensorVisitor visit) {
+                           TensorVisitor visit, int64_t* left_out) {
   ASSIGN_OR_ANNOTATE(const ParsedFile parsed, Parse(path), Quoted(path));
-  return Annotate(parsed.header->List({*this, parsed.file}, after, visit), Quoted(path));
+  return Annotate(parsed.header->List({*this, parsed.file, left_out}, after, visit), Quoted(path));
 }
 
 absl::Status FileSet::CheckUnchanged() const {
@@ -161,11 +160,13 @@ absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::Find(const std::strin
 
 absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::OpenPath(const std::string& path,
                                                                     Start start) {
-  // Where each look is a request, the likeliest comes first.
   const bool may_be_unseen_folder = storage_.profile().flat && !StandsForFolder(path);
-  if (may_be_unseen_folder && start == Start::kWanted && IsNamedAsStore(path)) {
-    absl::StatusOr<std::shared_ptr<const SourceFile>> store = FindInFolder(path);
-    if (store.ok() || (IsInterruption(store.status()) && !IsDenial(store.status()))) return store;
+  if (const FileFormat* guess = may_be_unseen_folder ? GuessStore(cache_, path) : nullptr) {
+    const std::string_view name = guess->name_in_folder;
+    absl::StatusOr<std::shared_ptr<const SourceFile>> store = Find(JoinPath(path, name));
+    if (!IsFaultOfData(store.status()) && !IsDenial(store.status())) {
+      return AnnotateResult(std::move(store), name);
+    }
   }
   const Opener::Opened found =
       opener_.Open({path, start == Start::kWanted ? std::nullopt : std::optional(ByteRange())});
@@ -226,6 +227,7 @@ absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::FindInFolder(const st
       there = state.ok() ? CheckRegular(*state) : state.status();
     }
     absl::StatusOr<std::shared_ptr<const SourceFile>> file = there.ok() ? Find(path) : there;
+    if (file.ok() && storage_.profile().flat) RememberStore(cache_, folder, *format);
     if (!absl::IsNotFound(file.status())) return AnnotateResult(std::move(file), name);
     tried.append(tried.empty() ? "" : " or ").append(name);
   }
@@ -287,7 +289,13 @@ absl::StatusOr<OpenTensor> FileSet::OpenChosen(const std::string& path, const Te
     }
     RETURN_IF_ERROR(tar.status());
     // Nothing shows that the file is a tar from its start, so this may do no more than a raw read.
-    RETURN_IF_ERROR(CheckVisible(**tar));
+    const absl::Status visible = CheckVisible(**tar);
+    if (absl::IsPermissionDenied(visible) && IsFaultOfData(visible)) {
+      return Reworded(visible,
+                      "it is hidden: once links are followed, its name or a folder's starts with a "
+                      "dot; such a tar gives a member by its name, but not by its offset");
+    }
+    RETURN_IF_ERROR(visible);
     RETURN_IF_ERROR(CheckVersion(VersionOfTar((*tar)->state()), required_version));
     return OpenInTar(*tar, choice);
   }

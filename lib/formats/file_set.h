@@ -49,7 +49,7 @@ class FileSet {
   absl::StatusOr<OpenTensor> Open(const std::string& path, const TensorChoice& choice,
                                   const std::string& required_version);
   absl::Status List(const std::string& path, const std::optional<std::string>& after,
-                    TensorVisitor visit);
+                    TensorVisitor visit, int64_t* left_out = nullptr);
   // Fails if any file shows a change since it was first opened.
   absl::Status CheckUnchanged() const;
 

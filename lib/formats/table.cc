@@ -43,11 +43,6 @@ bool IsNamedAsPicture(std::string_view path) {
   return std::ranges::any_of(kEndings, [&](auto ending) { return name.ends_with(ending); });
 }
 
-bool IsNamedAsStore(std::string_view path) {
-  return !StandsForFolder(path) && (path.ends_with(".zarr") || path.ends_with('/') ||
-                                    path.find(".zarr/") != std::string_view::npos);
-}
-
 bool StandsForFolder(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   return !name.empty() && std::ranges::count(kFormats, name, &FileFormat::name_in_folder) > 0;

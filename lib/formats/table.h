@@ -13,9 +13,8 @@ namespace restride::internal {
 // In the order in which they are tried, on files and on folders.
 absl::Span<const FileFormat* const> FileFormats();
 
-// Guesses from a name, which decide no format.
+// A guess, which decides no format.
 bool IsNamedAsPicture(std::string_view path);
-bool IsNamedAsStore(std::string_view path);
 
 // Whether it ends with a format's `name_in_folder`.
 bool StandsForFolder(std::string_view path);

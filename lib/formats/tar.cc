@@ -56,6 +56,8 @@ class TarBlock {
   bool has_data() const { return type() < '1' || type() > '6'; }
   std::optional<int64_t> size() const { return Number(124, 12); }
 
+  std::string_view target() const { return UpToNul(bytes_.substr(157, 100)); }  // of a link
+
   std::string name() const {
     const std::string_view name = UpToNul(bytes_.substr(0, 100));
     // GNU has another signature, and keeps times in the place of the prefix.
@@ -100,6 +102,7 @@ class TarBlock {
 // What the headers before a member's own say of it.
 struct TarExtensions {
   std::optional<std::string> name;
+  std::optional<std::string> target;
   std::optional<int64_t> size;
   bool is_sparse = false;
 
@@ -115,6 +118,7 @@ struct TarExtensions {
       const std::string_view key = pair.substr(0, equals);
       const std::string_view value = pair.substr(equals + 1);
       if (key == "path" || key == "GNU.sparse.name") name = value;
+      if (key == "linkpath") target = value;
       if (key == "size") size = WholeNumberIn(value, 10);
       if (key == "size" && !size) return false;
       is_sparse = is_sparse || key.starts_with("GNU.sparse.");
@@ -126,7 +130,8 @@ struct TarExtensions {
 
 class TarHeader final : public Header {
  public:
-  enum class Kind : uint8_t { kFile, kLink, kOther };
+  // A hard link that leads to a file becomes one in Finish.
+  enum class Kind : uint8_t { kFile, kHardLink, kSymbolicLink, kDevice, kOther };
 
   // In the order of the tar. `content` is all of a small file, and otherwise empty.
   void Add(std::string_view name, Kind kind, ByteRange data, std::string_view content) {
@@ -135,17 +140,26 @@ class TarHeader final : public Header {
     text_.append(name).append(content);
   }
 
+  // For the item just added, which is a hard link.
+  void SetTarget(std::string_view name) {
+    if (std::ssize(name) > kMaxTarNameBytes) return;  // no member has it
+    link_bytes_ += static_cast<int64_t>(sizeof(HardLink) + name.size());
+    links_.push_back({items_.size() - 1, std::string(name)});
+  }
+
   void Finish() {
     text_.shrink_to_fit();
     items_.shrink_to_fit();
     by_name_.resize(items_.size());
     std::iota(by_name_.begin(), by_name_.end(), 0);
     std::ranges::stable_sort(by_name_, {}, [this](size_t i) { return KeyOf(i); });
+    for (const HardLink& link : std::exchange(links_, {})) Follow(link);
+    link_bytes_ = 0;
   }
 
   // However few the members are, they may lie far apart, so the header is always worth caching.
   int64_t memory_bytes() const override {
-    return HeaderCache::kMinItemBytes +
+    return HeaderCache::kMinItemBytes + link_bytes_ +
            static_cast<int64_t>(text_.size() + (items_.size() * (sizeof(Item) + sizeof(size_t))));
   }
 
@@ -164,15 +178,30 @@ class TarHeader final : public Header {
     if (IsInterruption(visible)) return visible;
     TensorSummary summary{.version = VersionOfTar(tar.state())};
     const auto offset_of = [](const Item& item) { return item.data.begin; };
+    // The next page starts after the last member that was taken, and counts from there.
+    int64_t left_out = 0;
+    const auto count = [&] {
+      if (store.left_out != nullptr) *store.left_out += std::exchange(left_out, 0);
+    };
     for (auto at = std::ranges::upper_bound(items_, *last, {}, offset_of); at != items_.end();
          ++at) {
+      if (at->kind == Kind::kOther || at->is_repeat) continue;
       summary.name = NameOf(*at);
-      if (at->kind != Kind::kFile || !IsUtf8(summary.name)) continue;
-      summary.offset = at->data.begin;
-      summary.bytes = at->data.size();
-      if (visible.ok()) summary.content.assign(text_, at->text + at->name_bytes, at->content_bytes);
-      if (!visit(summary)) break;
+      if (at->kind != Kind::kFile || !IsUtf8(summary.name)) {
+        ++left_out;
+        continue;
+      }
+      const Item& file = FileOf(*at);
+      summary.position = at->data.begin;
+      summary.offset = file.data.begin;
+      summary.bytes = file.data.size();
+      if (visible.ok()) {
+        summary.content.assign(text_, file.text + file.name_bytes, file.content_bytes);
+      }
+      if (!visit(summary)) return absl::OkStatus();
+      count();
     }
+    count();
     return absl::OkStatus();
   }
 
@@ -193,12 +222,10 @@ class TarHeader final : public Header {
                    Quoted(whole), items_.size(), Example());
     }
     if (item->kind != Kind::kFile) {
-      return Error(Reason::kFileUnreadable, "member %s is %s", Quoted(whole),
-                   item->kind == Kind::kLink
-                       ? "a link; make the tar with --dereference --hard-dereference"
-                       : "not a regular file");
+      return Error(Reason::kFileUnreadable, "member %s is %s", Quoted(whole), Obstacle(item->kind));
     }
-    choice.member = TarMember{std::string(NameOf(*item)), item->data.begin, item->data.size()};
+    const ByteRange data = FileOf(*item).data;
+    choice.member = TarMember{std::string(NameOf(*item)), data.begin, data.size()};
     return choice;
   }
 
@@ -209,18 +236,45 @@ class TarHeader final : public Header {
     uint16_t name_bytes;
     uint8_t content_bytes;
     Kind kind;
+    uint32_t back : 31 = 0;      // for a hard link, how many items before it its file is
+    uint32_t is_repeat : 1 = 0;  // a link to its own name, as tar writes for a file given twice
   };
+
+  struct HardLink {
+    size_t item;
+    std::string target;
+  };
+
+  static const char* Obstacle(Kind kind) {
+    if (kind == Kind::kSymbolicLink) return "a symbolic link; make the tar with --dereference";
+    return kind == Kind::kHardLink ? "a hard link to no earlier file" : "not a regular file";
+  }
+
+  const Item& FileOf(const Item& item) const { return *(&item - item.back); }
+
+  // Earlier links must have been followed.
+  void Follow(const HardLink& link) {
+    const Item* const target = Find(link.target, link.item);
+    if (target == nullptr || target->kind != Kind::kFile) return;
+    Item& item = items_[link.item];
+    const int64_t back = &item - &FileOf(*target);
+    if (back > INT32_MAX) return;
+    item.kind = Kind::kFile;
+    item.back = back;
+    item.is_repeat = KeyOf(link.item) == WithoutLeadingDots(link.target) ? 1 : 0;
+  }
 
   std::string_view NameOf(const Item& item) const {
     return std::string_view(text_).substr(item.text, item.name_bytes);
   }
   std::string_view KeyOf(size_t index) const { return WithoutLeadingDots(NameOf(items_[index])); }
 
-  // The last of that name, which is what unpacking leaves. Null if there is none.
-  const Item* Find(std::string_view name) const {
+  // The last of that name before an index, which is what unpacking leaves. Null if there is none.
+  const Item* Find(std::string_view name, size_t before = SIZE_MAX) const {
     const auto same = std::ranges::equal_range(by_name_, WithoutLeadingDots(name), {},
                                                [this](size_t i) { return KeyOf(i); });
-    return same.empty() ? nullptr : &items_[same.back()];
+    const auto end = std::ranges::lower_bound(same, before);
+    return end == same.begin() ? nullptr : &items_[*std::prev(end)];
   }
 
   std::string Example() const {
@@ -231,6 +285,8 @@ class TarHeader final : public Header {
   std::string text_;
   std::vector<Item> items_;
   std::vector<size_t> by_name_;
+  std::vector<HardLink> links_;  // until Finish
+  int64_t link_bytes_ = 0;
 };
 
 // Goes from header to header, once. Where storage is slow, it reads what lies between them too.
@@ -273,7 +329,10 @@ class TarWalk {
     const int64_t begin = at_ + kTarBlockBytes;
     if (size > input_.file.size() - begin) return CutShort("inside member " + Quoted(name));
     TarHeader::Kind kind = TarHeader::Kind::kOther;
-    if (type == '1' || type == '2') kind = TarHeader::Kind::kLink;
+    if (type == '1') kind = TarHeader::Kind::kHardLink;
+    if (type == '2') kind = TarHeader::Kind::kSymbolicLink;
+    if (type == '3' || type == '4' || type == '6') kind = TarHeader::Kind::kDevice;
+    if (type == '1' && !extensions_.target) extensions_.target = block.target();
     if (block.is_file() && !name.ends_with('/')) kind = TarHeader::Kind::kFile;
     const ByteRange data{begin, begin + size};
     RETURN_IF_ERROR(extends ? Extend(type, data) : Add(name, kind, data));
@@ -283,11 +342,14 @@ class TarWalk {
   }
 
   absl::Status Extend(char type, ByteRange data) {
-    if (type == 'g' || type == 'K') return absl::OkStatus();  // of all members, or a link's target
+    if (type == 'g') return absl::OkStatus();  // of all members
     if (data.size() > kMaxTarExtensionBytes) return Damaged("an extended header of over 8 MiB");
     ASSIGN_OR_RETURN(const std::string_view text, Read(data.begin, data.size()));
-    if (type == 'L') extensions_.name = UpToNul(text);
-    if (type != 'L' && !extensions_.TakePax(text)) return Damaged("a malformed pax header");
+    if (type == 'L' || type == 'K') {
+      (type == 'L' ? extensions_.name : extensions_.target) = UpToNul(text);
+    } else if (!extensions_.TakePax(text)) {
+      return Damaged("a malformed pax header");
+    }
     if (extensions_.name && std::ssize(*extensions_.name) > kMaxTarNameBytes) {
       return Damaged("a name of over 4096 bytes");
     }
@@ -299,6 +361,7 @@ class TarWalk {
     ASSIGN_OR_RETURN(const std::string_view content, Read(data.begin, is_small ? data.size() : 0));
     RETURN_IF_ERROR(Cover(std::ssize(window_)));
     header_->Add(name, kind, data, content);
+    if (kind == TarHeader::Kind::kHardLink) header_->SetTarget(extensions_.target.value_or(""));
     extensions_ = {};
     return absl::OkStatus();
   }

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "absl/strings/escaping.h"
 #include "base/errors.h"
 #include "formats/file_set.h"
 #include "restride/v1/service.pb.h"
@@ -32,7 +31,7 @@ class Page {
   bool Add(const internal::FolderEntry& found) {
     using Kind = internal::FolderEntry::Kind;
     if (found.kind == Kind::kUnusable) {
-      response_.set_unusable_entries(response_.unusable_entries() + 1);
+      AddUnusable(1);
       return true;
     }
     if (found.kind == Kind::kOutsideLink) {
@@ -53,15 +52,17 @@ class Page {
     entry->set_content(tensor.content);
     if (tensor.dtype) entry->set_dtype(wire::ToWire(*tensor.dtype));
     *entry->mutable_shape() = wire::ToWire(tensor.shape);
-    // It may quote any bytes of the file, and a client drops a reply whose text is not UTF-8.
-    const std::string& foreign = tensor.foreign_dtype;
-    entry->set_foreign_dtype(internal::IsUtf8(foreign) ? foreign : absl::CHexEscape(foreign));
+    entry->set_foreign_dtype(tensor.foreign_dtype);
     entry->set_source_version(tensor.version);
     const StoredInfo stored{tensor.chunks, tensor.attributes};
     if (stored.chunks || stored.attributes)
       *entry->mutable_stored() = wire::ToWire(stored, last_stored_);
     last_stored_ = stored;
     return true;
+  }
+
+  void AddUnusable(int64_t count) {
+    response_.set_unusable_entries(response_.unusable_entries() + count);
   }
 
   int size() const { return size_; }
@@ -120,7 +121,9 @@ absl::Status ServeListTensors(Call& call) {
         request.all_levels() ? root.ListAllLevels(part, add) : root.List(part, add),
         internal::Quoted(path)));
   } else {
-    RETURN_IF_ERROR(internal::FileSet(root, &cache, cover).List(path, after, add));
+    int64_t left_out = 0;
+    RETURN_IF_ERROR(internal::FileSet(root, &cache, cover).List(path, after, add, &left_out));
+    page.AddUnusable(left_out);
   }
   RETURN_IF_ERROR(held);
   return call.Reply(page.response());

@@ -86,9 +86,11 @@ def read(stub, source, *operations):
 def assert_agrees_with_tarfile(stub, path, file):
     entries = listing(stub, path, page_size=2)
     with tarfile.open(file) as tar:
-        files = [info for info in tar if info.isreg()]
+        named = [info for info in tar if info.isreg() or info.islnk()]
+        files = [tar.getmember(info.linkname) if info.islnk() else info for info in named]
         assert [(e.name, e.offset, e.byte_count) for e in entries] == [
-            (info.name, info.offset_data, info.size) for info in files
+            (info.name, file.offset_data, file.size)
+            for info, file in zip(named, files, strict=True)
         ]
         for entry, info in zip(entries, files, strict=True):
             content = tar.extractfile(info).read()
@@ -117,7 +119,7 @@ def test_what_python_writes(stub, save, shared_folder, format):
     stock.assert_same(read(stub, {"path": path, "tensor": long}), PIXELS)
     for name in ("twice.npy", "./twice.npy"):
         stock.assert_same(read(stub, {"path": path, "tensor": name}), -X)
-    for name, cause in [("soft", "link"), ("hard", "link"), ("._0.jpg", "macOS")]:
+    for name, cause in [("soft", "symbolic link"), ("._0.jpg", "macOS")]:
         with stock.refused("FAILED_PRECONDITION", path, name, cause):
             read(stub, {"path": path, "tensor": name})
     with stock.refused("NOT_FOUND", path, "no member", "absent", reason="TENSOR_NOT_FOUND"):
@@ -134,11 +136,69 @@ def test_what_gnu_tar_writes(stub, shared_folder, format):
     (folder / "a photo.jpg").write_bytes(JPEG)
     (tree / "7.cls").write_bytes(b"7")
     (tree / "link").symlink_to("7.cls")
+    os.link(tree / "7.cls", tree / "8.cls")
+    if format != "ustar":  # which has no room for so long a target
+        os.link(folder / "a photo.jpg", folder / "the same.jpg")
     file = shared_folder / "a.tar"
     subprocess.run(["tar", f"--format={format}", "-cf", file, "-C", tree, "."], check=True)
     path = f"{shared_folder.name}/a.tar"
     assert_agrees_with_tarfile(stub, path, file)
     stock.assert_same(read(stub, {"path": path, "tensor": f"{folder.name}/a photo.jpg"}), PIXELS)
+
+
+@pytest.mark.parametrize("format", ["gnu", "pax"])
+@pytest.mark.parametrize("page_size", [1, 2, 100])
+def test_hard_links_lead_back_and_what_is_left_out_is_counted(stub, save, format, page_size):
+    def link(target):
+        return {"type": tarfile.LNKTYPE, "linkname": target}
+
+    long = "n" * 300
+    members = [
+        ("too early", link("a")),
+        ("./a", b"first"),
+        ("b", link("a")),
+        ("soft", {"type": tarfile.SYMTYPE, "linkname": "a"}),
+        ("a", b"second"),
+        ("a", link("a")),
+        ("c", link("./b")),
+        ("d", link("a")),
+        ("\udcff", b"Latin-1"),
+        ("e", link("\udcff")),
+        (long, JPEG),
+        ("f", link(long)),
+        ("folder", {"type": tarfile.DIRTYPE}),
+        ("to soft", link("soft")),
+        ("too long", link("x" * 5000)),
+        ("pipe", {"type": tarfile.FIFOTYPE}),
+    ]
+    path = save(tar_of(members, FORMATS[format]))
+    request, entries, left_out = pb.ListTensorsRequest(path=path, page_size=page_size), [], 0
+    while not entries or request.page_token:
+        page = stub.ListTensors(request)
+        entries += page.entries
+        left_out += page.unusable_entries
+        request.page_token = page.next_page_token
+    expected = {"./a": b"first", "b": b"first", "a": b"second", "c": b"first", "d": b"second"}
+    expected |= {"e": b"Latin-1", long: JPEG, "f": JPEG}
+    assert ([entry.name for entry in entries], left_out) == (list(expected), 6)
+    for entry, content in zip(entries, expected.values(), strict=True):
+        assert entry.content == (content if len(content) <= 32 else b"")
+        assert read(stub, placed(path, entry, **as_bytes(len(content)))).tobytes() == content
+    stock.assert_same(read(stub, {"path": path, "tensor": "f"}), PIXELS)
+    with stock.refused("FAILED_PRECONDITION", "too early", "hard link to no earlier file"):
+        read(stub, {"path": path, "tensor": "too early"})
+
+
+def test_a_message_escapes_just_the_bytes_that_are_not_utf8(stub, save):
+    """Python's decoder says which those are."""
+    strays = [b"\xff", b"\x80", b"\xc0\xaf", b"\xe0\x9f\xbf", b"\xed\xa0\x80", b"\xf4\x90\x80\x80"]
+    strays += [b"\xf0\x8f\xbf\xbf", b"\xf8\x88\x80\x80\x80", b"\xe2\x82z", b"\xf0\x9f\x98"]
+    names = ["é€😀\U0010ffff".encode() + stray for stray in strays]
+    tars = [tar_of([(os.fsdecode(name), JPEG)], tarfile.GNU_FORMAT)[:1000] for name in names]
+    files = [{"file": {"path": save(tar, f"{i}.tar")}} for i, tar in enumerate(tars)]
+    reports = run(stub, batch_of(files, [crop(8)], zero_bad_samples=True))[2]
+    for name, report in zip(names, reports, strict=True):
+        assert f'"{name.decode(errors="backslashreplace")}"' in report.error.message
 
 
 def test_a_member_opens_as_its_file_would(stub, save):
@@ -254,6 +314,8 @@ def test_a_hidden_tar_gives_no_raw_data(stub, save):
     ]:
         with stock.refused("PERMISSION_DENIED", "hidden"):
             read(stub, source)
+    with stock.refused("PERMISSION_DENIED", "by its name, but not by its offset"):
+        read(stub, placed(path, picture))
 
 
 @pytest.mark.parametrize("by_name", [False, True])

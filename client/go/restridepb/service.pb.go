@@ -2043,7 +2043,8 @@ type ListTensorsResponse struct {
 	// none; it is never negative.
 	OutsideLinks int64 `protobuf:"varint,3,opt,name=outside_links,json=outsideLinks,proto3" json:"outside_links,omitempty"`
 	// Likewise, because their names are not UTF-8 or they are links that lead nowhere. One at the edge of
-	// a page may count on the next too. 0 is none; it is never negative.
+	// a page may count on the next too. Of a tar, symbolic links, devices and pipes count as well. 0 is
+	// none; it is never negative.
 	UnusableEntries int64 `protobuf:"varint,4,opt,name=unusable_entries,json=unusableEntries,proto3" json:"unusable_entries,omitempty"`
 }
 
@@ -2133,7 +2134,8 @@ type Entry struct {
 	SourceVersion string `protobuf:"bytes,7,opt,name=source_version,json=sourceVersion,proto3" json:"source_version,omitempty"`
 	// Of a tensor. Absent if it has no chunks and no attributes.
 	Stored *StoredInfo `protobuf:"bytes,8,opt,name=stored,proto3" json:"stored,omitempty"`
-	// Of a member of a tar: where its data begins. 0 for anything else; it is never negative.
+	// Of a member of a tar: where its data begins, which a hard link shares with an earlier member. 0 for
+	// anything else; it is never negative.
 	Offset int64 `protobuf:"varint,9,opt,name=offset,proto3" json:"offset,omitempty"`
 	// All of a member of at most 32 bytes, such as a label, unless its tar is hidden. Otherwise empty.
 	Content []byte `protobuf:"bytes,10,opt,name=content,proto3" json:"content,omitempty"`

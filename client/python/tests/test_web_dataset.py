@@ -137,6 +137,38 @@ def test_a_label_takes_no_read(client, folder):
     assert [batch["label"].tolist() for batch in Loader(dataset, batch_size=3)] == [[0, 7, 14]]
 
 
+def test_hard_links_are_data_and_what_is_left_out_is_told(client, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(_shard_index, "_PAGE_SIZE", 3)
+    folder.mkdir(exist_ok=True)
+    tree, shard = tmp_path / "tree", f"{folder.name}/a.tar"
+    tree.mkdir()
+
+    def index():
+        subprocess.run(["tar", "--sort=name", "-cf", folder / "a.tar", "-C", tree, "."], check=True)
+        return WebDataset(client, shard, image="png", label="cls")
+
+    for extension, data in [("png", png(pixels(0))), ("cls", b"7")]:
+        (tree / f"0.{extension}").write_bytes(data)
+        os.link(tree / f"0.{extension}", tree / f"1.{extension}")
+        (tree / f"2.{extension}").symlink_to(f"0.{extension}")
+        (tree / f"\udcff.{extension}").write_bytes(data)
+    with pytest.warns(UserWarning, match=f"4 members of '{shard}' are left out") as warned:
+        index().save(tmp_path / "index.npz")
+    assert [warning.filename for warning in warned] == [__file__]
+    [batch] = Loader(WebDataset.load(client, tmp_path / "index.npz"), batch_size=9)
+    assert np.array_equal(batch["image"], [pixels(0)] * 2) and batch["label"].tolist() == [7, 7]
+    (tree / "1.png").unlink()
+    (tree / "1.png").symlink_to("0.png")
+    with pytest.raises(restride.NotFoundError, match=r"lacks the field 'image'.* symbolic links"):
+        index()
+
+
+def test_a_hidden_shard_is_refused_at_once(client, folder):
+    write_tar(folder / ".cache/a.tar", numbered([1]))
+    with pytest.raises(restride.PermissionDeniedError, match=r"a\.tar.* hidden.* rename or move"):
+        WebDataset(client, f"{folder.name}/.cache/a.tar", image="png")
+
+
 def test_patterns(client, folder, monkeypatch):
     monkeypatch.setattr(_shard_index, "_PAGE_SIZE", 3)
     names = ["a/08.tar", "a/09.tar", "a/10.tar", "b/9.tar", "b/10.tar", "b/.0.tar"]
@@ -200,6 +232,7 @@ def test_bad_samples_are_found_and_skipped_but_a_changed_shard_is_an_error(clien
         assert [batch["label"].tolist() for batch in loader] == [[0, 21, 42, 49]]
 
     pictures = WebDataset(client, path, image="png;jpg")
+    write_tar(folder / "a.tar", [(name, data[::-1]) for name, data in members])
     os.utime(folder / "a.tar", (1, 1))
     for each in (dataset.subset([6, 7]), pictures):
         with pytest.raises(restride.FailedPreconditionError, match=r"a\.tar.*changed"):
@@ -219,9 +252,11 @@ def frozen_shards(client, data_root):
     return WebDataset(client, "frozen/*.tar", label="cls", caption="txt").subset([5, 0, 1, 4, 4])
 
 
-def test_an_index_is_saved_loaded_and_pickled(client, frozen_shards, tmp_path):
+def test_an_index_is_saved_loaded_and_pickled(storage, client, frozen_shards, tmp_path):
     frozen_shards.save(tmp_path / "index.npz")
-    copies = [WebDataset.load(client, file) for file in (tmp_path / "index.npz", FROZEN_INDEX)]
+    copies = [WebDataset.load(client, tmp_path / "index.npz")]
+    if not storage.is_bucket:  # The frozen one has the versions of a folder's files.
+        copies.append(WebDataset.load(client, FROZEN_INDEX))
     state = Loader(frozen_shards).state_dict()
     for dataset in [*copies, pickle.loads(pickle.dumps(frozen_shards))]:
         loader = Loader(dataset, batch_size=5)

@@ -138,8 +138,8 @@ class ZarrHeader final : public Header {
     if (absl::IsNotFound(parsed.status())) return std::nullopt;
     RETURN_IF_ERROR(Annotate(parsed.status(), format.name_in_folder));
     if (parsed->file->path() != path) return CheckRegular({.kind = FileState::Kind::kFolder});
-    return Member{{store.files, parsed->file},
-                  std::static_pointer_cast<const ZarrHeader>(parsed->header)};
+    const Store inner{store.files, parsed->file};
+    return Member{inner, std::static_pointer_cast<const ZarrHeader>(parsed->header)};
   }
 
   // Nothing if it is neither an array nor a group.

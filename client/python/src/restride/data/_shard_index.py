@@ -2,25 +2,32 @@
 
 import itertools
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from restride._arrays import Array
+from restride._chain import Chain
 from restride._connection import Call, Connection
-from restride._errors import FailedPreconditionError, NotFoundError
-from restride._queries import ask
+from restride._dtypes import canonical
+from restride._errors import FailedPreconditionError, NotFoundError, PermissionDeniedError
+from restride._members import Member, Tar
+from restride._queries import ask, explain
+from restride._steps import Spec
 from restride.data._ahead import Ahead, default_depth
 from restride.data._index_file import IndexFile
 from restride.data._order import Indices
 from restride.data._progress import Progress
 from restride.data._strings import Strings, StringsBuilder, packed
 from restride.v1 import service_pb2 as pb
+from restride.v1.tensor_pb2 import DTYPE_UINT8, FileSource
 
 # For each field, its extensions in lower case, with the best first.
 Fields = Mapping[str, Sequence[str]]
 
+_BYTE = canonical("uint8")
 _PAGE_SIZE = 20_000
 _METADATA = re.compile(r"__[^/]*__($|/)")
 
@@ -49,6 +56,7 @@ class _Shard(NamedTuple):
     version: str
     keys: list[str]
     members: list[tuple[str, int, int, bytes]]  # extension, offset, size and content
+    left_out: int
 
 
 def build(connection: Connection, paths: Iterable[str], fields: Fields) -> Index:
@@ -58,12 +66,17 @@ def build(connection: Connection, paths: Iterable[str], fields: Fields) -> Index
     shards: list[tuple[str, str, int]] = []
     numbers: list[list[Array]] = []
     places: dict[str, int] = {}  # of extensions
+    incomplete: dict[str, int] = {}
     keys, contents, count = StringsBuilder(), StringsBuilder(), 0
     with Progress() as progress, Ahead(connection, read, paths, default_depth(connection)) as found:
         for shard in found:
             shards.append((shard.path, shard.version, len(shard.keys)))
             if not shard.keys:
-                raise NotFoundError(f"{shard.path!r} has no samples", "FILE_NOT_FOUND")
+                raise NotFoundError(
+                    f"{shard.path!r} has no samples{_hint(shard)}", "FILE_NOT_FOUND"
+                )
+            if shard.left_out:
+                incomplete[shard.path] = shard.left_out
             extensions, offsets, sizes, small = zip(*shard.members, strict=True)
             chosen = [places.setdefault(extension, len(places)) for extension in extensions]
             numbers.append([_narrow(np.array(each)) for each in (chosen, offsets, sizes)])
@@ -71,6 +84,10 @@ def build(connection: Connection, paths: Iterable[str], fields: Fields) -> Index
             contents.extend_bytes(small)
             count += len(shard.keys)
             progress.show(f"listing shards: {count:,} samples in {len(shards):,} shards")
+    if incomplete:
+        others = f" and {len(incomplete) - 1} other shards" if len(incomplete) > 1 else ""
+        where = f"{next(iter(incomplete))!r}{others}"
+        warnings.warn(_left_out(sum(incomplete.values()), where), stacklevel=3)
     names, versions, shard_sizes = zip(*shards, strict=True)
     member_extensions, member_offsets, member_sizes = map(
         np.concatenate, zip(*numbers, strict=True)
@@ -122,9 +139,39 @@ def _narrow(numbers: Array) -> Array:
     return numbers.astype(np.min_scalar_type(numbers.max()))
 
 
+def bytes_of(member: Member) -> Chain:
+    raw = FileSource(dtype=DTYPE_UINT8, raw={"shape": [member.nbytes]})
+    return Chain(member.file(raw.SerializeToString()), (), Spec((member.nbytes,), _BYTE))
+
+
+def _left_out(count: int, where: str) -> str:
+    return (
+        f"{count} members of {where} are left out, because they are symbolic links, devices or "
+        "hard links to no earlier file, or their names are not UTF-8"
+    )
+
+
+def _hint(shard: _Shard) -> str:
+    return f"; {_left_out(shard.left_out, 'it')}" if shard.left_out else ""
+
+
+def _refuse_hidden(call: Call, path: str, entries: Sequence[pb.Entry]) -> None:
+    """Every sample of such a tar would be bad."""
+    if not entries or any(entry.content for entry in entries):  # which it would not give
+        return
+    first = entries[0]
+    tar = Tar.of_version(path, first.source_version)
+    try:
+        explain(call, bytes_of(Member(tar, first.name, first.offset, first.byte_count)))
+    except PermissionDeniedError as error:
+        error.args = (f"{error}; rename or move it to use it as a shard",)
+        raise
+
+
 def _read_shard(call: Call, path: str, fields: Fields) -> _Shard:
-    entries = _list(call, path)
-    shard = _Shard(path, entries[0].source_version if entries else "", [], [])
+    entries, left_out = _list(call, path)
+    _refuse_hidden(call, path, entries)
+    shard = _Shard(path, entries[0].source_version if entries else "", [], [], left_out)
     for key, run in itertools.groupby(_named(entries), lambda named: named[0]):
         sample: dict[str, tuple[str, int, int, bytes]] = {}
         for _, extension, entry in run:
@@ -141,7 +188,8 @@ def _read_shard(call: Call, path: str, fields: Fields) -> _Shard:
                 raise NotFoundError(
                     f"{path!r}: sample {key!r} lacks the field {field!r}: it has "
                     f"{', '.join(map(repr, sample))}, and no {' or '.join(map(repr, extensions))}; "
-                    "a sample's members must be neighbours, as tar --sort=name makes them",
+                    "a sample's members must be neighbours, as tar --sort=name makes them"
+                    + _hint(shard),
                     "TENSOR_NOT_FOUND",
                 )
             shard.members.append(found)
@@ -158,12 +206,15 @@ def _named(entries: Iterable[pb.Entry]) -> Iterator[tuple[str, str, pb.Entry]]:
             yield name[:dot], name[dot + 1 :], entry
 
 
-def _list(call: Call, path: str) -> list[pb.Entry]:
+def _list(call: Call, path: str) -> tuple[list[pb.Entry], int]:
+    """The members, and how many others are left out."""
     request = pb.ListTensorsRequest(path=path, page_size=_PAGE_SIZE)
     entries: list[pb.Entry] = []
+    left_out = 0
     while True:
         page = ask(call, "ListTensors", request.SerializeToString(), pb.ListTensorsResponse)
         entries += page.entries
+        left_out += page.unusable_entries
         if entries and not entries[-1].offset:
             raise FailedPreconditionError(
                 f"{path!r} is not a tar file; for those in a folder, give a pattern with *",
@@ -172,5 +223,5 @@ def _list(call: Call, path: str) -> list[pb.Entry]:
         if entries and entries[-1].source_version != entries[0].source_version:
             raise FailedPreconditionError(f"{path!r} changed while it was listed", "SOURCE_CHANGED")
         if not page.next_page_token:
-            return entries
+            return entries, left_out
         request.page_token = page.next_page_token

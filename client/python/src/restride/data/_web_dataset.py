@@ -13,14 +13,11 @@ import numpy as np
 
 from restride import _transfer
 from restride._arrays import Array
-from restride._chain import Chain
 from restride._client import Client
 from restride._connection import Call
-from restride._dtypes import canonical
 from restride._errors import FailedPreconditionError, invalid
 from restride._members import Member, Tar
 from restride._settings import PathLike
-from restride._steps import Spec
 from restride.data import _index_file, _shard_index, _shard_names
 from restride.data._columns import PICTURES, Columns
 from restride.data._dataset import Digest
@@ -28,9 +25,7 @@ from restride.data._indexed import Indexed
 from restride.data._order import Indices, Seeds
 from restride.data._shard_index import Fields, Index
 from restride.data._strings import Strings
-from restride.v1.tensor_pb2 import DTYPE_UINT8, FileSource
 
-_BYTE = canonical("uint8")
 _DECODERS: dict[str, Callable[[bytes], Any]] = {
     "txt": bytes.decode,
     "cls": int,
@@ -111,7 +106,7 @@ class WebDataset(Indexed):
                 else:
                     unread.append((column, i))
         if unread:
-            chains = [_bytes_of(column[i]) for column, i in unread]
+            chains = [_shard_index.bytes_of(column[i]) for column, i in unread]
             fetched = _transfer.fetch_all(call, None, chains, as_torch=False, progress=None)
             for (column, i), data in zip(unread, fetched, strict=True):
                 column[i] = _decoded(column[i], data.tobytes())
@@ -136,11 +131,6 @@ def _checked_fields(fields: dict[str, str]) -> Fields:
         if not all(checked[name]):
             raise invalid(f'{name} is {text!r}; it must be extensions, such as "jpg;png"')
     return checked
-
-
-def _bytes_of(member: Member) -> Chain:
-    raw = FileSource(dtype=DTYPE_UINT8, raw={"shape": [member.nbytes]})
-    return Chain(member.file(raw.SerializeToString()), (), Spec((member.nbytes,), _BYTE))
 
 
 def _decoded(member: Member, data: bytes) -> Any:
