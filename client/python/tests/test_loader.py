@@ -126,6 +126,24 @@ def test_what_skip_does_not_skip(client, paths, tmp_path):
         list(Loader(with_holes(unreachable, paths, 2, ()), on_error="skip"))
 
 
+@pytest.mark.parametrize("recipe", [None, AUGMENT])
+@pytest.mark.parametrize("batch_size", [1, 4])
+def test_a_sample_without_its_picture_is_bad(client, recipe, batch_size):
+    good = {"image": png(pixels(0)), "mask": png(pixels(0, (12, 16)))}
+    holes = {1: {"image": None}, 2: {"image": b"junk"}, 3: {"mask": None}}
+    holes |= {5: {"image": {"bytes": None, "path": None}}}
+    dataset = Samples(client, [good | holes.get(i, {}) for i in range(7)])
+    loader = Loader(dataset, recipe, batch_size, on_error="skip")
+    with pytest.warns(UserWarning):
+        kept = by_index(loader)
+    whole = by_index(Loader(Samples(client, [good] * 7), recipe, batch_size))
+    assert kept == {i: whole[i] for i in (0, 4, 6)}
+    assert sorted(loader.skipped) == list(dataset.check()) == list(holes)
+    assert "the mask of sample 3 is None" in str(loader.skipped[3])
+    with pytest.raises(restride.InvalidArgumentError, match="the image of sample 1 is None"):
+        list(Loader(dataset, recipe, batch_size))
+
+
 def test_pictures_that_do_not_stack_are_not_skipped(client):
     items = [{"image": png(pixels(0, (side, side, 3)))} for side in (4, 4, 5)]
     with pytest.raises(restride.InvalidArgumentError, match="stack"):
@@ -155,7 +173,7 @@ def test_bad_files_behind_lazy_tensors(client, data_root):
         ([("a", 1)], None, "sample 0 is a tuple; it must be a dict"),
         ([{"index": 1}], None, "has a field 'index'"),
         ([{"x": np.ones(2)}, {"x": np.ones(3)}], None, r"'x' has the shape \(3,\) in sample 1"),
-        ([{"image": None}], AUGMENT, "the image of sample 0 is a NoneType"),
+        ([{"image": 7}], AUGMENT, "the image of sample 0 is a int"),
         ([{"image": Image.new("L", (1, 1))}], AUGMENT, r"Image\(decode=False\)"),
         ([{"image": Image.new("L", (1, 1))}], None, r"Image\(decode=False\)"),
     ],

@@ -71,13 +71,9 @@ class Batches:
             fetched = self._fetch(call, indices, seeds)
         except Error as error:
             errors = self._blame(call, indices, seeds, error)
-            good = np.isin(indices, list(errors), invert=True)
-            if good.all():
+            if not errors:
                 raise
-            if not good.any():
-                return Fetched(indices, errors, {}, {}, None, [])
-            rest = self.fetch(call, indices[good], seeds[good])
-            return rest._replace(indices=indices, errors=errors | rest.errors)
+            return _without(errors, self.fetch, call, indices, seeds)
         for arrays in fetched.arrays.values():
             arrays[:] = map(self._device.send, arrays)
         if not self._device.is_accelerator:
@@ -117,6 +113,8 @@ class Batches:
 
     def _fetch(self, call: Call, indices: Indices, seeds: Seeds) -> Fetched:
         columns = self._read(call, indices, seeds) | {"index": indices}
+        if absent := self._absent(columns, indices):
+            return _without(absent, self._fetch, call, indices, seeds)
         names = list(columns)
         arrays: dict[str, list[Array]] = {}
         errors: dict[int, Error] = {}
@@ -154,6 +152,16 @@ class Batches:
             else:
                 arrays[name] = [column]
         return Fetched(indices, errors, arrays, lists, boxes, names)
+
+    def _absent(self, columns: Columns, indices: Indices) -> dict[int, Error]:
+        """The samples that lack their picture, or a mask that would follow it."""
+        names = _columns.PICTURES if self._has_pictures(columns) else ("image",)
+        return {
+            int(indices[place]): invalid(f"the {name} of sample {indices[place]} is None")
+            for name in reversed(names)
+            for place, picture in enumerate(columns.get(name, []))
+            if _columns.is_absent(picture)
+        }
 
     def _has_pictures(self, columns: Columns) -> bool:
         if not self._pictures.all_kinds:
@@ -197,6 +205,21 @@ class Checks(Batches):
         names, chains = _collections.names_and_chains(call.connection, for_server)
         _transfer.fetch_all(call, names, chains, as_torch=False, progress=None)
         return []
+
+
+def _without(
+    errors: dict[int, Error],
+    fetch: Callable[[Call, Indices, Seeds], Fetched],
+    call: Call,
+    indices: Indices,
+    seeds: Seeds,
+) -> Fetched:
+    """Fetches the samples that are not yet known to be bad."""
+    good = np.isin(indices, list(errors), invert=True)
+    if not good.any():
+        return Fetched(indices, errors, {}, {}, None, [])
+    rest = fetch(call, indices[good], seeds[good])
+    return rest._replace(indices=indices, errors=errors | rest.errors)
 
 
 def _sources(call: Call, name: str, column: Column, indices: Indices) -> list[Any]:

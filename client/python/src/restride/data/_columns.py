@@ -60,6 +60,13 @@ def unwrapped(picture: Any) -> Any:
     return picture.get("path") if picture.get("bytes") is None else picture["bytes"]
 
 
+def is_absent(picture: object) -> bool:
+    """As in Hugging Face's data sets, where a picture could not be had."""
+    if isinstance(picture, dict) and picture.keys() & {"bytes", "path"}:
+        return unwrapped(picture) is None
+    return picture is None
+
+
 def is_encoded(picture: object) -> bool:
     return isinstance(picture, _PATHS_AND_BYTES)
 
