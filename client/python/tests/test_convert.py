@@ -5,6 +5,7 @@ Each case is the Python that a user would write, with the names of `library_name
 
 import enum
 import inspect
+import io
 import json
 import pickle
 
@@ -19,6 +20,7 @@ from recipe_pictures import (
     picture,
     png,
     seed_libraries,
+    transparent_files,
 )
 
 from restride import transforms as T
@@ -376,10 +378,24 @@ def test_image_processors(client, family, settings, backend):
     processor = getattr(transformers, f"{family}ImageProcessor{backend}")(**settings)
     image = Image.open(PHOTOS[0]).crop((0, 0, 450, 300))
     expected = processor(image, return_tensors="np").pixel_values[0]
-    # The other backend has the resize of PyTorch, whose two passes may each be a level off.
-    level = 1e-5 if backend == "Pil" else 2 * LEVEL / min(processor.image_std)
+    # The other backend has the resize of PyTorch. For DeiT, both of its passes are a level off.
+    levels = 2 if family == "DeiT" else 1
+    level = 1e-5 if backend == "Pil" else levels * LEVEL / min(processor.image_std)
     assert_near(ours(client, processor, image), expected, level)
     saved = json.loads(processor.to_json_string())
     bare = {"image_processor_type": f"{family}ImageProcessor", **settings}
     for settings in saved, bare:
         assert_near(ours(client, settings, image), ours(client, processor, image))
+
+
+@pytest.mark.parametrize("backend", ["", "Pil"])
+@pytest.mark.parametrize("family", ["Bit", "Blip", "CLIP", "ChineseCLIP", "Siglip", "ViT"])
+def test_image_processors_lay_transparency_on_white(client, family, backend):
+    import transformers
+
+    plain = dict.fromkeys(["do_resize", "do_center_crop", "do_rescale", "do_normalize"], False)
+    asked = {"do_convert_rgb": True} if family == "ViT" else {}
+    processor = getattr(transformers, f"{family}ImageProcessor{backend}")(**plain, **asked)
+    for data in transparent_files().values():
+        expected = processor(Image.open(io.BytesIO(data)), return_tensors="np").pixel_values[0]
+        assert_near(client.map(processor, [data]).values[0], expected)
