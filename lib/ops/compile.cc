@@ -45,7 +45,7 @@ absl::StatusOr<Program> Compile(const StoredTensor& input, absl::Span<const Oper
     RETURN_IF_ERROR(Apply(ops::Cast{input.spec.dtype}, builder));
     RETURN_IF_ERROR(Apply(ops::Rescale{scaling->slope, scaling->intercept}, builder));
   }
-  builder.MarkAsStored(input.packing);
+  if (!input.draft) builder.MarkAsStored(input.packing);  // a draft has been resized
   for (size_t i = 0; i < operations.size(); ++i) {
     RETURN_IF_ERROR(builder.BeginOperation());
     const absl::Status status =

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import xarray
 import zarr
+from PIL import Image
 
 from restride.v1 import service_pb2 as pb
 from tests.e2e.test_zarr import listed
@@ -139,6 +140,17 @@ def test_after_a_change_of_value_it_is_an_error(stub, packed, change):
     with stock.refused("INVALID_ARGUMENT", "unpack", "no longer the stored"):
         list(stock.transform(stub, source, change, UNPACK))
     parts = [{"source": 0, "operations": [change]}, {"part": 0, "operations": [UNPACK]}]
+    with stock.refused("INVALID_ARGUMENT", "parts[0]", "no longer the stored"):
+        list(stock.transform_batch(stub, [source], parts))
+
+
+def test_a_draft_has_been_resized_too(stub, data_root):
+    Image.new("RGB", (64, 64)).save(data_root / "unpacked.jpg")
+    source = {"path": "unpacked.jpg", "picture": {"draft": True}}
+    parts = [
+        {"source": 0, "operations": [{"resize": {"size": [32, 32]}}]},
+        {"part": 0, "operations": [UNPACK]},
+    ]
     with stock.refused("INVALID_ARGUMENT", "parts[0]", "no longer the stored"):
         list(stock.transform_batch(stub, [source], parts))
 
