@@ -58,6 +58,7 @@ class JoinNode final : public Node {
   }
 
   absl::Status Needs(const Runs& runs, const NeedVisitor& visitor) const override {
+    RETURN_IF_ERROR(visitor.fork());
     return ByParts(runs, [&](const Node& part, const Runs& within) {
       return part.traits().backing < visitor.least ? absl::OkStatus() : part.Needs(within, visitor);
     });

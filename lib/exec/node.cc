@@ -112,6 +112,7 @@ Node::Traits Node::Beside(absl::Span<const NodePtr> parts) {
     all.depth = std::max(all.depth, one.depth + 1);
     all.joins = std::max(all.joins, one.joins + 1);
     all.reductions = std::max(all.reductions, one.reductions);
+    all.ways = std::max(all.ways, one.ways);
     all.streamed = all.streamed || one.streamed;
     all.backing = std::max(all.backing, one.backing);
   }

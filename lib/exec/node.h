@@ -75,6 +75,8 @@ enum class Backing : uint8_t {
 struct NeedVisitor {
   Backing least;  // it has no use for needs with less of a backing
   absl::FunctionRef<absl::Status(const Source* source, int64_t block, const Cuboid& within)> visit;
+  // Is called where the walk forks, since it may fork very often without meeting any need.
+  absl::FunctionRef<absl::Status()> fork = absl::OkStatus;
 };
 
 class Node;
@@ -93,8 +95,9 @@ class Node {
     int depth = 0;              // of the nodes below
     int joins = 0;              // on the way down that has most
     int reductions = 0;         // likewise; a read of one keeps all threads busy, however short
-    bool ordered = false;       // it is read in its order, and one step at a time
-    bool streamed = false;      // something here or below is an upload
+    int64_t ways = 1;       // down from one element, through operands, to what is stored or held
+    bool ordered = false;   // it is read in its order, and one step at a time
+    bool streamed = false;  // something here or below is an upload
     Backing backing = Backing::kMemory;
   };
 

@@ -33,6 +33,7 @@ struct Demand {
 struct Operand {
   int64_t part;  // as operations name it
   TensorSpec spec;
+  bool palette_indices = false;
 };
 
 class Reductions;

@@ -16,6 +16,9 @@ namespace {
 constexpr int64_t kScratchStateBytes = 1 << 20;
 // An upload's window is at least this wide anyway.
 constexpr int64_t kNarrowReachBytes = 1 << 20;
+// Results that are too many to hold, and have no more values each, are left to the scheduler above,
+// which knows in what order they will be read.
+constexpr int64_t kFewValuesOfResult = 32;
 
 // Whether its results are computed before the root is read.
 bool Opens(const ReductionPlan& plan) {
@@ -96,7 +99,7 @@ NodePtr Reductions::Prelude() const {
   return parts.empty() ? nullptr : MakeJoinNode(std::move(parts));
 }
 
-absl::StatusOr<NodePtr> Reductions::MakeNode(std::shared_ptr<const ReductionPass> pass,
+absl::StatusOr<NodePtr> Reductions::MakeNode(const std::shared_ptr<const ReductionPass>& pass,
                                              NodePtr input, Demand demand) {
   using enum ReductionPlan::Holds;
   if (demand.range.empty()) return MakeUnreadNode(*ByteCount(pass->output()));
@@ -139,8 +142,11 @@ void Reductions::ChooseWay(ReductionPlan& plan, const Demand& demand) const {
       input.Reach(pass.InputRange(results)).size() > std::max(kNarrowReachBytes, results.size());
   // The scheduler above reads as many as 16 results at once.
   const int64_t small = std::min(ReductionPass::kSmallInputBytes, terms_.block_bytes(0) / 16);
+  const bool like_any_pass =
+      !can_hold &&
+      plan.region.count() / (results.size() / pass.result_bytes()) <= kFewValuesOfResult;
   plan.loads_itself =
-      input.traits().backing != Backing::kMemory &&
+      input.traits().backing != Backing::kMemory && !like_any_pass &&
       (plan.in_prelude || plan.region.count() > small / ItemSize(plan.tensor.spec.dtype) ||
        plan.tensor.BlockBytes(plan.region, WalkedTensor::Part::kNeeded, small) > small);
   const bool read_again = demand.bytes > static_cast<double>(results.size());
@@ -175,6 +181,8 @@ void Reductions::SetLimits(ReductionPlan& plan) {
     if (plan.holds == kNothing) more_bytes -= plan.turn->reserved_bytes();
     if (!Opens(plan)) more_bytes += terms_.left_for_root_bytes;
   }
+  const int64_t scratch = plan.tensor.node->traits().scratch_bytes + kTaskBytes + kPackingBytes;
+  more_bytes += std::max(scratch, std::min(scratch * terms_.threads, terms_.state_bytes));
   // Few states are as large as they may be.
   limits.block_bytes = terms_.block_bytes(memory_bytes() + more_bytes + (terms_.state_bytes / 2));
   plan.ahead_bytes = terms_.ahead_bytes;

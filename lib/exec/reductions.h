@@ -40,7 +40,7 @@ class Reductions {
 
   explicit Reductions(Terms terms);
 
-  absl::StatusOr<NodePtr> MakeNode(std::shared_ptr<const ReductionPass> pass, NodePtr input,
+  absl::StatusOr<NodePtr> MakeNode(const std::shared_ptr<const ReductionPass>& pass, NodePtr input,
                                    Demand demand);
 
   // Beside their scratch: what they hold while the root is read, and what more they hold before.

@@ -67,6 +67,8 @@ class WalkPlanner {
   }
 
  private:
+  using Part = WalkedTensor::Part;
+
   bool decodes() const {
     return limits_.block_bytes > 0 && tensor_.node->traits().backing == Backing::kBlocks;
   }
@@ -78,28 +80,29 @@ class WalkPlanner {
     return middle;
   }
 
-  int64_t DecodedBytes(const Cuboid& box, int64_t most) const {
-    return tensor_.BlockBytes(walk_.InTensor(box), WalkedTensor::Part::kDecoded, most);
+  int64_t BlockBytes(const Cuboid& box, Part part, int64_t most) const {
+    return tensor_.BlockBytes(walk_.InTensor(box), part, most);
   }
 
   // The most of a few windows.
-  int64_t DecodedBytesOfWindow(int64_t most) const {
+  int64_t BlockBytesOfWindow(Part part, int64_t most) const {
     Cuboid inner;
     for (const Walk::Axis& axis : walk_.axes) {
       const int64_t window = (axis.window_count() - 1) / 2;
       inner.sides.push_back(
           {axis.StartOf(window), axis.StartOf(window + 1) - axis.StartOf(window)});
     }
-    return std::max(DecodedBytes(walk_.WindowAt(0), most), DecodedBytes(inner, most));
+    return std::max(BlockBytes(walk_.WindowAt(0), part, most), BlockBytes(inner, part, most));
   }
 
   absl::Status FindCells() {
     const std::vector<Walk::Axis> uncut = walk_.axes;
     for (size_t axis = 0; axis < uncut.size(); ++axis) RETURN_IF_ERROR(FindCuts(axis));
     const int64_t room = limits_.block_bytes / 2;
-    const int64_t of_cell = DecodedBytesOfWindow(kMaxTensorBytes / 2);
+    const int64_t of_cell = BlockBytesOfWindow(Part::kDecoded, kMaxTensorBytes / 2);
     // A stream or a picture can be decoded in parts, and a chunk cannot.
-    const bool in_parts = of_cell > room && DecodedBytes(Middle(), of_cell) < of_cell / 2;
+    const bool in_parts =
+        of_cell > room && BlockBytes(Middle(), Part::kDecoded, of_cell) < of_cell / 2;
     sequential_ = sequential_ || in_parts;
     // What is one cell stays decoded, however it is walked.
     if (sequential_ || walk_.window_count() == 1) walk_.axes = uncut;
@@ -192,15 +195,19 @@ class WalkPlanner {
                     : for_each_thread(std::max(WindowBytes(), kAmpleWindowBytes),
                                       may_fetch ? limits_.block_bytes / 4 : kMaxTensorBytes);
     int64_t most_decoded = 0;
+    int64_t most_needed = 0;
     if (decodes()) {
-      const int64_t least = DecodedBytesOfWindow(limits_.block_bytes);
+      const int64_t least = BlockBytesOfWindow(Part::kDecoded, kMaxTensorBytes / 2);
+      most_needed = std::max(BlockBytesOfWindow(Part::kNeeded, least), limits_.block_bytes / 2);
       most_decoded = std::max(
           least, for_each_thread(std::max(least, kAmpleDecodedBytes), limits_.block_bytes / 2));
     }
     const auto is_good = [&] {
       return WindowBytes() <= most_bytes && pass_.StateBytes(walk_) <= most_state &&
              walk_.most_results_of_band() <= limits_.band_results &&
-             (!decodes() || DecodedBytesOfWindow(most_decoded) <= most_decoded);
+             (!decodes() || (BlockBytesOfWindow(Part::kDecoded, most_decoded) <= most_decoded &&
+                             (most_decoded <= most_needed ||
+                              BlockBytesOfWindow(Part::kNeeded, most_needed) <= most_needed)));
     };
     for (size_t i = walk_.axes.size(); i-- > 0;) {
       Walk::Axis& axis = walk_.axes[tensor_.storage_order[i]];

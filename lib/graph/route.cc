@@ -40,6 +40,8 @@ Route Straight(const Stretch& stretch, Demand demand) {
     route.operands.insert(route.operands.end(), estimate.operands.begin(), estimate.operands.end());
     route.reads_apart = route.reads_apart || estimate.reads_apart;
     demand = estimate.input;
+    // The range is a bound, and the rest comes from samples, which may have needed nothing.
+    if (!demand.range.empty() && (demand.reads == 0 || demand.bytes == 0)) demand += {{}, 1, 1};
   }
   route.input = demand;
   return route;

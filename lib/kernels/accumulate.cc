@@ -20,9 +20,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Rows are taken this many at a time, which the CPU can follow as so many streams.
-constexpr int64_t kLeastRowsAtOnce = 8;
-constexpr int64_t kLeadAlongRow = 512;  // of each of those streams
+constexpr int64_t kLeadOfStream = 512;
 // Short rows are taken until they make up this much.
 constexpr int64_t kBytesAtOnce = 16 << 10;
 // Sheets of one column are taken side by side, so that no addition waits for the one before.
@@ -189,10 +187,10 @@ void AddSheets(const Sheets& given) {
   constexpr int64_t kCell = sizeof(typename Rule::Cell);
   constexpr int64_t kManyColumns = kStripBytes / kCell;
   const int64_t row_bytes = sheets.columns * kValue;
-  const int64_t at_once = std::max(kBytesAtOnce / row_bytes, kLeastRowsAtOnce);
+  const int64_t at_once = std::max(kBytesAtOnce / row_bytes, kStreams);
   int64_t lead = Ahead(at_once, sheets.from_row);
   if (row_bytes <= kStripBytes) lead = kPrefetchBytes;
-  if (row_bytes >= kPrefetchBytes) lead = kLeadAlongRow;
+  if (sheets.from_row >= kPrefetchBytes) lead = kLeadOfStream;
   int64_t sheet = 0;
   for (; sheets.columns == 1 && sheet + kSheetsAtOnce <= sheets.count; sheet += kSheetsAtOnce) {
     AddStrip<Rule, 1, kSheetsAtOnce>(sheets, sheets.from + (sheet * sheets.from_sheet), sheets.rows,

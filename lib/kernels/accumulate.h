@@ -54,6 +54,8 @@ using SheetKernel = void (*)(const Sheets&);
 // Rows of this many bytes of cells are quickest, and then those of kFewColumns.
 inline constexpr int64_t kStripBytes = 128;
 inline constexpr int64_t kFewColumns = 16;
+// Long rows are taken this many at a time. Memory serves so many streams faster than one.
+inline constexpr int64_t kStreams = 8;
 
 // For the best instruction set of this CPU. Null if the values must first be cast.
 SheetKernel AccumulateKernel(CellKind kind, Dtype values, bool skip_nan);

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "kernels/copy_kernel.h"
 #include "tensor/dtype_traits.h"
 
 namespace restride::internal {
@@ -188,6 +189,25 @@ StatisticKernel::StatisticKernel(const Terms& terms)
 
 void StatisticKernel::AddValues(Sheets sheets) const {
   sheets.keys = keys_;
+  const bool any_order = kind_ == CellKind::kGreatestKey || kind_ == CellKind::kWrappingSum;
+  const int64_t stream = sheets.rows / kStreams;
+  if (any_order && sheets.columns >= kFewColumns && sheets.from_row < kPrefetchBytes &&
+      stream * sheets.from_row >= kPrefetchBytes) {
+    Sheets streams = sheets;
+    streams.count = stream;
+    streams.rows = kStreams;
+    streams.from_sheet = sheets.from_row;
+    streams.from_row = stream * sheets.from_row;
+    streams.to_sheet = 0;
+    for (int64_t i = 0; i < sheets.count; ++i) {
+      streams.from = sheets.from + (i * sheets.from_sheet);
+      streams.to = sheets.to + (i * sheets.to_sheet);
+      add_values_(streams);
+    }
+    sheets.from += kStreams * streams.from_row;
+    sheets.rows %= kStreams;
+    if (sheets.rows == 0) return;
+  }
   add_values_(sheets);
 }
 

@@ -249,6 +249,14 @@ TEST_P(ReduceTest, OddValuesCountWhereverTheyLie) {
   }
 }
 
+TEST(ReduceWalks, AWarpThatLiesMostlyOutsideStillGetsItsInput) {
+  const TensorSpec spec{Dtype::kUint8, {2, 2, 8, 8}};
+  const std::vector<Operation> operations = {
+      ops::Reduce{Statistic::kMax, {0}}, ops::Reduce{Statistic::kMax, {0}},
+      ops::Warp{.matrix = {1, 0, 0, 0, 1, 0}, .size = {2000, 2000}, .axes = {0, 1}}};
+  EXPECT_EQ(std::ranges::count(Reduced(spec, Bytes(256, kDirt), operations), kDirt), 64);
+}
+
 TEST(ReduceChecks, NameWhatIsWrong) {
   const auto plan = [](const TensorSpec& spec, const Operation& op) {
     return Plan::Create(spec, {op});
