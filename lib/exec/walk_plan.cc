@@ -36,8 +36,11 @@ void ShowNeeds(const WalkedTensor& tensor, const Cuboid& cuboid,
     return visit({source, block}, within) && ++needs < kMostNeedsOfProbe ? absl::OkStatus()
                                                                          : absl::CancelledError();
   };
+  const auto fork = [&needs] {
+    return ++needs < kMostNeedsOfProbe ? absl::OkStatus() : absl::CancelledError();
+  };
   AsRuns(tensor.spec, cuboid, [&](const Runs& runs) {
-    return tensor.node->Needs(runs, {Backing::kBlocks, show});
+    return tensor.node->Needs(runs, {Backing::kBlocks, show, fork});
   }).IgnoreError();
 }
 
