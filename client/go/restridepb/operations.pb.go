@@ -2914,28 +2914,31 @@ func (x *CenterCropOp) GetAxes() []int64 {
 	return nil
 }
 
-// An affine warp of two axes, with the centres of elements at half-integers. A position outside the
-// input gets the fill, which is never blended in. Inside, neighbours are clamped to the edge.
+// An affine warp of two or three axes, with the centres of elements at half-integers. A position
+// outside the input gets the fill, which is never blended in. Inside, neighbours are clamped to the
+// edge, and one of weight 0 does not count.
 type WarpOp struct {
 	state         protoimpl.MessageState
 	sizeCache     protoimpl.SizeCache
 	unknownFields protoimpl.UnknownFields
 
-	// Row-major, 2 by 3, in the order of `axes`: it takes (i, j, 1) in the result to a position in the
-	// input. Finite, and of any sign; 0 too.
+	// Row-major, k by k + 1 for k axes, in the order of `axes`: it takes a position in the result, with a
+	// 1 after it, to one in the input. Finite, and of any sign; 0 too.
 	Matrix []float64 `protobuf:"fixed64,1,rep,packed,name=matrix,proto3" json:"matrix,omitempty"`
 	// The new extents. 0 or negative is an error. Empty: the old ones.
 	Size []int64 `protobuf:"varint,2,rep,packed,name=size,proto3" json:"size,omitempty"`
 	// As in `ResizeOp`: 0 is the first, negative counts from the last, and empty is the leading axes,
 	// with the same errors.
 	Axes []int64 `protobuf:"varint,3,rep,packed,name=axes,proto3" json:"axes,omitempty"`
-	// Nearest takes any dtype, and the others uint8 and float32. The cubic's parameter is -1, as in
-	// Pillow's transform. Unspecified, and a palette's indices, are as in `ResizeOp`.
+	// Nearest takes any dtype. Linear, and on two axes cubic, take uint8, int16, uint16 and floats. They
+	// compute in float32, or float64 in float64, and round once. On two axes uint8 is in fixed point, and
+	// may be one off near a tie. The cubic's parameter is -1, as in Pillow's transform.
+	// Unspecified, and a palette's indices, are as in `ResizeOp`.
 	Method ResizeMethod `protobuf:"varint,4,opt,name=method,proto3,enum=restride.v1.ResizeMethod" json:"method,omitempty"`
 	// One value, or one for each index of the last axis that `axes` does not name. Empty: zero.
 	Fill []*Scalar `protobuf:"bytes,5,rep,name=fill,proto3" json:"fill,omitempty"`
-	// True: as in Pillow, integers lose their fraction, and nearest steps in 16.16 fixed point under a
-	// rotation or a shear. False: integers are rounded to the nearest.
+	// True: as in Pillow, integers lose their fraction, and on two axes nearest steps in 16.16 fixed point
+	// under a rotation or a shear. False: integers are rounded to the nearest.
 	Truncate bool `protobuf:"varint,6,opt,name=truncate,proto3" json:"truncate,omitempty"`
 }
 
@@ -3298,8 +3301,8 @@ func (x *ShiftHueOp) GetShift() float64 {
 	return 0
 }
 
-// A sampled and normalised Gaussian, for uint8 and float32, with the edges of PAD_MODE_REFLECT. It
-// computes in float32, and rounds once.
+// SciPy's gaussian_filter with mode "mirror", for uint8, int16, uint16 and floats. It computes in
+// float32, or float64 in float64, and rounds once.
 type BlurOp struct {
 	state         protoimpl.MessageState
 	sizeCache     protoimpl.SizeCache
@@ -3307,8 +3310,9 @@ type BlurOp struct {
 
 	// In elements: one for all axes, or one for each. 0 leaves an axis alone, and negative is an error.
 	Sigma []float64 `protobuf:"fixed64,1,rep,packed,name=sigma,proto3" json:"sigma,omitempty"`
-	// One or two, where 0 is the first and negative counts from the last. Empty: the two leading
-	// axes, with the errors of `ResizeOp`.
+	// 0 is the first, and negative counts from the last. Empty: all axes, but with one sigma a picture,
+	// which has three axes and at most four entries on the last, keeps its channels apart. Several
+	// sigmas, fewer than the axes, are for the leading ones, with the errors of `ResizeOp`.
 	Axes []int64 `protobuf:"varint,2,rep,packed,name=axes,proto3" json:"axes,omitempty"`
 	// Elements on each side of the middle, counted like `sigma`, and at most 128. 0 is none, and negative
 	// an error. Empty: 4 * sigma, rounded.
@@ -3777,7 +3781,8 @@ func (*BinaryOp_Number) isBinaryOp_Operand() {}
 
 func (*BinaryOp_Part) isBinaryOp_Operand() {}
 
-// Adds noise that is a function of the seed and of an element's place in the tensor, to floats.
+// Adds noise that is a function of the seed and of an element's place in the tensor, to floats. The
+// sum is taken in float64, and floats narrower than float32 are rounded by way of that.
 type AddNoiseOp struct {
 	state         protoimpl.MessageState
 	sizeCache     protoimpl.SizeCache
