@@ -56,8 +56,8 @@ void Repeat(absl::Span<const std::byte> pattern, absl::Span<std::byte> to) {
 // Whether a tile has the elements of its box over and over, since only outer axes are broadcast.
 bool RepeatsWhole(const Cuboid& box, const Cuboid& tile) {
   int64_t inner = 1;
-  for (size_t axis = tile.sides.size();
-       axis-- > 0 && box.sides[axis].count == tile.sides[axis].count;) {
+  for (size_t axis = tile.sides.size(); axis-- > 0;) {
+    if (box.sides[axis].count != tile.sides[axis].count) break;
     inner *= tile.sides[axis].count;
   }
   return inner == box.count();
@@ -131,6 +131,7 @@ class ElementwiseNode final : public Node {
 
   absl::Status Needs(const Runs& runs, const NeedVisitor& visitor) const override {
     const auto of_cuboid = [&](const Cuboid& cuboid) {
+      RETURN_IF_ERROR(visitor.fork());
       for (const Input& input : inputs_) {
         if (input.node->traits().backing < visitor.least) continue;
         RETURN_IF_ERROR(AsRuns(input.spec, BoxOf(input.spec, cuboid),
@@ -212,6 +213,8 @@ class ElementwiseNode final : public Node {
     for (const Input& input : inputs) nodes.push_back(input.node);
     Traits traits = Beside(nodes);
     traits.size = ElementCount(formula.shape) * ItemSize(formula.output.dtype);
+    traits.ways = 0;
+    for (const NodePtr& node : nodes) traits.ways += node->traits().ways;
     const Input* const leader = Leader(formula, inputs);
     traits.grain = (leader != nullptr ? GrainOf(*leader) : 1) * ItemSize(formula.output.dtype);
     const auto streamed =

@@ -6,10 +6,15 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "base/errors.h"
 #include "exec/strided_pass.h"
+#include "restride/batch.h"
 
 namespace restride::internal {
 namespace {
+
+// Only a tensor that is computed many times over can make them more than a batch has parts.
+constexpr int64_t kMostWays = kMaxParts;
 
 class ElementwisePass final : public Pass {
  public:
@@ -43,7 +48,12 @@ class ElementwisePass final : public Pass {
   }
 
   absl::StatusOr<NodePtr> MakeNode(NodePtr input, const Wiring& wiring) const override {
-    return MakeElementwiseNode({shared_from_this(), &formula_}, std::move(input), wiring);
+    NodePtr node = MakeElementwiseNode({shared_from_this(), &formula_}, std::move(input), wiring);
+    if (node->traits().ways <= kMostWays) return node;
+    return Error(Reason::kLimitExceeded,
+                 "operands that share tensors would take %d reads for each element, since those "
+                 "are too large to keep (--memory-budget); the limit is %d",
+                 node->traits().ways, kMostWays);
   }
 
   std::string Describe() const override {

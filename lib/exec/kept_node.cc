@@ -10,7 +10,7 @@ namespace restride::internal {
 KeptNode::KeptNode(NodePtr input)
     : ResidentNode([&] {
         Traits traits = Above(*input, input->size());
-        traits.grain = 1;
+        traits.grain = traits.ways = 1;
         traits.backing = Backing::kMemory;
         return traits;
       }()),

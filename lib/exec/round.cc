@@ -132,8 +132,10 @@ class Walker {
       needs_.all.push_back(need);
       return needs_.all.size() % 4096 == 0 ? Grow(0) : absl::OkStatus();
     };
+    int64_t forks = 0;
+    const auto fork = [&] { return ++forks % 4096 == 0 ? Grow(0) : absl::OkStatus(); };
     const absl::Status status =
-        node_.Needs({1, step.size(), {}, {{step.begin, 0}}}, {terms_.least_backing, note});
+        node_.Needs({1, step.size(), {}, {{step.begin, 0}}}, {terms_.least_backing, note, fork});
     if (complete) RETURN_IF_ERROR(status);
     round_.effort += std::ssize(needs_.all) + kEffortOfWalk;
     RETURN_IF_ERROR(Grow(0));

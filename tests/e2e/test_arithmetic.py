@@ -2,13 +2,14 @@
 
 import itertools
 
+import grpc
 import numpy as np
 import pytest
 import zarr
 
 from restride.v1 import service_pb2 as pb
 from tests.support import stock
-from tests.support.processes import MIB, Server
+from tests.support.processes import MIB, Server, wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -187,6 +188,36 @@ def test_parts_that_are_read_twice_at_every_level_take_no_exponential_time(stub,
     for _ in range(15):
         x = (x + x[::-1]) * x
     stock.assert_same(stock.to_arrays(call)[0], x)
+
+
+def forking(folder, level):
+    """Thirty levels, too large to keep, that each read the last twice. Only padding is needed."""
+    zarr.create_array(folder / "corner.zarr", shape=(9, 9), dtype="f4")
+    padding = [{"pad": {"widths": [{"after": 1 << 15}] * 2}}, {"slice": {"expression": "99:, 99:"}}]
+    parts = [{"source": 0, "operations": padding}, *map(level, range(30))]
+    batch = {"sources": [{"file": {"path": "corner.zarr"}}], "parts": parts}
+    return pb.TransformBatchRequest(batch=batch, range={"length": 64})
+
+
+def test_operands_that_fork_too_often_are_refused(tmp_path):
+    def level(last):
+        return {"part": last, "operations": [{"reverse": {"axes": [0]}}, binary("add", part=last)]}
+
+    with Server("--data-root", tmp_path, "--memory-budget", "1GiB") as server:
+        call = stock.connect(server.address).TransformBatch(forking(tmp_path, level), 20)
+        with stock.refused("RESOURCE_EXHAUSTED", "reads for each element", "--memory-budget"):
+            list(call)
+
+
+def test_a_plan_that_forks_without_end_stops_at_its_deadline(tmp_path):
+    def level(last):
+        blend = [{"resize": {"size": [1], "axes": [0]}}, {"slice": {"expression": "0"}}]
+        return {"stack": {"parts": [last, last]}, "operations": blend}
+
+    with Server("--data-root", tmp_path, "--memory-budget", "1GiB") as server:
+        with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
+            list(stock.connect(server.address).TransformBatch(forking(tmp_path, level), 0.5))
+        wait_until(lambda: server.metric("calls_in_flight") == 0)
 
 
 def bytes_read_by(server, path, parts):
