@@ -75,8 +75,9 @@ absl::Status Graph::Builder::Add(Part part, int most_halvings) {
 absl::StatusOr<int64_t> Graph::Builder::AddChain(Chain chain, int most_halvings) {
   RETURN_IF_ERROR(meter_(int64_t{sizeof chain} + (kBytesPerJoinedPart * std::ssize(chain.parts))));
   RETURN_IF_ERROR(UnpackEachPart(chain));
-  ASSIGN_OR_RETURN(chain.gives_palette_indices,
-                   ProtectPaletteIndices(chain.input, absl::MakeSpan(chain.operations)));
+  ASSIGN_OR_RETURN(
+      chain.gives_palette_indices,
+      ProtectPaletteIndices(chain.input, absl::MakeSpan(chain.operations), chain.operands, meter_));
   // Also of a draft, so that an error is about the chain as it was given.
   ASSIGN_OR_RETURN(Program program,
                    internal::Compile(chain.input, chain.operations, meter_, chain.operands));
@@ -140,7 +141,8 @@ absl::Status Graph::Builder::ReadOperands(Chain& chain) const {
         binary != nullptr ? std::get_if<ops::PartOperand>(&binary->operand) : nullptr;
     if (part == nullptr) continue;
     RETURN_IF_ERROR(AboutOperation(BuildOn(part->index, chain), chain.operations, i));
-    chain.operands.push_back({part->index, OutputOf(part->index)});
+    chain.operands.push_back(
+        {part->index, OutputOf(part->index), ChainOf(part->index).gives_palette_indices});
   }
   return absl::OkStatus();
 }

@@ -1,5 +1,6 @@
 #include "ops/palette.h"
 
+#include <algorithm>
 #include <variant>
 
 #include "base/errors.h"
@@ -21,14 +22,25 @@ ops::ResizeMethod* MethodOf(Operation& operation) {
   return nullptr;
 }
 
+bool BringsIndices(const Operation& operation, absl::Span<const Operand> operands) {
+  const auto* const binary = std::get_if<ops::Binary>(&operation);
+  const auto* const part =
+      binary != nullptr ? std::get_if<ops::PartOperand>(&binary->operand) : nullptr;
+  return part != nullptr && std::ranges::any_of(operands, [part](const Operand& operand) {
+           return operand.part == part->index && operand.palette_indices;
+         });
+}
+
 // Whether the result is plainly meant as other numbers. A table or `x - 1` only renames the
 // classes.
 bool EndsIndices(const Operation& operation) {
+  const auto* const cast = std::get_if<ops::Cast>(&operation);
   const auto* const erase = std::get_if<ops::Erase>(&operation);
   const auto* const reduce = std::get_if<ops::Reduce>(&operation);
   const auto* const unary = std::get_if<ops::Unary>(&operation);
   const auto* const binary = std::get_if<ops::Binary>(&operation);
-  return (reduce != nullptr && reduce->statistic < ops::Statistic::kMin) ||
+  return (cast != nullptr && cast->dtype == Dtype::kBool) ||
+         (reduce != nullptr && reduce->statistic < ops::Statistic::kMin) ||
          (unary != nullptr && unary->function >= ops::UnaryFunction::kSqrt) ||
          (binary != nullptr && binary->function == ops::BinaryFunction::kDivide) ||
          IsAnyOf<ops::Normalize, ops::Rescale, ops::Histogram, ops::AddNoise, ops::Unpack>(
@@ -52,12 +64,13 @@ absl::Status WouldMakeUpIndices(const ops::ResizeMethod* method) {
 }  // namespace
 
 absl::StatusOr<bool> ProtectPaletteIndices(const StoredTensor& input,
-                                           absl::Span<Operation> operations) {
-  if (!input.palette_indices) return false;
-  Dtype dtype = input.spec.dtype;
+                                           absl::Span<Operation> operations,
+                                           absl::Span<const Operand> operands, Meter meter) {
+  bool are_indices = input.palette_indices;
   for (size_t i = 0; i < operations.size(); ++i) {
-    if (const auto* cast = std::get_if<ops::Cast>(&operations[i])) dtype = cast->dtype;
-    if (dtype == Dtype::kBool || EndsIndices(operations[i])) return false;
+    are_indices =
+        (are_indices || BringsIndices(operations[i], operands)) && !EndsIndices(operations[i]);
+    if (!are_indices) continue;
     ops::ResizeMethod* const method = MethodOf(operations[i]);
     if (method != nullptr) {
       if (*method == ops::ResizeMethod::kDefault) *method = ops::ResizeMethod::kNearest;
@@ -66,10 +79,12 @@ absl::StatusOr<bool> ProtectPaletteIndices(const StoredTensor& input,
                         ops::ShiftHue>(operations[i])) {
       continue;
     }
-    if (IsKnown(dtype) && KindOf(dtype) == Kind::kFloat) return false;
-    return AboutOperation(WouldMakeUpIndices(method), operations, i);
+    ASSIGN_OR_RETURN(const Program before, Compile(input, operations.first(i), meter, operands));
+    if (KindOf(before.output.dtype) != Kind::kFloat)
+      return AboutOperation(WouldMakeUpIndices(method), operations, i);
+    are_indices = false;
   }
-  return true;
+  return are_indices;
 }
 
 }  // namespace restride::internal

@@ -106,6 +106,23 @@ def test_a_join_holds_indices_if_any_part_does(stub, join, other):
         call(method="RESIZE_METHOD_LINEAR")
 
 
+@pytest.mark.parametrize("sources", [[FILE, np.uint8([1])], [np.uint8([1]), FILE]])
+def test_a_product_holds_indices_if_either_side_does(stub, sources):
+    def call(resize):
+        multiply = {"binary": {"function": "BINARY_FUNCTION_MULTIPLY", "part": 0}}
+        parts = [{"source": 0}, {"source": 1, "operations": [multiply, resize]}]
+        return stock.to_arrays(stock.transform_batch(stub, sources, parts))[0]
+
+    stock.assert_same(call(RESIZE), pictures.nearest(CLASSES, SIZE))
+    with stock.refused("INVALID_ARGUMENT", "parts[1]", "palette"):
+        call(LINEAR)
+
+
+def test_arithmetic_that_gives_floats_is_like_a_cast(stub):
+    halve = {"binary": {"function": "BINARY_FUNCTION_MULTIPLY", "number": {"float_value": 0.5}}}
+    stock.assert_same(result(stub, FILE, halve, LINEAR), result(stub, CLASSES * 0.5, LINEAR))
+
+
 def test_a_chain_that_is_cut_in_two_still_uses_nearest(stub):
     # Only nearest takes int64, and the repeats make the planner compile each half by itself.
     to_int64, repeat = {"cast": {"dtype": "DTYPE_INT64"}}, {"broadcast": {"shape": [999, *SIZE, 1]}}
