@@ -120,8 +120,7 @@ class Batch:
 
     def _add_part(self, source: _Source, operations: Operations, level: int) -> int:
         length = self._beginnings.shared_length(source, operations)
-        if len(operations) - (length or 0) > MAX_PART_OPERATIONS:
-            own = len(operations) - (length or 0)
+        if (own := len(operations) - (length or 0)) > MAX_PART_OPERATIONS:
             length = len(operations) - (own % MAX_PART_OPERATIONS or MAX_PART_OPERATIONS)
         if length is not None:
             inputs = [self._place(source, operations[:length], level)]
@@ -134,16 +133,15 @@ class Batch:
         else:
             inputs = []
             start = _wire.integer(Part.SOURCE_FIELD_NUMBER, self._source_place(source))
-        encoded = []
+        fields = [start]
         for operation in operations[length:]:
             if isinstance(operation, Operand):
                 inputs += self._places([operation.chain], level)
-                encoded.append(_binary(operation, inputs[-1]))
-            else:
-                encoded.append(operation)
-        self._parts.append(start + _wire.repeated(Part.OPERATIONS_FIELD_NUMBER, encoded))
+                operation = _binary(operation, inputs[-1])
+            fields.append(_wire.field(Part.OPERATIONS_FIELD_NUMBER, operation))
+        self._parts.append(b"".join(fields))
         self._depths.append(1 + max([self._depths[place] for place in inputs]) if inputs else 0)
-        self._operation_count += len(encoded)
+        self._operation_count += len(fields) - 1
         return len(self._parts) - 1
 
     def _source_place(self, source: Leaf) -> int:

@@ -11,10 +11,13 @@ DATA = 15
 _LENGTH_DELIMITED = 2
 _HEADER_TAG = bytes([1 << 3 | _LENGTH_DELIMITED])
 _DATA_TAG = bytes([DATA << 3 | _LENGTH_DELIMITED])
+_ONE_BYTE = [bytes([number]) for number in range(0x80)]
 
 
 def varint(number: int) -> bytes:
     """Of a number that is not negative."""
+    if number < 0x80:
+        return _ONE_BYTE[number]
     encoded = []
     while number >= 0x80:
         encoded.append(number & 0x7F | 0x80)
@@ -30,14 +33,12 @@ def integer(number: int, value: int) -> bytes:
 
 def field(number: int, content: bytes) -> bytes:
     """Field `number`, with a message, a string or a packed list."""
-    tag, size = number << 3 | _LENGTH_DELIMITED, len(content)
-    if tag < 0x80 and size < 0x80:
-        return b"%c%c%b" % (tag, size, content)
-    return b"".join((varint(tag), varint(size), content))
+    return varint(number << 3 | _LENGTH_DELIMITED) + varint(len(content)) + content
 
 
 def repeated(number: int, messages: Iterable[bytes]) -> bytes:
-    return b"".join([field(number, message) for message in messages])
+    tag = varint(number << 3 | _LENGTH_DELIMITED)
+    return b"".join([tag + varint(len(message)) + message for message in messages])
 
 
 def encode_chunks(pieces: Iterable[memoryview], min_bytes: int) -> Iterator[bytes]:
