@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from restride import _dtypes, _operations, _pictures, _places, _requests, _stored, _wire
+from restride import _dtypes, _operations, _pictures, _places, _queries, _requests, _stored, _wire
 from restride._arguments import Integers, Shape, integer, integers
 from restride._batch import MAX_SOURCES
 from restride._chain import Chain, File
 from restride._connection import Call
 from restride._dtypes import Dtype, DtypeLike
 from restride._errors import FailedPreconditionError, invalid, misfit
-from restride._queries import ask, known_dtype
 from restride._settings import PathLike
 from restride._steps import Spec
 from restride._stored import Stored
@@ -90,7 +89,7 @@ def _open_first(call: Call, places: dict[File, int], any_version: bool) -> list[
     """Opens as many as fit one request, and whose attributes fit its reply: at least one."""
     job = _requests.jobs([Chain(file, (), _NOT_YET_KNOWN) for file in places])[0]
     with _places.explained(job, list(places.values())):
-        reply = ask(call, "Explain", job.explain(), service_pb2.ExplainResponse)
+        reply = _queries.ask(call, "Explain", job.explain(), service_pb2.ExplainResponse)
     specs, versions = job.read_header(reply.batch if reply.HasField("batch") else reply.result)
     if (len(specs), len(versions)) != (len(job.results), len(job.sources)):
         raise misfit()
@@ -127,7 +126,7 @@ def _opened(
     source: FileSource, found: Any, version: str, stored: Stored | None, any_version: bool = False
 ) -> Chain:
     """A chain on a file in which the server has `found` a dtype and a shape."""
-    spec = Spec(tuple(found.shape), known_dtype(found.dtype))
+    spec = Spec(tuple(found.shape), _queries.known_dtype(found.dtype))
     if not any_version:
         # Every read demands this version, so that no result mixes two states of the file.
         source.version = version
@@ -205,24 +204,16 @@ def list_tensors(call: Call, path: PathLike) -> list[Entry]:
 def _listing(call: Call, path: str, tensors: bool) -> list[Sequence[service_pb2.Entry]]:
     """The entries of each page."""
     request = service_pb2.ListTensorsRequest(path=path, page_size=_PAGE_SIZE, tensors=tensors)
-    pages: list[Sequence[service_pb2.Entry]] = []
-    outside_links = 0
-    while True:
-        message = request.SerializeToString()
-        page = ask(call, "ListTensors", message, service_pb2.ListTensorsResponse)
-        pages.append(page.entries)
-        outside_links += page.outside_links
-        if not page.next_page_token:
-            break
-        request.page_token = page.next_page_token
-    kinds = (entry.kind for entries in pages for entry in entries)
+    pages = list(_queries.pages(call, request))
+    outside_links = sum(page.outside_links for page in pages)
+    kinds = (entry.kind for page in pages for entry in page.entries)
     if outside_links and all(kind == service_pb2.ENTRY_KIND_DIRECTORY for kind in kinds):
         warnings.warn(
             f"{path or '.'!r} lists no file, because {outside_links} of its links lead outside the "
             "server's data root; for a Hugging Face cache, the root must be the whole 'hub' folder",
             stacklevel=4,
         )
-    return pages
+    return [page.entries for page in pages]
 
 
 def _entry(entry: service_pb2.Entry) -> Entry:

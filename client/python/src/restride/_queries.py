@@ -1,6 +1,6 @@
 """The calls that move no tensor data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -55,6 +55,18 @@ def ask(call: Call, method: str, request: bytes, reply_type: type[_Reply]) -> _R
 def _ask(call: Call, request: Message, reply_type: type[_Reply]) -> _Reply:
     method = type(request).__name__.removesuffix("Request")
     return ask(call, method, request.SerializeToString(), reply_type)
+
+
+def pages(
+    call: Call, request: service_pb2.ListTensorsRequest
+) -> Iterator[service_pb2.ListTensorsResponse]:
+    """Asks for each page when it is wanted, and leaves its token in `request`."""
+    while True:
+        page = _ask(call, request, service_pb2.ListTensorsResponse)
+        yield page
+        if not page.next_page_token:
+            return
+        request.page_token = page.next_page_token
 
 
 def known_dtype(number: int) -> Dtype:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from restride._connection import Call, Connection
 from restride._errors import NotFoundError, past_limit
-from restride._queries import ask
+from restride._queries import pages
 from restride.data._ahead import Ahead
 from restride.data._progress import Progress
 from restride.v1 import service_pb2 as pb
@@ -62,14 +62,11 @@ def _list(call: Call, top: str, path: str) -> Folder:
         )
     names: dict[int, list[str]] = {pb.ENTRY_KIND_FILE: [], pb.ENTRY_KIND_DIRECTORY: []}
     left_out = 0
-    while True:
-        page = ask(call, "ListTensors", request.SerializeToString(), pb.ListTensorsResponse)
+    for page in pages(call, request):
         if page.entries and page.entries[0].source_version:
             raise NotFoundError(f"{request.path!r} is a file, not a folder", "FILE_NOT_FOUND")
         for entry in page.entries:
             if (name := entry.name)[:1] != ".":
                 names[entry.kind].append(name)
         left_out += page.outside_links + page.unusable_entries
-        if not page.next_page_token:
-            return Folder(path, names[pb.ENTRY_KIND_FILE], names[pb.ENTRY_KIND_DIRECTORY], left_out)
-        request.page_token = page.next_page_token
+    return Folder(path, names[pb.ENTRY_KIND_FILE], names[pb.ENTRY_KIND_DIRECTORY], left_out)

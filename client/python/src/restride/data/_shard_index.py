@@ -14,7 +14,7 @@ from restride._connection import Call, Connection
 from restride._dtypes import canonical
 from restride._errors import FailedPreconditionError, NotFoundError, PermissionDeniedError
 from restride._members import Member, Tar
-from restride._queries import ask, explain
+from restride._queries import explain, pages
 from restride._steps import Spec
 from restride.data._ahead import Ahead, default_depth
 from restride.data._index_file import IndexFile
@@ -208,11 +208,9 @@ def _named(entries: Iterable[pb.Entry]) -> Iterator[tuple[str, str, pb.Entry]]:
 
 def _list(call: Call, path: str) -> tuple[list[pb.Entry], int]:
     """The members, and how many others are left out."""
-    request = pb.ListTensorsRequest(path=path, page_size=_PAGE_SIZE)
     entries: list[pb.Entry] = []
     left_out = 0
-    while True:
-        page = ask(call, "ListTensors", request.SerializeToString(), pb.ListTensorsResponse)
+    for page in pages(call, pb.ListTensorsRequest(path=path, page_size=_PAGE_SIZE)):
         entries += page.entries
         left_out += page.unusable_entries
         if entries and not entries[-1].offset:
@@ -222,6 +220,4 @@ def _list(call: Call, path: str) -> tuple[list[pb.Entry], int]:
             )
         if entries and entries[-1].source_version != entries[0].source_version:
             raise FailedPreconditionError(f"{path!r} changed while it was listed", "SOURCE_CHANGED")
-        if not page.next_page_token:
-            return entries, left_out
-        request.page_token = page.next_page_token
+    return entries, left_out
