@@ -3,7 +3,6 @@
 An index becomes a slice for its integers, ranges and new axes, and then a gather for its arrays.
 """
 
-import math
 from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any, SupportsIndex
@@ -42,7 +41,7 @@ def take(x: Spec, indices: ArrayLike, axis: SupportsIndex | None) -> Step:
     if axis is not None:
         before: list[_Item] = [_WHOLE] * counted_axes(x.shape, [axis])[0]
         return index(x, (*before, array))
-    flat = step(x, [math.prod(x.shape)], reshape={"shape": [-1]})
+    flat = step(x, [x.size], reshape={"shape": [-1]})
     return _in_turn(flat, index(flat.result, array))
 
 

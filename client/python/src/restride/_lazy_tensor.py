@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
@@ -57,7 +56,7 @@ class LazyTensor(LazyMath):
     @property
     def size(self) -> int:
         """The number of elements."""
-        return math.prod(self.shape)
+        return self._chain.result.size
 
     @property
     def nbytes(self) -> int:

@@ -3,13 +3,12 @@
 import functools
 import itertools
 import numbers
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsIndex
 
 import numpy as np
 
-from restride import _arrays, _batch, _files, _samples
+from restride import _arrays, _batch, _files, _places, _samples
 from restride._arguments import Shape
 from restride._arrays import Array
 from restride._chain import File
@@ -177,8 +176,8 @@ class _Results:
 def _error(reported: SampleError, sample: Sample, position: int, call: Call) -> Error:
     name, source = ("masks", sample.mask) if reported.of_mask else ("sources", sample.picture)
     message, path = reported.message, _samples.path_of(source)
-    if path is None:  # the request's list of sources is not the caller's
-        message = f"{name}[{position}]: " + re.sub(r"the picture in sources\[\d+\]: ", "", message)
+    if path is None:
+        message = _places.renamed(message, f"{name}[{position}]")
     code = CODE_NAMES.get(reported.code, Error.code)
     error = from_status(code, message, reported.reason, call.request_id)
     error.path = path

@@ -1,6 +1,5 @@
 """The operations that move elements by a rule, as `_steps` describes them."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
@@ -55,9 +54,8 @@ def as_strided(x: Spec, shape: Integers, strides: Integers, offset: SupportsInde
     spans = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
     low = offset + sum(min(span, 0) for span in spans)
     high = offset + sum(max(span, 0) for span in spans)
-    size = math.prod(x.shape)
-    if 0 not in shape and (low < 0 or high >= size):
-        raise IndexError(f"the view reaches elements {low} to {high}, but the input has {size}")
+    if 0 not in shape and (low < 0 or high >= x.size):
+        raise IndexError(f"the view reaches elements {low} to {high}, but the input has {x.size}")
     return step(x, shape, slice={"view": {"shape": shape, "strides": strides, "offset": offset}})
 
 

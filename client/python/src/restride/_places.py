@@ -1,4 +1,8 @@
-"""Says where in the caller's lists a failed source is, since a request lists each only once."""
+"""Says where in the caller's lists a failed source is, since a request lists each only once.
+
+No field of an error names its source, so this reads the server's words. Where they do not match,
+the error stays as it is.
+"""
 
 import contextlib
 import re
@@ -9,6 +13,14 @@ from restride._chain import Chain, Join, Leaf, Operand
 from restride._errors import Error
 from restride._requests import Job, Many
 
+_SOURCE = re.compile(r"(?:the picture in )?sources\[(\d+)\]")
+_PICTURE = re.compile(r"the picture in sources\[\d+\]: ")
+
+
+def renamed(message: str, place: str) -> str:
+    """The error of a sample that came from no file, with the caller's `place` for it."""
+    return f"{place}: {_PICTURE.sub('', message)}"
+
 
 @contextlib.contextmanager
 def explained(job: Job, names: Sequence[Any] | None = None) -> Iterator[None]:
@@ -16,7 +28,7 @@ def explained(job: Job, names: Sequence[Any] | None = None) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        found = re.match(r"(?:the picture in )?sources\[(\d+)\]", str(error))
+        found = _SOURCE.match(str(error))
         if found and isinstance(job, Many) and int(found[1]) < len(job.sources):
             labels = [f"item {name!r}" for name in names or ()] or [""]
             results = zip(labels, job.results, strict=False)

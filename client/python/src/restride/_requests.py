@@ -1,6 +1,7 @@
 """The request that computes or explains some chains.
 
-One chain on one source uses the RPCs for that, which every server has. All else is a batch.
+One chain on one source uses the RPCs for that, since operators see the method in metrics and logs,
+and only a chain's `Explain` gives an equivalent slice. All else is a batch.
 """
 
 import itertools
@@ -22,7 +23,7 @@ from restride.v1.tensor_pb2 import FileSource, OutputRange, Source, TensorSpec
 
 _UPLOAD_CHUNK_BYTES = 1 << 20
 
-# A chain of just one of these has an RPC of its own, which operators then see in metrics.
+# A chain of just one of these has an RPC of its own.
 _OWN_METHODS = {
     Operation.SLICE_FIELD_NUMBER: "Slice",
     Operation.REVERSE_FIELD_NUMBER: "Reverse",
