@@ -89,4 +89,4 @@ def test_the_demo_on_debian_13(tmp_path):
         build/bin/restride slice /given/volume.npy 3 -o expected.npy
         cmp plane.npy expected.npy
     """
-    assert "model-input.npy" in in_bare_root("trixie", script, given=tmp_path, ccache=cache)
+    assert "(6, 3, 224, 224) [" in in_bare_root("trixie", script, given=tmp_path, ccache=cache)

@@ -83,6 +83,14 @@ def test_the_examples_run(server, page):
     assert {call["status"] for call in server.calls(1)} == {"OK"}
 
 
+def test_the_demo_draws_the_picture_of_the_readme():
+    command = [sys.executable, REPOSITORY / "tools/demo.py"]
+    printed = subprocess.check_output(command, text=True, env=environment(RESTRIDE_BIN=str(BIN)))
+    assert "storage_shape: [1, 1, 260, 300, 16]" in printed
+    shown = np.float32(Image.open(REPOSITORY / "docs/images/loader.jpg"))
+    assert np.abs(shown - Image.open(REPOSITORY / "build/demo/loader.jpg")).mean() < 1
+
+
 def test_grpcurl_gives_the_answers_in_the_comments(server):
     text = text_of("docs/protocol.md")
     printed = run_blocks(server, text)

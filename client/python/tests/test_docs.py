@@ -20,7 +20,7 @@ def run_examples(examples, folder):
     with Server("--data-root", folder) as server:
         program = re.sub(r"localhost:5005\d", server.address, "\n".join(examples))
         (folder / "examples.py").write_text(program)
-        run_on_source("examples.py", cwd=folder)
+        return run_on_source("examples.py", cwd=folder)
 
 
 def needs_pytorch(example):
@@ -39,3 +39,14 @@ def test_examples_with_pytorch(tmp_path):
     examples = examples_of("docs/transforms.md")
     assert any(map(needs_pytorch, examples))
     run_examples(examples, tmp_path)
+
+
+@pytest.mark.torch
+def test_the_first_example_takes_the_compose_of_torchvision(tmp_path):
+    ours = examples_of("README.md")[0]
+    theirs, count = re.subn(r"^.* # or keep yours: ", "", ours, flags=re.M)
+    assert count == 1
+    digest = "import zlib; print(zlib.crc32(batch['image']))"
+    printed = run_examples([theirs, digest], tmp_path / "theirs")
+    assert printed.startswith("(6, 3, 224, 224)")
+    assert printed == run_examples([ours, digest], tmp_path / "ours")
