@@ -2034,8 +2034,8 @@ type ListTensorsResponse struct {
 	unknownFields protoimpl.UnknownFields
 
 	// For a directory, its files and directories, less links that leave the root and names that are
-	// not UTF-8. For a tar, its regular files, less such names too. For any other file,
-	// its tensors.
+	// not UTF-8. For a tar, its regular files and hard links, less such names too. For any other
+	// file, its tensors.
 	Entries []*Entry `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	// Opaque. Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`

@@ -51,13 +51,14 @@ type TensorTransformServiceClient interface {
 	// The server sends its initial metadata once it has memory for the call. Waiting for that before
 	// the first chunk is kind to a busy server, but not required.
 	TransformUpload(ctx context.Context, opts ...grpc.CallOption) (TensorTransformService_TransformUploadClient, error)
-	// Applies chains to many sources, joins them, and sends one result or many.
+	// Applies chains to many sources, joins them, and sends one result or many; or applies recipes to
+	// samples.
 	TransformBatch(ctx context.Context, in *TransformBatchRequest, opts ...grpc.CallOption) (TensorTransformService_TransformBatchClient, error)
 	// The same with uploads among the sources, in the manner of `TransformUpload`.
 	TransformBatchUpload(ctx context.Context, opts ...grpc.CallOption) (TensorTransformService_TransformBatchUploadClient, error)
 	// Checks a chain or a batch and describes its result and its cost, without reading tensor data.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
-	// Lists a directory under the data root, or the tensors in a file.
+	// Lists a directory under the data root, the members of a tar, or the tensors in a file or store.
 	ListTensors(ctx context.Context, in *ListTensorsRequest, opts ...grpc.CallOption) (*ListTensorsResponse, error)
 }
 
@@ -347,13 +348,14 @@ type TensorTransformServiceServer interface {
 	// The server sends its initial metadata once it has memory for the call. Waiting for that before
 	// the first chunk is kind to a busy server, but not required.
 	TransformUpload(TensorTransformService_TransformUploadServer) error
-	// Applies chains to many sources, joins them, and sends one result or many.
+	// Applies chains to many sources, joins them, and sends one result or many; or applies recipes to
+	// samples.
 	TransformBatch(*TransformBatchRequest, TensorTransformService_TransformBatchServer) error
 	// The same with uploads among the sources, in the manner of `TransformUpload`.
 	TransformBatchUpload(TensorTransformService_TransformBatchUploadServer) error
 	// Checks a chain or a batch and describes its result and its cost, without reading tensor data.
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
-	// Lists a directory under the data root, or the tensors in a file.
+	// Lists a directory under the data root, the members of a tar, or the tensors in a file or store.
 	ListTensors(context.Context, *ListTensorsRequest) (*ListTensorsResponse, error)
 	mustEmbedUnimplementedTensorTransformServiceServer()
 }

@@ -371,15 +371,17 @@ func (x *Tensor) GetData() []byte {
 	return nil
 }
 
-// A tensor in a file under the server's data root. The kind of file, such as .npy, .safetensors,
-// HDF5 or JPEG, is told from its content.
+// A tensor in a file under the server's data root, which is a folder or a bucket. The kind of file is
+// told from its content: .npy, .npz, .safetensors, Zarr, HDF5 (so also NetCDF-4 and MATLAB 7.3), NIfTI,
+// JPEG, PNG, WebP, GIF, BMP or tar. Any other is read with `raw`.
 type FileSource struct {
 	state         protoimpl.MessageState
 	sizeCache     protoimpl.SizeCache
 	unknownFields protoimpl.UnknownFields
 
 	// Relative to the data root. Required. It cannot leave the root, by `..` or through a link. A
-	// checkpoint's folder, or its index of shards, is read as if it were one .safetensors file.
+	// checkpoint's folder, or its index of shards, is read as if it were one .safetensors file. A Zarr
+	// store is named by its folder.
 	// The server's own key and token file are refused, and so is a hidden file if `raw` or `member` is
 	// present.
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -974,8 +976,8 @@ type ResultHeader struct {
 	Shape []int64 `protobuf:"varint,2,rep,packed,name=shape,proto3" json:"shape,omitempty"`
 	// Bytes of data that this reply carries in all: the whole result, or the range. May be 0.
 	ByteCount int64 `protobuf:"varint,3,opt,name=byte_count,json=byteCount,proto3" json:"byte_count,omitempty"`
-	// An opaque token for the state of the source file, equal on replicas that share the volume.
-	// Empty if the source is not a file.
+	// An opaque token for the state of the source file, equal on replicas that share the volume or
+	// the bucket. For Zarr it covers only the array's metadata. Empty if the source is not a file.
 	SourceVersion string `protobuf:"bytes,4,opt,name=source_version,json=sourceVersion,proto3" json:"source_version,omitempty"`
 }
 

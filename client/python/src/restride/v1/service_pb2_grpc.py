@@ -6,8 +6,8 @@ from restride.v1 import service_pb2 as restride_dot_v1_dot_service__pb2
 
 
 class TensorTransformServiceStub(object):
-    """Slices, reverses and re-lays-out tensors. It keeps nothing between calls, so every call is safe
-    to repeat. An unknown field or enum value in a request is refused.
+    """Decodes, slices, augments, reduces and re-lays-out tensors. It keeps nothing between calls, so every
+    call is safe to repeat. An unknown field or enum value in a request is refused.
 
     An error that the service raises has a stable reason in the trailer `restride-reason`. Retry
     UNAVAILABLE, but only a few times if the reason is STORAGE_TIMEOUT. A status without a reason comes
@@ -78,8 +78,8 @@ class TensorTransformServiceStub(object):
 
 
 class TensorTransformServiceServicer(object):
-    """Slices, reverses and re-lays-out tensors. It keeps nothing between calls, so every call is safe
-    to repeat. An unknown field or enum value in a request is refused.
+    """Decodes, slices, augments, reduces and re-lays-out tensors. It keeps nothing between calls, so every
+    call is safe to repeat. An unknown field or enum value in a request is refused.
 
     An error that the service raises has a stable reason in the trailer `restride-reason`. Retry
     UNAVAILABLE, but only a few times if the reason is STORAGE_TIMEOUT. A status without a reason comes
@@ -138,7 +138,8 @@ class TensorTransformServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def TransformBatch(self, request, context):
-        """Applies chains to many sources, joins them, and sends one result or many.
+        """Applies chains to many sources, joins them, and sends one result or many; or applies recipes to
+        samples.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -159,7 +160,7 @@ class TensorTransformServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListTensors(self, request, context):
-        """Lists a directory under the data root, or the tensors in a file.
+        """Lists a directory under the data root, the members of a tar, or the tensors in a file or store.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -231,8 +232,8 @@ def add_TensorTransformServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class TensorTransformService(object):
-    """Slices, reverses and re-lays-out tensors. It keeps nothing between calls, so every call is safe
-    to repeat. An unknown field or enum value in a request is refused.
+    """Decodes, slices, augments, reduces and re-lays-out tensors. It keeps nothing between calls, so every
+    call is safe to repeat. An unknown field or enum value in a request is refused.
 
     An error that the service raises has a stable reason in the trailer `restride-reason`. Retry
     UNAVAILABLE, but only a few times if the reason is STORAGE_TIMEOUT. A status without a reason comes
