@@ -44,6 +44,7 @@ Node::Traits ReductionNode::TraitsOf(const ReductionPlan& plan) {
   const Node& input = *plan.tensor.node;
   Traits traits = Above(input, *ByteCount(plan.pass->output()));
   ++traits.reductions;
+  if (plan.holds == Holds::kAll) traits.ways = 1;
   traits.grain = plan.loads_itself && plan.holds == Holds::kNothing ? plan.band_bytes() : 1;
   traits.scratch_bytes += plan.pass->terms().scratch_bytes + std::min(kPackingBytes, traits.size);
   if (!input.traits().resident) {

@@ -103,10 +103,13 @@ absl::StatusOr<NodePtr> Reductions::MakeNode(const std::shared_ptr<const Reducti
                                              NodePtr input, Demand demand) {
   using enum ReductionPlan::Holds;
   if (demand.range.empty()) return MakeUnreadNode(*ByteCount(pass->output()));
-  input_bytes_ += pass->BytesToRead(demand);
   auto plan = std::make_unique<ReductionPlan>(ReductionPlan{
       pass, WalkedTensor(std::move(input), pass->terms().input), pass->RegionOf(demand.range)});
   ChooseWay(*plan, demand);
+  input_bytes_ +=
+      plan->holds == kAll
+          ? static_cast<double>(plan->region.count() * ItemSize(plan->tensor.spec.dtype))
+          : pass->BytesToRead(demand);
   SetLimits(*plan);
   if (plan->loads_itself || plan->holds != kNothing) {
     ASSIGN_OR_RETURN(plan->sweep, plan->PlanSweep(plan->region, terms_.meter));

@@ -16,7 +16,8 @@ from tests.e2e.test_arithmetic import binary, number
 from tests.e2e.test_block_costs import Meter, serve, stored_bytes
 from tests.e2e.test_npz_and_nifti import nifti, npy
 from tests.support import stock
-from tests.support.processes import MIB, wait_until
+from tests.support.long_calls import QUICK
+from tests.support.processes import MIB, Server, wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -249,6 +250,40 @@ def test_a_reduction_that_feeds_a_larger_result_is_computed_once(small, stores, 
     [actual] = small.run([{"path": "cubes.zarr"}], parts)
     stock.assert_same(actual, (field - field.max(axis)).min(1))
     assert_read_once(small, stores / "cubes.zarr", stores / "cubes.zarr")
+
+
+def test_a_result_that_is_held_counts_as_one_reading(tmp_path):
+    """The budget has no room to keep the two planes as well, which every step of time needs."""
+    shape = (8760, 721, 1440)
+    store = zarr.create_array(tmp_path / "t.zarr", shape=shape, chunks=(1, *shape[1:]), dtype="i2")
+    store.attrs["scale_factor"] = 0.5
+    anomaly = [binary("subtract", part=1), binary("divide", part=2), reduce("max", 0)]
+    parts = [{"source": 0, "operations": [{"unpack": {}}]}] + [
+        {"part": 0, "operations": operations}
+        for operations in ([reduce("mean", 0)], [reduce("std", 0)], anomaly)
+    ]
+    request = pb.TransformBatchRequest(
+        batch={"sources": [{"file": {"path": "t.zarr"}}], "parts": parts}
+    )
+    with Server(
+        "--data-root", tmp_path, "--memory-budget", "64MiB", "--threads", 2, *QUICK
+    ) as server:
+        replies = stock.connect(server.address).TransformBatch(request)
+        assert next(replies).HasField("header")
+        replies.cancel()
+
+
+def test_statistics_of_statistics_do_not_count_as_forks(stub):
+    x = np.arange(1000)
+    parts = [{"source": 0}]
+    expected = x
+    for last in range(0, 45, 3):
+        parts += [{"part": last, "operations": [reduce(name)]} for name in ("min", "max")]
+        steps = [binary("subtract", part=last + 1), binary("add", part=last + 2)]
+        parts.append({"part": last, "operations": steps})
+        expected = expected - expected.min() + expected.max()
+    [actual] = stock.to_arrays(stock.transform_batch(stub, [x], parts))
+    stock.assert_same(actual, expected)
 
 
 def test_an_upload_slides_past_several_reductions_at_once(small, field):
