@@ -91,6 +91,8 @@ def test_a_palette_mask_keeps_its_classes(client, data_root, way):
     assert_same(mask.astype("int64").resize((20, 9)).numpy(), expected.astype("int64"))
     with pytest.raises(restride.InvalidArgumentError, match=r"palette.*nearest"):
         mask.resize((20, 9), method="linear").numpy()
+    ones = client.tensor(np.ones_like(classes))
+    assert_same((ones * mask).resize((20, 9)).numpy(), expected)
     # An index must not leave out the part that decides the method.
     both = restride.stack([classes, mask]).resize((20, 9), (1, 2))
     assert_same(both[0].numpy(), expected)

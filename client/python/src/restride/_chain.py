@@ -122,7 +122,9 @@ class Chain(NamedTuple):
         return [x for x in self.operations if type(x) is Operand] if self.operand_depth else []
 
     def may_hold_palette_indices(self) -> bool:
-        """Whether it has a picture's own samples. Only the server knows if they are indices."""
+        """Whether it may have a picture's own samples. Only the server knows if they're indices."""
+        if self.operand_depth:
+            return True
         source = self.source
         if isinstance(source, Join):
             return source.may_hold_palette_indices
