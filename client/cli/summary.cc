@@ -138,6 +138,7 @@ absl::StatusOr<std::vector<Element>> ScalarsOf(const std::vector<Tensor>& tensor
 absl::StatusOr<std::vector<Summary>> Inquire(const Batch& batch, absl::Span<const TensorSpec> specs,
                                              BatchRunner run, Site site) {
   std::vector<Inquiry> inquiries;
+  inquiries.reserve(specs.size());
   for (size_t i = 0; i < specs.size(); ++i)
     inquiries.emplace_back(batch.results[i], specs[i], site);
   while (!std::ranges::all_of(inquiries, &Inquiry::settled)) {

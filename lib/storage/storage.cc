@@ -72,6 +72,7 @@ Pending<absl::Status> StorageFile::BeginRead(int64_t offset, absl::Span<std::byt
   return [this, offset, out] { return ReadAt(offset, out); };
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): other storage keeps it
 Pending<OpenResult> Storage::BeginOpen(const std::string& path, FirstRead /*first*/) const {
   return [this, path] { return Open(path, nullptr); };
 }

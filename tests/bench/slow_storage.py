@@ -15,7 +15,7 @@ CASE = "slow_storage"
 
 
 def fetch(client, names):
-    """The README's example."""
+    """Resizes, crops and normalises them."""
     photos = client.open_files(names)
     x = restride.stack([photo.resize(shorter=256).center_crop((224, 224)) for photo in photos])
     x = x.transpose(0, 3, 1, 2).astype("float32").normalize([124, 116, 104], [58, 57, 57], axis=1)
