@@ -13,6 +13,7 @@ from tests.bench import (
     job_timing,
     jobs,
     kernels,
+    libraries,
     loader_jobs,
     native,
     receiving,
@@ -75,10 +76,15 @@ def main():
     parser.add_argument(
         "--scaling", action="store_true", help="try two threads, larger sizes and more parts"
     )
+    parser.add_argument(
+        "--libraries", action="store_true", help="try the Go, Node and Java libraries against C++"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(names):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
 
+    if arguments.libraries:
+        return libraries.report()
     native.tune_allocator()
     if arguments.sweep:
         return sweep.report(arguments.sweep)

@@ -1,12 +1,12 @@
-"""An opt-in benchmark of the libraries against the C++ client. It asserts no speed."""
+"""The Go, Node and Java libraries against the C++ client, each writing a large result to a file."""
 
 import contextlib
 import statistics
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from tests.conformance.drivers import LANGUAGES, start_driver
 from tests.conformance.messages import chain, file, upload
@@ -16,30 +16,24 @@ SIZE = 256 * MIB
 WARM_UPS, ROUNDS = 2, 7
 
 
-@pytest.mark.large
-@pytest.mark.parametrize("job", ["download", "round trip"])
-def test_speed(job: str, tmp_path: Path) -> None:
-    x = np.random.default_rng(0).integers(0, 256, SIZE, "uint8")
-    for name, array in [("x", x), ("tiny", x[:1])]:
-        np.save(tmp_path / f"{name}.npy", array)
-    x.tofile(tmp_path / "x.bin")
-    is_download = job == "download"
+def measure(root, is_download):
+    """The median seconds of each client."""
     request = chain(file("x.npy") if is_download else upload(SIZE))
-    uploads = [] if is_download else [tmp_path / "x.bin"]
+    uploads = [] if is_download else [root / "x.bin"]
 
     # The command syncs a file that it replaces.
-    output = tmp_path / "y.bin"
+    output = root / "y.bin"
 
-    def command_seconds(name: str) -> float:
-        source = f"remote:{name}.npy" if is_download else tmp_path / f"{name}.npy"
+    def command_seconds(name):
+        source = f"remote:{name}.npy" if is_download else root / f"{name}.npy"
         start = time.perf_counter()
         cli("transform", source, "--output", output, "--server", server.address)
         elapsed = time.perf_counter() - start
         output.unlink()
         return elapsed
 
-    seconds: dict[str, list[float]] = {name: [] for name in ["C++", *LANGUAGES]}
-    with Server("--data-root", tmp_path) as server, contextlib.ExitStack() as stack:
+    seconds = {name: [] for name in ["C++", *LANGUAGES]}
+    with Server("--data-root", root) as server, contextlib.ExitStack() as stack:
         drivers = {name: stack.enter_context(start_driver(name)) for name in LANGUAGES}
         for driver in drivers.values():
             driver.connect(server.address)
@@ -51,8 +45,17 @@ def test_speed(job: str, tmp_path: Path) -> None:
                 assert response.header.byte_count == output.stat().st_size == SIZE
                 output.unlink()
                 seconds[name].append(driver.seconds)
+    return {name: statistics.median(each[WARM_UPS:]) for name, each in seconds.items()}
 
-    speeds = {name: SIZE / MIB / statistics.median(s[WARM_UPS:]) for name, s in seconds.items()}
-    print(f"\n{job} of {SIZE // MIB} MiB, median of {ROUNDS}")
-    for name, speed in speeds.items():
-        print(f"  {name:5} {speed:6.0f} MiB/s  {speed / speeds['C++']:.2f}")
+
+def report():
+    with tempfile.TemporaryDirectory() as folder:
+        root, x = Path(folder), np.random.default_rng(0).integers(0, 256, SIZE, "uint8")
+        np.save(root / "x.npy", x)
+        np.save(root / "tiny.npy", x[:1])
+        x.tofile(root / "x.bin")
+        for job in ("download", "round trip"):
+            seconds = measure(root, is_download=job == "download")
+            print(f"{job} of {SIZE // MIB} MiB, median of {ROUNDS}")
+            for name, spent in seconds.items():
+                print(f"  {name:5} {SIZE / MIB / spent:6.0f} MiB/s  {seconds['C++'] / spent:.2f}")
