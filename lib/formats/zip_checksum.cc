@@ -51,6 +51,7 @@ class MemberChecksum {
   // Joining the checksum of a shorter read costs more than reading its bytes again.
   static constexpr int64_t kShortestNoted = 4 << 10;
   static constexpr size_t kMostPieces = 128;
+  static constexpr int64_t kSlowScratchBytes = 8 << 20;  // if the call can have that
 
   struct Piece {
     int64_t end = 0;
@@ -75,8 +76,18 @@ class MemberChecksum {
     }
   }
 
+  int64_t ScratchBytes(const Run& run) const {
+    const int64_t most = run.storage_waits() ? kSlowScratchBytes : kScratchBytes;
+    for (int64_t bytes = std::min(most, member_.size());; bytes /= 2) {
+      if (bytes <= kScratchBytes || run.grow == nullptr || (*run.grow)(Buffer::Footprint(bytes))) {
+        return bytes;
+      }
+    }
+  }
+
   absl::Status Verify(const Run& run) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     Buffer scratch;
+    ByteRange held;  // of the member, in the scratch
     Piece whole;
     while (whole.end < member_.size()) {
       const auto next = pieces_.lower_bound(whole.end);
@@ -87,12 +98,18 @@ class MemberChecksum {
       }
       RETURN_IF_ERROR(run.CheckStop());
       if (scratch.size() == 0) {
-        ASSIGN_OR_RETURN(scratch,
-                         Buffer::Allocate(std::min(kScratchBytes, member_.size()), run.buffers));
+        ASSIGN_OR_RETURN(scratch, Buffer::Allocate(ScratchBytes(run), run.buffers));
       }
-      const absl::Span<std::byte> bytes = scratch.span().subspan(0, gap);
-      RETURN_IF_ERROR(
-          Annotate(file_->ReadAt(member_.begin + whole.end, bytes), Quoted(file_->path())));
+      if (whole.end >= held.end) {
+        // Where each read is a wait, one takes in the gaps that follow too.
+        const int64_t wanted = run.storage_waits() ? member_.size() - whole.end : gap;
+        const absl::Span<std::byte> window = scratch.span().subspan(0, wanted);
+        RETURN_IF_ERROR(
+            Annotate(file_->ReadAt(member_.begin + whole.end, window), Quoted(file_->path())));
+        held = ByteRange{0, std::ssize(window)} + whole.end;
+      }
+      const absl::Span<std::byte> bytes =
+          scratch.span().subspan(whole.end - held.begin, std::min(gap, held.end - whole.end));
       whole.Append({whole.end + std::ssize(bytes), ZipCrc32(bytes)});
     }
     if (whole.crc32 == expected_) return absl::OkStatus();

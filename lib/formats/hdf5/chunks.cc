@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <map>
+#include <list>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -58,6 +58,9 @@ class Hdf5Locator final : public ChunkLocator {
   };
 
   struct Block {
+    explicit Block(ByteRange place) : range(place) {}
+
+    const ByteRange range;
     Mutex mutex;
     std::optional<absl::StatusOr<std::string>> bytes ABSL_GUARDED_BY(mutex);
   };
@@ -76,20 +79,30 @@ class Hdf5Locator final : public ChunkLocator {
     return std::min(std::min(ChunkCount(), kRememberedIndexBytes) * 128, kRememberedIndexBytes);
   }
 
+  // Threads that want one block at the same time share a read, whatever room there is.
   absl::StatusOr<std::string> IndexBlock(const StorageFile& file, int64_t offset,
                                          int64_t size) const {
+    const ByteRange range{offset, offset + size};
     Lock lock(mutex_);
-    const auto found = blocks_.find({offset, size});
-    if (found == blocks_.end() && block_bytes_ + size > IndexRoom()) {
-      lock.unlock();
-      return file.ReadString(offset, size);
+    auto found = std::ranges::find_if(blocks_, [&](const auto& block) {
+      return block->range.begin == range.begin && block->range.end == range.end;
+    });
+    if (found == blocks_.end()) {
+      found = blocks_.insert(found, std::make_shared<Block>(range));
+      block_bytes_ += size;
     }
-    if (found == blocks_.end()) block_bytes_ += size;
-    Block& block = blocks_[{offset, size}];
+    blocks_.splice(blocks_.end(), blocks_, found);
+    const std::shared_ptr<Block> block = *found;
+    blocks_.remove_if([this](const std::shared_ptr<Block>& old) {
+      mutex_.AssertHeld();
+      if (block_bytes_ <= IndexRoom() || old.use_count() > 1) return false;
+      block_bytes_ -= old->range.size();
+      return true;
+    });
     lock.unlock();
-    const LockAside reading(block.mutex);
-    if (!block.bytes) block.bytes = file.ReadString(offset, size);
-    return *block.bytes;
+    const LockAside reading(block->mutex);
+    if (!block->bytes) block->bytes = file.ReadString(offset, size);
+    return *block->bytes;
   }
 
   Slot& SlotOf(int64_t index) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -169,7 +182,7 @@ class Hdf5Locator final : public ChunkLocator {
   mutable ByteRange asked_ahead_ ABSL_GUARDED_BY(mutex_);  // the chunks that one thread is finding
   mutable std::condition_variable answered_;
   mutable std::vector<Slot> slots_ ABSL_GUARDED_BY(mutex_);
-  mutable std::map<std::pair<int64_t, int64_t>, Block> blocks_ ABSL_GUARDED_BY(mutex_);
+  mutable std::list<std::shared_ptr<Block>> blocks_ ABSL_GUARDED_BY(mutex_);  // the latest last
   mutable int64_t block_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
