@@ -64,7 +64,8 @@ void FileSet::Expect(absl::Span<const Expected> tensors) {
   for (const auto& [path, name, member] : tensors) {
     if (member) {
       wishes.push_back({path, ClaimedRecordOf(*member)});
-    } else if (const FileFormat* store = profile.flat ? GuessStore(cache_, path) : nullptr) {
+    } else if (const FileFormat* store =
+                   profile.flat ? GuessStore(storage_, cache_, path) : nullptr) {
       for (std::string& file : FilesOfStore(path, *store, name))
         wishes.push_back({std::move(file)});
     } else {
@@ -161,7 +162,8 @@ absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::Find(const std::strin
 absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::OpenPath(const std::string& path,
                                                                     Start start) {
   const bool may_be_unseen_folder = storage_.profile().flat && !StandsForFolder(path);
-  if (const FileFormat* guess = may_be_unseen_folder ? GuessStore(cache_, path) : nullptr) {
+  if (const FileFormat* guess =
+          may_be_unseen_folder ? GuessStore(storage_, cache_, path) : nullptr) {
     const std::string_view name = guess->name_in_folder;
     absl::StatusOr<std::shared_ptr<const SourceFile>> store = Find(JoinPath(path, name));
     if (!IsFaultOfData(store.status()) && !IsDenial(store.status())) {
@@ -227,7 +229,7 @@ absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::FindInFolder(const st
       there = state.ok() ? CheckRegular(*state) : state.status();
     }
     absl::StatusOr<std::shared_ptr<const SourceFile>> file = there.ok() ? Find(path) : there;
-    if (file.ok() && storage_.profile().flat) RememberStore(cache_, folder, *format);
+    if (file.ok() && storage_.profile().flat) RememberStore(storage_, cache_, folder, *format);
     if (!absl::IsNotFound(file.status())) return AnnotateResult(std::move(file), name);
     tried.append(tried.empty() ? "" : " or ").append(name);
   }

@@ -17,26 +17,28 @@ struct KnownStore final : Cacheable {
   const FileFormat& format;
 };
 
-// No file or folder has it. It is not pinned, so the cache forgets it after a while.
-FileState StateOfGuess(const std::string& path) {
-  return {
-      .kind = FileState::Kind::kSpecial, .identity = {UINT64_MAX, Digest(path)}, .version = path};
+// No file or folder has it. It is not pinned, so the cache forgets it after a while. One path is
+// not the same in two teams' folders, which the identity of the top tells apart.
+FileState StateOfGuess(const Storage& storage, const std::string& path) {
+  const uint64_t top = storage.Stat("").value_or(FileState()).identity.first;
+  return {.kind = FileState::Kind::kSpecial, .identity = {~top, Digest(path)}, .version = path};
 }
 
 }  // namespace
 
-const FileFormat* GuessStore(HeaderCache* cache, const std::string& path) {
+const FileFormat* GuessStore(const Storage& storage, HeaderCache* cache, const std::string& path) {
   if (StandsForFolder(path)) return nullptr;
-  if (const auto known = cache != nullptr ? cache->Find(StateOfGuess(path)) : nullptr) {
+  if (const auto known = cache != nullptr ? cache->Find(StateOfGuess(storage, path)) : nullptr) {
     return &static_cast<const KnownStore&>(*known).format;
   }
   const bool is_zarr = path.ends_with(".zarr") || path.find(".zarr/") != std::string::npos;
   return is_zarr ? &kZarr3Format : nullptr;
 }
 
-void RememberStore(HeaderCache* cache, const std::string& path, const FileFormat& format) {
+void RememberStore(const Storage& storage, HeaderCache* cache, const std::string& path,
+                   const FileFormat& format) {
   if (cache == nullptr) return;
-  cache->Offer(StateOfGuess(path), absl::Now(), std::make_shared<KnownStore>(format));
+  cache->Offer(StateOfGuess(storage, path), absl::Now(), std::make_shared<KnownStore>(format));
 }
 
 std::vector<std::string> FilesOfStore(const std::string& path, const FileFormat& format,

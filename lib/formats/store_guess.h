@@ -13,9 +13,10 @@ namespace restride::internal {
 
 // The format that the path had a moment ago as a store, or that its name suggests. Null if it is
 // more likely a file. `cache` may be null.
-const FileFormat* GuessStore(HeaderCache* cache, const std::string& path);
+const FileFormat* GuessStore(const Storage& storage, HeaderCache* cache, const std::string& path);
 
-void RememberStore(HeaderCache* cache, const std::string& path, const FileFormat& format);
+void RememberStore(const Storage& storage, HeaderCache* cache, const std::string& path,
+                   const FileFormat& format);
 
 // The paths that will be asked for to open a tensor, if the guess is right.
 std::vector<std::string> FilesOfStore(const std::string& path, const FileFormat& format,

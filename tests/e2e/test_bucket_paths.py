@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import urllib.parse
 
 import grpc
@@ -139,6 +140,16 @@ def test_nor_does_a_name_within_a_file_or_a_page_token(teams):
                 names = teams.names("", "a", page_token=page_token, all_levels=all_levels)
                 assert not {"ab", "x.npy", "x.zarr"} & {*"/".join(names).split("/")}
     assert_confined(teams, f"{teams.prefix}/teams/a")
+
+
+def test_what_one_team_reads_does_not_change_what_a_path_means_to_another(teams):
+    """Copying a Zarr 3 array over one of Zarr 2 leaves the old one there."""
+    for folder in ["a", "ab"]:
+        zarr.create_array(teams.root / f"teams/{folder}/y", data=X + 1, zarr_format=2)
+    zarr.create_array(teams.root / "new", data=X)
+    shutil.copytree(teams.root / "new", teams.root / "teams/a/y", dirs_exist_ok=True)
+    stock.assert_same(teams.read("y", token="ab"), X + 1)
+    stock.assert_same(teams.read("y", token="a"), X)
 
 
 def test_errors_name_neither_the_bucket_nor_the_prefix(teams):
