@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "restride/status.h"
 #include "s3/bucket.h"
+#include "s3/settings.h"
 #include "server/routed_storage.h"
 #include "storage/data_root.h"
 
@@ -24,7 +25,8 @@ using internal::Waiter;
 
 BucketOptions BucketOptionsOf(const Options& options) {
   return {.anonymous = options.s3_anonymous,
-          .instance_credentials = options.s3_instance_credentials};
+          .instance_credentials = options.s3_instance_credentials,
+          .connection_bytes = options.memory_budget / 8};
 }
 
 // A folder of this machine, which each call looks up anew.
@@ -175,7 +177,7 @@ absl::StatusOr<std::unique_ptr<Storages>> Storages::Open(const Options& options,
 // The text is not quoted, since a URL may hold a password or a signature.
 absl::Status CheckPathOrBucket(const std::string& text) {
   using internal::Invalid;
-  if (Bucket::IsAddress(text)) return absl::OkStatus();
+  if (Bucket::IsAddress(text)) return internal::s3::CheckHasNoKeys(text);
   // Libraries for paths, such as Python's pathlib, make one slash of two.
   if (text.starts_with("s3:/")) return Invalid("a bucket is written s3://BUCKET, with two slashes");
   const std::string scheme = text.substr(0, text.find("://"));

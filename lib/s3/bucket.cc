@@ -53,8 +53,12 @@ absl::StatusOr<std::unique_ptr<Bucket>> Bucket::Open(std::string_view address,
     return Invalid(R"(the prefix %s has a part that is empty, "." or "..")", Quoted(location.path));
   }
   ASSIGN_OR_RETURN(const s3::Settings settings, s3::FindSettings());
-  s3::Dispatcher::Parts parts{s3::BucketEndpoint(settings, location.bucket), settings.region,
-                              nullptr, std::move(options.observer), nullptr};
+  s3::Dispatcher::Parts parts{s3::BucketEndpoint(settings, location.bucket),
+                              settings.region,
+                              nullptr,
+                              std::move(options.observer),
+                              nullptr,
+                              options.connection_bytes};
   ASSIGN_OR_RETURN(parts.credentials, s3::CredentialKeeper::Start(
                                           settings, {.anonymous = options.anonymous,
                                                      .ask_instance = options.instance_credentials,

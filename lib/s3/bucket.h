@@ -30,8 +30,9 @@ struct BucketRequest {
 };
 
 struct BucketOptions {
-  bool anonymous = false;             // requests are not signed
-  bool instance_credentials = false;  // the instance's service may be asked for credentials
+  bool anonymous = false;                // requests are not signed
+  bool instance_credentials = false;     // the instance's service may be asked for credentials
+  int64_t connection_bytes = INT64_MAX;  // of memory; with less, fewer are in flight
   // Runs on the bucket's one thread, which it must not block, until the bucket is destroyed.
   std::function<void(const BucketRequest&)> observer{};
   // Is told of each renewal of credentials, good or failed, on another thread.

@@ -22,10 +22,18 @@ constexpr int64_t kMaxListingBytes = 8 << 20;
 // To read this much in vain costs less than a new connection.
 constexpr int64_t kMostBytesDrained = 256 << 10;
 
-int MostRequestsInFlight() {
+// A handshake of TLS takes milliseconds of the one thread. Hundreds at once would all pass for
+// silence, and each be answered with another.
+constexpr int kMostConnecting = Dispatcher::kMostInFlightForCall;
+constexpr int64_t kBytesPerConnection = 128 << 10;  // in libcurl and OpenSSL
+
+int MostRequestsInFlight(int64_t connection_bytes) {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
-  return static_cast<int>(std::min<rlim_t>(descriptors.rlim_cur / 4, 512));
+  // One call that stalls leaves as many for the others.
+  const int64_t affordable = std::clamp<int64_t>(
+      connection_bytes / kBytesPerConnection, int64_t{2} * Dispatcher::kMostInFlightForCall, 512);
+  return static_cast<int>(std::min<rlim_t>(descriptors.rlim_cur / 4, affordable));
 }
 
 }  // namespace
@@ -124,7 +132,7 @@ Dispatcher::Dispatcher(Parts parts)
       region_(std::move(parts.region)),
       credentials_(std::move(parts.credentials)),
       observer_(std::move(parts.observer)),
-      most_in_flight_(MostRequestsInFlight()),
+      most_in_flight_(MostRequestsInFlight(parts.connection_bytes)),
       signer_(region_),
       http_(std::move(parts.http)) {}
 
@@ -146,7 +154,9 @@ void Dispatcher::StartQueued() {
     queued_.pop_front();
     std::deque<std::shared_ptr<Transfer>>& queue = lane->queue_;
     // Calls whose objects stall must not stop the others.
-    const int most = std::ssize(jobs_) < most_in_flight_ ? kMostInFlightForCall : 1;
+    const bool has_room =
+        std::ssize(jobs_) < most_in_flight_ && http_->connecting() < kMostConnecting;
+    const int most = has_room ? kMostInFlightForCall : 1;
     if (lane->in_flight_ >= most) {
       ++passed;
     } else {
@@ -233,6 +243,8 @@ void Dispatcher::Patrol() {
 void Dispatcher::Attend(Job& job, Clock::time_point now) {
   using Cause = BucketRequest::Cause;
   if (job.transfer->has_ended()) return Retire(job, absl::CancelledError());
+  // Each of those that began may have its twin.
+  if (job.attempts.size() < 2 && http_->connecting() >= 2 * kMostConnecting) return;
   if (job.attempts.empty()) {
     if (now >= job.next_try) Ask(job, Cause::kRetry);
     return;

@@ -48,6 +48,7 @@ class Dispatcher {
     std::unique_ptr<CredentialKeeper> credentials;
     std::function<void(const BucketRequest&)> observer;  // may be null
     std::unique_ptr<HttpClient> http;
+    int64_t connection_bytes;  // as in BucketOptions
   };
 
   explicit Dispatcher(Parts parts);

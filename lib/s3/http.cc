@@ -95,6 +95,16 @@ struct CurlExchange {
     return self->Guarded(take) ? size : 0;
   }
 
+  static int OnConnected(CurlExchange* self, char* /*their_address*/, char* /*our_address*/,
+                         int /*their_port*/, int /*our_port*/) {
+    self->EndConnecting();
+    return CURL_PREREQFUNC_OK;
+  }
+
+  void EndConnecting() {
+    if (connecting != nullptr) --*std::exchange(connecting, nullptr);
+  }
+
   // Nothing may be thrown through libcurl.
   template <typename Step>
   bool Guarded(Step step) {
@@ -128,6 +138,7 @@ struct CurlExchange {
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle{nullptr, curl_easy_cleanup};
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{nullptr, curl_slist_free_all};
   std::shared_ptr<HttpReceiver> receiver;
+  int* connecting = nullptr;  // the count that this is in, until it has a connection
   HttpResponse head;
   int64_t head_bytes = 0;
   bool has_head = false;
@@ -180,7 +191,7 @@ class CurlClient final : public HttpClient {
     CURL* const handle = exchange->handle.get();
     const HttpReceiver* const key = exchange->receiver.get();
     absl::Status status = Configure(*exchange, request);
-    exchanges_[key] = std::move(exchange);
+    (exchanges_[key] = std::move(exchange))->connecting = &++connecting_;
     if (status.ok() && curl_multi_add_handle(multi_.get(), handle) != CURLM_OK) {
       status = absl::UnavailableError("libcurl has no room for a request");
     }
@@ -188,6 +199,8 @@ class CurlClient final : public HttpClient {
   }
 
   void Cancel(const HttpReceiver& receiver) override { Remove(&receiver); }
+
+  int connecting() const override { return connecting_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -209,6 +222,9 @@ class CurlClient final : public HttpClient {
     set(CURLOPT_URL, request.url.c_str());
     set(CURLOPT_HTTPHEADER, exchange.headers.get());
     set(CURLOPT_USERAGENT, "restride");
+    // Without the header, a proxy may compress. Bytes that were stored compressed stay as they are.
+    set(CURLOPT_ACCEPT_ENCODING, "identity");
+    set(CURLOPT_HTTP_CONTENT_DECODING, 0L);
     if (request.method == "HEAD") {
       set(CURLOPT_NOBODY, 1L);
     } else if (request.method != "GET") {
@@ -233,6 +249,8 @@ class CurlClient final : public HttpClient {
       // With a folder too, libcurl parses the bundle again for each connection.
       set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
     }
+    set(CURLOPT_PREREQFUNCTION, CurlExchange::OnConnected);
+    set(CURLOPT_PREREQDATA, &exchange);
     set(CURLOPT_HEADERFUNCTION, CurlExchange::OnHeader);
     set(CURLOPT_HEADERDATA, &exchange);
     set(CURLOPT_WRITEFUNCTION, CurlExchange::OnBody);
@@ -343,6 +361,7 @@ class CurlClient final : public HttpClient {
     const auto found = exchanges_.extract(receiver);
     if (!found) return nullptr;
     curl_multi_remove_handle(multi_.get(), found.mapped()->handle.get());
+    found.mapped()->EndConnecting();
     return found.mapped()->receiver;
   }
 
@@ -360,6 +379,7 @@ class CurlClient final : public HttpClient {
                                                                curl_multi_cleanup};
   absl::flat_hash_map<const HttpReceiver*, std::unique_ptr<CurlExchange>> exchanges_;
   std::vector<std::pair<std::shared_ptr<HttpReceiver>, absl::Status>> refused_;  // by Start
+  int connecting_ = 0;
   bool ending_ = false;
 
   std::thread thread_;

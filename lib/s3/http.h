@@ -65,9 +65,11 @@ class HttpClient {
   // Runs `task` on the client's thread, which it must not block.
   virtual void Post(std::function<void()> task, absl::Duration delay = absl::ZeroDuration()) = 0;
 
-  // These two are for tasks and for OnEnd only. After Cancel, the receiver hears nothing more.
+  // These three are for tasks and for OnEnd only. After Cancel, the receiver hears nothing more.
   virtual void Start(const HttpRequest& request, std::shared_ptr<HttpReceiver> receiver) = 0;
   virtual void Cancel(const HttpReceiver& receiver) = 0;
+  // How many requests have been started, and have no connection yet to be sent on.
+  virtual int connecting() const = 0;
 };
 
 }  // namespace restride::internal

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "base/errors.h"
 #include "s3/keys.h"
@@ -225,7 +226,7 @@ absl::StatusOr<KeyPage> KeyPage::Parse(std::string_view xml, const KeyQuery& que
   constexpr std::string_view kRoot = "ListBucketResult/";
   KeyPage page;
   Key key{"", -1};
-  bool truncated = false;
+  std::optional<bool> truncated;
   bool encoded = false;
   const bool well_formed = VisitXml(xml, [&](const std::string& path, const std::string& text) {
     if (!path.starts_with(kRoot)) return;
@@ -234,7 +235,7 @@ absl::StatusOr<KeyPage> KeyPage::Parse(std::string_view xml, const KeyQuery& que
     if (field == "Contents/Size" && !absl::SimpleAtoi(text, &key.bytes)) key.bytes = -1;
     if (field == "Contents") page.keys.push_back(std::exchange(key, {"", -1}));
     if (field == "CommonPrefixes/Prefix") page.keys.push_back({text});
-    if (field == "IsTruncated") truncated = text == "true";
+    if (field == "IsTruncated") truncated = !absl::EqualsIgnoreCase(text, "false");
     if (field == "NextContinuationToken") page.token = text;
     if (field == "EncodingType") encoded = text == "url";
   });
@@ -244,8 +245,8 @@ absl::StatusOr<KeyPage> KeyPage::Parse(std::string_view xml, const KeyQuery& que
     if (listed.bytes < 0) return StoreFault("listed a key without its size");
     if (!listed.name.starts_with(query.prefix)) return StoreFault("listed a key of another folder");
   }
-  if (!truncated) page.token.clear();
-  if (truncated && page.token.empty()) {
+  if (truncated == false) page.token.clear();
+  if (truncated == true && page.token.empty()) {
     return StoreFault("does not say how its listing goes on, as ListObjectsV2 must");
   }
   return page;

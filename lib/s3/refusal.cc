@@ -51,7 +51,7 @@ Refusal ReadRefusal(const HttpResponse& reply, const Asker& asker) {
   if (status == 404 && is({"NoSuchKey"})) return {ObjectAbsent()};
   if (status == 412) return {ChangedWhileRead()};
   if ((status >= 500 && status != 501) || status == 408 || status == 429 ||
-      is({"RequestTimeout", "SlowDown"})) {
+      is({"RequestTimeout", "SlowDown"}) || code.find("Throttl") != std::string::npos) {
     return {absl::UnavailableError("the store answered " + answer), kRetry};
   }
   if (is({"NoSuchBucket", "InvalidBucketName"})) {

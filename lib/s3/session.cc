@@ -9,8 +9,9 @@
 namespace restride::internal::s3 {
 namespace {
 
-// The waiter's patience is with each stretch of this size.
-constexpr int64_t kBytesOfProgress = 2 << 20;
+// The waiter's patience is with each stretch of this size. It is small, since a transfer may have
+// only a hundredth of a slow link.
+constexpr int64_t kBytesOfProgress = 16 << 10;
 
 struct AbandonTransfer {
   void operator()(Transfer* /*same*/) const { transfer->Abandon(); }

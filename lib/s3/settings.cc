@@ -88,18 +88,21 @@ bool IsLocation(std::string_view text) {
          kLocationScheme;
 }
 
+absl::Status CheckHasNoKeys(std::string_view text) {
+  const size_t end = text.find_first_of("/:@", kLocationScheme.size());
+  if (end == std::string_view::npos || text[end] == '/') return absl::OkStatus();
+  return Invalid(
+      "s3:// must be followed by the name of a bucket, with no keys, port or ARN; keys go in "
+      "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and a store's address in AWS_ENDPOINT_URL");
+}
+
 absl::StatusOr<Location> ParseLocation(std::string_view text) {
   if (!IsLocation(text)) return Invalid("%s is not of the form s3://bucket/path", Quoted(text));
   const std::string rest = WithoutLastSlashes(text.substr(kLocationScheme.size()));
   Location location;
   std::tie(location.bucket, location.path) =
       std::pair<std::string, std::string>(absl::StrSplit(rest, absl::MaxSplits('/', 1)));
-  // This much is not quoted: a secret key before an @ may hold a slash.
-  if (absl::StrContains(location.bucket, ':') || absl::StrContains(location.bucket, '@')) {
-    return Invalid(
-        "s3:// must be followed by the name of a bucket, with no keys, port or ARN; keys go in "
-        "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and a store's address in AWS_ENDPOINT_URL");
-  }
+  RETURN_IF_ERROR(CheckHasNoKeys(text));
   if (!IsNameWith(location.bucket, ".-_") || location.bucket.size() > 255 ||
       location.bucket.starts_with('.')) {
     return Invalid(

@@ -19,6 +19,9 @@ struct Location {
 // Whether it begins with s3://, in any case.
 bool IsLocation(std::string_view text);
 
+// Of a location. If this fails, it may hold a secret, so no message may quote it.
+absl::Status CheckHasNoKeys(std::string_view text);
+
 // As with AWS's tools, nothing is decoded: %, + and ? are parts of the path.
 absl::StatusOr<Location> ParseLocation(std::string_view text);
 

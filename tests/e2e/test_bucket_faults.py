@@ -16,7 +16,7 @@ from tests.support.bucket_site import site as site
 from tests.support.processes import wait_until
 
 X = noise(0)
-PASSING = ["slow_down", "internal", "bad_gateway", "too_many", "cut", "reset"]
+PASSING = ["slow_down", "throttling", "internal", "bad_gateway", "too_many", "cut", "reset"]
 SILENT = ["silence", "stall"]
 LASTING = ["denied", "no_bucket", "moved", "wrong_region", "skew"]
 ABSENCE = {"FILE_NOT_FOUND", "TENSOR_NOT_FOUND"}
@@ -187,6 +187,23 @@ def test_other_bytes_than_were_asked_for_are_not_used(site, headers):
     site.bucket.fail("answer", on="get", after=1, status=206, headers=headers, body="0" * 100)
     with pytest.raises(grpc.RpcError, match=r"x\.npy"):
         site.read("x.npy")
+
+
+def test_a_slow_link_is_no_silence(site):
+    x = noise(0, (1400, 1024))
+    write_format(site.root, "x.npy", x)
+    site.start("--storage-timeout", "1s")
+    site.bucket.fail("trickle")
+    stock.assert_same(site.read("x.npy"), x)
+
+
+def test_a_listing_that_has_a_token_goes_on_unless_it_says_otherwise(site):
+    site.write("d/a", b"")
+    site.start()
+    token = "<NextContinuationToken>0+/=</NextContinuationToken>"
+    body = f"<ListBucketResult>{token}</ListBucketResult>"
+    site.bucket.fail("answer", on="list", key="/d/", after=1, times=1, status=200, body=body)
+    assert site.names("d") == ["a"] and any(request.fault for request in site.requests())
 
 
 def test_a_call_that_ends_stops_its_requests(site):

@@ -49,6 +49,15 @@ def test_a_batch_of_large_pictures_behind_one_that_is_slow(site):
         assert not run(stub, batch_of([f"{i}.jpg" for i in range(128)], [crop(8)]))[2]
 
 
+def test_a_small_budget_allows_fewer_connections(site):
+    files = [site.write(f"{i}.jpg", encoded(photo(0))) for i in range(64)]
+    stub = site.start("--memory-budget", "128MiB")
+    site.bucket.configure(delay=0.2)
+    with concurrent.futures.ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda _: run(stub, batch_of(files, [crop(8)])), range(6)))
+    assert 64 < max(request.in_flight for request in site.requests()) < 3 * 64
+
+
 def test_many_large_chunks(site):
     chunk = noise(0, (1, 2 * MIB))
     options = {"chunks": chunk.shape, "dtype": "uint8", "compressors": zarr.codecs.ZstdCodec()}

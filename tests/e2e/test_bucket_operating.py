@@ -55,6 +55,7 @@ def watch_health(server):
         ("--data-root s3://bucket --s3-anonymous --s3-instance-credentials", "leave out"),
         ("--data-root gs://bucket/data", "write s3:// for gs://"),
         ("--data-root https://me:hunter2@127.0.0.1/bucket", "in AWS_ENDPOINT_URL"),
+        ("--data-root s3://me:hunter2/3@bucket", "keys go in AWS_ACCESS_KEY_ID"),
         ("--data-root abfs://bucket", '"abfs://" is not read'),
         ("--data-root s3:/bucket", "two slashes"),
     ],

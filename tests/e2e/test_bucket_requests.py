@@ -2,7 +2,11 @@
 
 import collections
 import concurrent.futures
+import os
+import signal
+import time
 
+import h5py
 import numpy as np
 import pytest
 import zarr
@@ -117,6 +121,37 @@ def test_a_second_batch_finds_the_connections_of_the_first(site):
     assert len({r.connection for r in requests}) <= max(r.in_flight for r in requests) + spare + 16
 
 
+def test_handshakes_that_take_long_do_not_bring_on_ever_more(tmp_path):
+    for i in range(64):
+        (tmp_path / f"{i}.jpg").write_bytes(encoded(photo(0)))
+    files = [{"path": f"{i}.jpg"} for i in range(64)]
+    with (
+        FolderBucket(tmp_path, Authority(tmp_path)) as bucket,
+        bucket.server("", "--memory-budget", "2GiB", "--storage-timeout", "2m") as server,
+    ):
+        stub = stock.connect(server.address)
+
+        def descriptors():
+            return len(os.listdir(f"/proc/{server.process.pid}/fd"))
+
+        before = descriptors()
+        bucket.process.send_signal(signal.SIGSTOP)
+        calls = [in_background(mapped, stub, files) for _ in range(6)]
+        wait_until(lambda: descriptors() - before >= 2 * 64)  # the first, and then their twins
+        time.sleep(0.5)
+        opened = descriptors() - before
+        bucket.process.send_signal(signal.SIGCONT)
+        assert opened < 3 * 64
+        assert len({call.result() for call in calls}) == 1
+
+
+def test_a_proxy_is_told_not_to_compress(site):
+    site.write("x.npy", npy(np.arange(9)))
+    site.start()
+    site.read("x.npy")
+    assert {request.headers["accept-encoding"] for request in site.requests()} == {"identity"}
+
+
 def sparse(path, shape):
     x = np.lib.format.open_memmap(path, "w+", np.uint8, shape)
     x[:, 0] = np.arange(len(x)) % 255 + 1
@@ -161,6 +196,28 @@ def test_a_zarr_chunk_is_one_request_and_neighbours_in_a_shard_share_one(site, s
     requests = site.requests()
     assert len([r for r in requests if "/c/" in r.key]) <= most + 1
     assert len([r for r in requests if "/c/" not in r.key]) <= 6
+
+
+def test_threads_that_need_one_block_of_an_hdf5_index_share_a_request(site):
+    x = noise(0, (4096, 256))
+    with h5py.File(site.root / "x.h5", "w") as file:
+        file.create_dataset("x", data=x, chunks=(1, 256))
+    site.start()
+    site.bucket.configure(delay=0.01)
+    stock.assert_same(site.read("x.h5", {"slice": {"expression": "::2"}}), x[::2])
+    places = [place(request) for request in site.requests()]
+    assert len(places) <= 2 * len(set(places))
+
+
+def test_the_checksum_of_an_npz_member_takes_few_reads(site):
+    """It is verified once a call has read as much as it holds, even if that is two rows."""
+    x = noise(0, (64, MIB // 4))
+    np.savez(site.root / "x.npz", x=x)
+    site.start()
+    rows = [0, 2] * 32
+    stock.assert_same(site.read("x.npz", {"gather": {"arrays": [{"indices": rows}]}}), x[rows])
+    requests = site.requests()
+    assert sum(r.sent for r in requests) > x.nbytes and len(requests) <= 32
 
 
 def test_a_tar_is_walked_once_in_large_reads(site):

@@ -22,9 +22,11 @@ from xml.sax.saxutils import escape
 from tests.support import bucket_folder
 
 PIECE = 1 << 20
+DROP = 32 << 10
 # The faults that are an error in answer: its status and code.
 ERRORS = {
     "slow_down": (503, "SlowDown"),
+    "throttling": (400, "ThrottlingException"),
     "internal": (500, "InternalError"),
     "bad_gateway": (502, "BadGateway"),
     "too_many": (429, "TooManyRequests"),
@@ -301,6 +303,8 @@ class Store:
         head = f"HTTP/1.1 {entry['status']} S3\r\n{lines}Content-Length: {length}\r\n\r\n".encode()
         breaks = kind in ("cut", "stall")
         left = 0 if entry["method"] == "HEAD" else length // 2 if breaks else length
+        if kind == "trickle":
+            pieces = (p[at : at + DROP] for p in pieces for at in range(0, len(p), DROP))
         for piece in pieces if left else [b""]:
             piece = piece[:left]
             writer.write(head + piece)
@@ -309,6 +313,8 @@ class Store:
             if not left:
                 break
             await writer.drain()
+            if kind == "trickle":
+                await asyncio.sleep(0.05)
         if kind == "stall":
             await reader.read()
         return not breaks and not left

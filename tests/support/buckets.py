@@ -127,6 +127,7 @@ class FolderBucket(Bucket):
         cut, stall: half of the body, and then the connection closes or is silent
         silence, reset: no answer
         slow: answers after `seconds`, by default 1
+        trickle: the body comes at 640 KiB a second
         hold: answers after `heal`
         ignore_range, ignore_condition: as if there were no Range or If-Match
         empty_page: a page of a listing that has no entries and goes on
