@@ -19,6 +19,9 @@ constexpr int64_t kNarrowReachBytes = 1 << 20;
 // Results that are too many to hold, and have no more values each, are left to the scheduler above,
 // which knows in what order they will be read.
 constexpr int64_t kFewValuesOfResult = 32;
+// The scheduler above goes down through each reduction that is left to it, and beside it too if
+// that is an operand. So its work may double with each.
+constexpr int kMostReductionsLeftAbove = 4;
 
 // Whether its results are computed before the root is read.
 bool Opens(const ReductionPlan& plan) {
@@ -150,7 +153,8 @@ void Reductions::ChooseWay(ReductionPlan& plan, const Demand& demand) const {
       plan.region.count() / (results.size() / pass.result_bytes()) <= kFewValuesOfResult;
   plan.loads_itself =
       input.traits().backing != Backing::kMemory && !like_any_pass &&
-      (plan.in_prelude || plan.region.count() > small / ItemSize(plan.tensor.spec.dtype) ||
+      (plan.in_prelude || input.traits().reductions >= kMostReductionsLeftAbove ||
+       plan.region.count() > small / ItemSize(plan.tensor.spec.dtype) ||
        plan.tensor.BlockBytes(plan.region, WalkedTensor::Part::kNeeded, small) > small);
   const bool read_again = demand.bytes > static_cast<double>(results.size());
   // Holding more would keep an upload from sliding.

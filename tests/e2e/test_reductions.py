@@ -286,6 +286,19 @@ def test_statistics_of_statistics_do_not_count_as_forks(stub):
     stock.assert_same(actual, expected)
 
 
+def test_rows_of_a_small_store_can_lose_their_sums_over_and_over(stub, data_root):
+    x = sample(np.dtype("i8"), (40, 40))
+    zarr.create_array(data_root / "rows.zarr", data=x, chunks=(5, 5))
+    parts = [{"source": 0}]
+    for last in range(0, 30, 2):
+        parts.append({"part": last, "operations": [reduce("sum", 1, keep_dims=True)]})
+        parts.append({"part": last, "operations": [binary("subtract", part=last + 1)]})
+        x = x - x.sum(1, keepdims=True)
+    batch = {"sources": [{"file": {"path": "rows.zarr"}}], "parts": parts}
+    [actual] = stock.to_arrays(stub.TransformBatch(pb.TransformBatchRequest(batch=batch), 20))
+    stock.assert_same(actual, x)
+
+
 def test_an_upload_slides_past_several_reductions_at_once(small, field):
     wanted = [("max", 0), ("min", None), ("sum", 2), ("var", (0, 1))]
     parts = [{"source": 0, "operations": [reduce(name, axis)]} for name, axis in wanted]
