@@ -173,7 +173,7 @@ absl::StatusOr<std::shared_ptr<const SourceFile>> FileSet::OpenPath(const std::s
   const Opener::Opened found =
       opener_.Open({path, start == Start::kWanted ? std::nullopt : std::optional(ByteRange())});
   if (absl::IsNotFound(found.status()) && may_be_unseen_folder) {
-    const absl::Status as_folder = storage_.Stat(path + "/").status();
+    absl::Status as_folder = storage_.Stat(path + "/").status();
     if (as_folder.ok()) return FindInFolder(path);
     if (IsDenial(as_folder)) {
       absl::StatusOr<std::shared_ptr<const SourceFile>> store = FindInFolder(path);
