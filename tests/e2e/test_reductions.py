@@ -295,7 +295,7 @@ def test_rows_of_a_small_store_can_lose_their_sums_over_and_over(stub, data_root
         parts.append({"part": last, "operations": [binary("subtract", part=last + 1)]})
         x = x - x.sum(1, keepdims=True)
     batch = {"sources": [{"file": {"path": "rows.zarr"}}], "parts": parts}
-    [actual] = stock.to_arrays(stub.TransformBatch(pb.TransformBatchRequest(batch=batch), 20))
+    [actual] = stock.to_arrays(stub.TransformBatch(pb.TransformBatchRequest(batch=batch), 5))
     stock.assert_same(actual, x)
 
 
