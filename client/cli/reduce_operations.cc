@@ -18,7 +18,7 @@ constexpr std::array kStatistics = {"sum", "mean", "var", "std", "min", "max"};
 
 // Returns which option it is.
 absl::StatusOr<std::string> ParseReduceOption(const std::string& part, ops::Reduce& op) {
-  const std::string word = Keyword(part);
+  std::string word = Keyword(part);
   if (word == "keepdims") {
     op.keep_dims = true;
     return word;
