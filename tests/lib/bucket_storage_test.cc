@@ -40,6 +40,7 @@ class FakeNetwork final : public HttpClient {
   }
 
   void Cancel(const HttpReceiver& receiver) override { in_flight_.erase(&receiver); }
+  int connecting() const override { return 0; }
 
   const Bytes content = Random(0).Data(300 << 10);
   std::atomic<bool> faulty = false;

@@ -21,7 +21,7 @@ constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
 constexpr double kEndless = std::numeric_limits<double>::infinity();
 
 int ReductionTrials(int usual) {
-  const char* const given = std::getenv("RESTRIDE_REDUCTIONS");
+  const char* const given = std::getenv("RESTRIDE_REDUCTIONS");  // NOLINT(concurrency-mt-unsafe)
   return given != nullptr ? std::stoi(given) : usual;
 }
 
