@@ -58,14 +58,15 @@ def test_an_image_folder(client, tree, monkeypatch):
 
 
 @pytest.mark.torch
-def test_it_agrees_with_torchvision(client, data_root):
+def test_it_agrees_with_torchvision(client, data_root, storage):
     import torchvision
 
     rng, root = np.random.default_rng(0), data_root / "random_tree"
     parts, ends = ["a", "a-", "a b", "A", "b", "10", "9", "é"], [".jpg", ".JPEG", ".tiff", ".txt"]
     names = ["/".join(rng.choice(parts, rng.integers(2, 5))) + rng.choice(ends) for _ in range(400)]
     write_files(root, names)
-    (root / "linked").symlink_to("a")
+    if not storage.is_bucket:
+        (root / "linked").symlink_to("a")
     ours = ImageFolder(client, "random_tree")
     theirs = torchvision.datasets.ImageFolder(root)
     assert (ours.classes, ours.class_to_idx) == (theirs.classes, theirs.class_to_idx)
