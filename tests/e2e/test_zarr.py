@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 
 import numcodecs
 import numpy as np
@@ -42,10 +41,11 @@ def listed(stub, store, **fields):
 
 
 @pytest.mark.parametrize("write", zarr_stores.WRITERS)
-def test_random_arrays_under_random_chains(stub, store, write):
+def test_random_arrays_under_random_chains(stub, data_root, write):
     for seed in range(CHAINS // 60):
         rng = random.Random(seed)
-        shutil.rmtree(store, ignore_errors=True)
+        # Each has its own, since SeaweedFS takes no object where there has been a folder.
+        store = data_root / f"{write.__name__}-{seed}.zarr"
         name, x = write(rng, store)
         try:
             check_chains(rng, stub, source(store.name, name), x, 2)
