@@ -329,7 +329,10 @@ absl::Status CheckMap(const v1::Batch& batch) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Graph> AddMap(const v1::Batch& batch, Graph::Builder builder) {
+absl::StatusOr<Graph> CompileMap(const v1::Batch& batch, absl::Span<const Graph::Input> inputs,
+                                 std::vector<Part> parts, internal::Meter meter) {
+  Graph::Builder builder(inputs, meter);
+  RETURN_IF_ERROR(builder.AddAll(std::move(parts)));
   return Mapper(batch, builder).Run();
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "graph/graph.h"
@@ -13,9 +14,10 @@ namespace restride::recipes {
 // Finds what is wrong with a batch's map before any source has been opened.
 absl::Status CheckMap(const v1::Batch& batch);
 
-// Draws for each sample of a map that has been checked, and finishes the graph with their chains.
-// The builder has the batch's parts.
-absl::StatusOr<internal::Graph> AddMap(const v1::Batch& batch, internal::Graph::Builder builder);
+// As Graph::Compile, for a batch whose map has been checked. It draws a chain for each sample.
+absl::StatusOr<internal::Graph> CompileMap(const v1::Batch& batch,
+                                           absl::Span<const internal::Graph::Input> inputs,
+                                           std::vector<Part> parts, internal::Meter meter);
 
 // `fault` is what reading the sample has found, if anything. Absent if there is nothing to tell.
 std::optional<v1::SampleReport> Report(const v1::Batch& batch, const internal::Graph& graph,

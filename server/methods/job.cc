@@ -44,14 +44,6 @@ void NoteOperations(const std::vector<Part>& parts, Account& account) {
   }
 }
 
-absl::StatusOr<internal::Graph> GraphOf(Job::Request& request, const Sources& sources,
-                                        internal::Meter meter) {
-  internal::Graph::Builder builder(sources.inputs(), meter);
-  RETURN_IF_ERROR(builder.AddAll(std::move(request.parts)));
-  if (request.mapped != nullptr) return recipes::AddMap(*request.mapped, std::move(builder));
-  return std::move(builder).Finish(request.results);
-}
-
 }  // namespace
 
 Job::Job(Call& call, Sources& sources, std::shared_ptr<const internal::Graph> graph,
@@ -66,7 +58,12 @@ absl::StatusOr<Job> Job::Plan(Call& call, Sources& sources, Request request) {
   NoteOperations(request.parts, call.account());
   if (request.mapped != nullptr) call.account().NoteOperation("map");
   const auto hold = [&call](int64_t bytes) { return call.Hold(bytes); };
-  ASSIGN_OR_RETURN(internal::Graph compiled, GraphOf(request, sources, hold));
+  ASSIGN_OR_RETURN(
+      internal::Graph compiled,
+      request.mapped != nullptr
+          ? recipes::CompileMap(*request.mapped, sources.inputs(), std::move(request.parts), hold)
+          : internal::Graph::Compile(sources.inputs(), std::move(request.parts), request.results,
+                                     hold));
   ASSIGN_OR_RETURN(const ByteRange range, RangeFromWire(request.range, compiled.output_bytes()));
   const auto graph = std::make_shared<const internal::Graph>(std::move(compiled));
   const Options& options = call.runtime().options;

@@ -141,10 +141,9 @@ bool Batch(std::string_view input) {
   if (!parts.ok() || (batch.has_map() && !recipes::CheckMap(batch).ok())) return false;
   return RunBatch(
       specs, [&](auto inputs, internal::Meter meter) -> absl::StatusOr<internal::Graph> {
-        internal::Graph::Builder builder(inputs, meter);
-        RETURN_IF_ERROR(builder.AddAll(*parts));
-        if (!batch.has_map()) return std::move(builder).Finish(wire::FromWire(batch.results()));
-        ASSIGN_OR_RETURN(internal::Graph graph, recipes::AddMap(batch, std::move(builder)));
+        if (!batch.has_map())
+          return internal::Graph::Compile(inputs, *parts, wire::FromWire(batch.results()), meter);
+        ASSIGN_OR_RETURN(internal::Graph graph, recipes::CompileMap(batch, inputs, *parts, meter));
         const auto report = recipes::Report(batch, graph, 0, graph.samples()[0].fault);
         Require(!report || report->has_error() == report->traces().empty());
         return graph;
