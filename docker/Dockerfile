@@ -3,7 +3,9 @@ ARG BASE=debian:12-slim
 
 FROM ${BASE} AS toolchain
 COPY tools/build-packages.txt /tmp/
+# The upgrade, because Debian keeps only the sources of its current versions.
 RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get upgrade -y \
  && DEBIAN_FRONTEND=noninteractive xargs -a /tmp/build-packages.txt \
       apt-get install -y --no-install-recommends ca-certificates
 

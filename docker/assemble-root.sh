@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Completes a root file system around the programs in ROOT/usr/bin: the libraries that they load,
-# the system's certificate authorities and a user. It gets no shell and no package manager.
+# their licences, the system's certificate authorities and a user. It gets no shell and no package
+# manager.
 set -euo pipefail
 shopt -s inherit_errexit
 root=${1:?usage: assemble-root.sh ROOT}
@@ -26,9 +27,20 @@ for library in $libraries; do
   record "$package"
 done
 record ca-certificates
-record libhdf5-dev # linked into restride-hdf5
+for compiled_in in libcli11-dev libhdf5-dev nlohmann-json3-dev; do
+  record "$compiled_in"
+done
 cp --recursive --dereference --parents /etc/debian_version /etc/os-release \
   /etc/ssl/certs/ca-certificates.crt /usr/share/common-licenses "$root"
+
+mkdir -p "$root/usr/share/doc/restride"
+{
+  cat "$(dirname "$0")/../packaging/notices-preface.txt"
+  printf 'The libraries are as Debian built them. Their records are /usr/share/doc/*/copyright.\n\n'
+  # shellcheck disable=SC2016 # dpkg's own syntax
+  find "$root/var/lib/dpkg/status.d" -type f -printf '%f\n' |
+    xargs dpkg-query --show --showformat='${source:Package}=${source:Version}\n' | sort -u
+} >"$root/usr/share/doc/restride/THIRD-PARTY-NOTICES"
 
 echo 'restride:x:65532:65532::/:/nonexistent' >"$root/etc/passwd"
 echo 'restride:x:65532:' >"$root/etc/group"

@@ -10,23 +10,10 @@ from pathlib import Path
 COMPILED_IN = ("libcli11-dev", "libexpat1-dev", "libhdf5-dev", "nlohmann-json3-dev")
 AUTHORITIES = "share/restride/ca-certificates.crt"
 COMMON_LICENCES = Path("/usr/share/common-licenses")
-# Where Debian's record of a source package does not tell a library from the programs beside it.
-REMARKS = {
-    "libcom-err2": """\
-This library is built from lib/et alone, which is not under the GPL. It is Copyright 1987, 1988 by
-the Student Information Processing Board of the Massachusetts Institute of Technology, under the
-permissive terms at the top of its files.
-
-"""
-}
-PREFACE = """\
-The programs of restride come with the libraries below, as Debian built them but for their names
-and search paths. Each file in lib/ can be replaced by another build of the same library. On Debian,
-`apt-get source NAME=VERSION` fetches a library's source.
-
-Each section is Debian's record of a whole source package, so it also covers tools, scripts and
-documents that are not included here. Where a library offers the LGPL beside the GPL, it is used
-under the LGPL.
+PREFACE = Path(__file__).resolve().parents[1] / "packaging/notices-preface.txt"  # the image's too
+CHANGES = """\
+The files in lib/ are as Debian built them, but that auditwheel has changed their names, the names
+of the libraries that they load, and their search paths.
 """
 
 
@@ -54,7 +41,7 @@ def section(title: str, text: str) -> str:
 
 
 def notices(libraries: Iterable[str]) -> str:
-    text = PREFACE
+    text = PREFACE.read_text("utf-8") + CHANGES
     places = dict.fromkeys(COMPILED_IN, "compiled in") | {"ca-certificates": AUTHORITIES}
     for package, files in owners(libraries).items():
         places[package] = "\n".join(f"lib/{name}" for name in sorted(files))
@@ -62,7 +49,8 @@ def notices(libraries: Iterable[str]) -> str:
         source = dpkg_query("--show", "--showformat=${source:Package}=${source:Version}", package)
         name = package.split(":")[0]
         licence = Path("/usr/share/doc", name, "copyright").read_text("utf-8")
-        text += section(f"{source}\n{where}", REMARKS.get(name, "") + licence)
+        # ./dev library-sources fetches what it finds as NAME=VERSION on a line of its own.
+        text += section(f"{source}\n{where}", licence)
     # Debian's files refer to the long licences instead of quoting them.
     cited = set(re.findall(rf"{COMMON_LICENCES}/([\w.+-]*\w)", text))
     for path in sorted(COMMON_LICENCES.iterdir()):

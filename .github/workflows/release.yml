@@ -31,6 +31,8 @@ jobs:
       options: --privileged
     steps:
       - uses: actions/checkout@v4
+      - name: Take the current libraries, since Debian keeps only their sources
+        run: apt-get update && DEBIAN_FRONTEND=noninteractive apt-get upgrade -y
       - name: Build and test the wheels and the tar file
         run: ./dev test-wheels
       - name: Build and test the Debian packages
@@ -58,14 +60,39 @@ jobs:
           version=${GITHUB_REF_NAME#v}
           docker tag restride "restride:$version"
           docker save "restride:$version" | gzip >"build/restride-$version-image.tar.gz"
+          notices=/usr/share/doc/restride/THIRD-PARTY-NOTICES
+          docker cp "$(docker create restride):$notices" "build/restride-$version-image-notices.txt"
       - uses: actions/upload-artifact@v4
         with:
           name: image
-          path: build/restride-*-image.tar.gz
+          path: build/restride-*-image*
+          if-no-files-found: error
+
+  # The LGPL wants the libraries' sources offered in the same place as the libraries.
+  sources:
+    needs: [packages, image]
+    runs-on: ubuntu-24.04
+    container: debian:12
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          merge-multiple: true
+          path: build
+      - name: Fetch the sources of the libraries in the wheel, the tar file and the image
+        run: |
+          apt-get update
+          tar -xOf build/restride-*-manylinux_*.tar.gz --wildcards '*/THIRD-PARTY-NOTICES' >build/notices
+          ./dev library-sources "build/restride-${GITHUB_REF_NAME#v}-library-sources.tar" \
+            build/notices build/restride-*-image-notices.txt
+      - uses: actions/upload-artifact@v4
+        with:
+          name: sources
+          path: build/restride-*-library-sources.tar
           if-no-files-found: error
 
   draft:
-    needs: [packages, image]
+    needs: [packages, image, sources]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -2,23 +2,16 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.deploy.tools import run
 from tests.deploy.wheels import JOB_OUTPUT, WHEELS, prepare_job
+from tests.support import first_example
 from tests.support.processes import REPOSITORY
 
 ROOTS = Path(os.environ.get("RESTRIDE_ROOTS", REPOSITORY / "build/roots"))
-
-# Runs example.py beside a server of its own, in case it does not start one.
-RUN_EXAMPLE = """
-import pathlib, restride
-with restride.local_server(data_root=".") as address:
-    exec(pathlib.Path("example.py").read_text().replace("localhost:50051", address))
-"""
 
 FIRST_USE = """
 export DEBIAN_FRONTEND=noninteractive
@@ -30,7 +23,7 @@ date +start=%s.%N
 python3 -m venv /venv
 /venv/bin/pip install --quiet /wheels/*.whl
 date +installed=%s.%N
-printed=$(/venv/bin/python run_example.py)
+printed=$(/venv/bin/python example.py)
 echo "example=$printed"
 date +result=%s.%N
 /venv/bin/python job.py
@@ -46,26 +39,15 @@ def in_bare_root(suite, script, **shares):
     return run(*command, env={"RESTRIDE_ROOTS": str(ROOTS)})
 
 
-def first_example():
-    """The README's first block of Python that uses restride, after those that prepare for it."""
-    blocks = re.findall(
-        r"^```python\n(.*?)^```", (REPOSITORY / "README.md").read_text(), re.M | re.S
-    )
-    first = next(index for index, code in enumerate(blocks) if "restride" in code)
-    return "\n".join(blocks[: first + 1])
-
-
 @pytest.mark.wheels
 @pytest.mark.parametrize("suite", ["bookworm", "trixie"])
 def test_the_wheels_need_only_python(suite, tmp_path):
     prepare_job(tmp_path)
-    shutil.copytree(REPOSITORY / "docs/photos", tmp_path / "docs/photos")
-    (tmp_path / "example.py").write_text(first_example())
-    (tmp_path / "run_example.py").write_text(RUN_EXAMPLE)
+    first_example.prepare(tmp_path)
     printed = in_bare_root(suite, FIRST_USE, given=tmp_path, wheels=WHEELS)
     assert JOB_OUTPUT in printed.splitlines()
     facts = dict(re.findall(r"^(\w+)=(.*)$", printed, re.M))
-    assert facts["example"], "the example printed nothing"
+    first_example.check(facts["example"])
     start, installed, result = (float(facts[name]) for name in ("start", "installed", "result"))
     print(
         f"\n{suite}: {installed - start:.1f} s to install, and {result - installed:.1f} s more "

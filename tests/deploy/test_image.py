@@ -2,12 +2,16 @@
 
 import json
 import os
+import sys
 
 import numpy as np
 import pytest
 
 from tests.deploy.checks import check_service
+from tests.deploy.licences import check_root
 from tests.deploy.tools import daemon, free_port, run
+from tests.support import first_example
+from tests.support.processes import REPOSITORY
 
 ENGINE = os.environ.get("RESTRIDE_ENGINE")
 IMAGE = "restride"
@@ -30,11 +34,12 @@ def port():
 
 @pytest.fixture
 def contained(tmp_path, port):
-    """Makes the command that runs a program of the image, with tmp_path mounted in it."""
+    """Makes the command that runs a program of the image, with tmp_path mounted in it twice."""
     tmp_path.chmod(0o777)
     options = [
         "--network=host",
         f"--volume={tmp_path}:{tmp_path}",
+        f"--volume={tmp_path}:/data:ro",  # as in the README
         f"--env=RESTRIDE_DATA_ROOT={tmp_path}",
         f"--env=RESTRIDE_LISTEN=127.0.0.1:{port}",
         f"--env=RESTRIDE_SERVER=127.0.0.1:{port}",
@@ -52,6 +57,34 @@ def contained(tmp_path, port):
 def server(config, contained, port):
     with daemon(*contained(*config["Entrypoint"]), port=port) as process:
         yield process
+
+
+@pytest.fixture
+def root(tmp_path):
+    """A copy of the image's files."""
+    if ENGINE == "buildah":
+        container = run("buildah", "from", "--pull-never", IMAGE).strip()
+        copy = ["sh", "-c", 'cp -r "$(buildah mount "$0")" "$1"', container, tmp_path / "root"]
+        run(*(["buildah", "unshare"] if os.geteuid() else []), *copy)
+    else:
+        container = run(ENGINE, "create", IMAGE).strip()
+        run(ENGINE, "export", "--output", tmp_path / "root.tar", container)
+        (tmp_path / "root").mkdir()
+        run("tar", "-xf", tmp_path / "root.tar", "-C", tmp_path / "root", "--exclude=dev")
+    run(ENGINE, "rm", container)
+    return tmp_path / "root"
+
+
+def test_the_first_example_of_the_readme(config, contained, port, tmp_path):
+    example = first_example.prepare(tmp_path, address=f"localhost:{port}")
+    client = {"PYTHONPATH": str(REPOSITORY / "client/python/src")}
+    with daemon(*contained(*config["Entrypoint"], "--data-root", "/data"), port=port):
+        # Away from the photographs, which only the server needs.
+        first_example.check(run(sys.executable, example, cwd="/", env=client))
+
+
+def test_every_library_has_its_licence(root):
+    check_root(root)
 
 
 def test_it_serves_every_rpc(server, contained, tmp_path):

@@ -4,6 +4,7 @@ import email
 import os
 import platform
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,9 +15,10 @@ import numpy as np
 import pytest
 
 from tests.deploy.checks import check_programs, client_of
+from tests.deploy.licences import COMMON_LICENCES, check_notices, named_sources, source_of
 from tests.deploy.tools import run
 from tests.deploy.wheels import JOB_OUTPUT, built, prepare_job
-from tests.support import processes
+from tests.support import first_example, processes
 from tests.support.certificates import Authority
 
 pytestmark = pytest.mark.wheels
@@ -47,6 +49,12 @@ def unpacked(tmp_path_factory):
     run("tar", "--extract", "--file", built("*.tar.gz"), "--directory", folder)
     [top] = folder.iterdir()
     return top.rename(folder / "another name")
+
+
+def test_the_first_example_of_the_readme(venv, tmp_path):
+    example = first_example.prepare(tmp_path)
+    activated = {"PATH": str(venv / "bin"), "PYTHONPATH": None}
+    first_example.check(run("python", example, cwd=tmp_path, env=activated))
 
 
 def test_local_server_needs_no_activated_environment(venv, tmp_path):
@@ -115,14 +123,27 @@ def test_every_library_has_its_licence(venv, unpacked):
     notices = (unpacked / "THIRD-PARTY-NOTICES").read_text()
     libraries = {path.name for path in (unpacked / "lib").iterdir()}
     assert libraries == set(re.findall(r"^lib/(lib\S+\.so\S*)$", notices, re.M))
-    for words in ("\nhdf5=", "\ngrpc=", "GNU LESSER GENERAL PUBLIC LICENSE", "Apache License"):
-        assert words in notices
+    assert set(map(source_of, libraries)) <= named_sources(notices)
+    for name in check_notices(notices, libraries):
+        assert (COMMON_LICENCES / name).read_text() in notices
     assert re.search(r"^expat=.*\ncompiled in$", notices, re.M)
     assert re.search(r"^ca-certificates=.*\nshare/restride/ca-certificates.crt$", notices, re.M)
     [installed] = venv.glob("lib/*/site-packages/restride_server-*/licenses/THIRD-PARTY-NOTICES")
     assert installed.read_text() == notices
     assert metadata(SERVER).get_all("License-File") == ["LICENSE", "THIRD-PARTY-NOTICES"]
     assert metadata(CLIENT).get_all("License-File") == ["LICENSE"]
+
+
+def test_a_library_under_the_lgpl_can_be_replaced(unpacked, tmp_path, monkeypatch):
+    prefix = shutil.copytree(unpacked, tmp_path / "copy")
+    [ours] = prefix.glob("lib/libmicrohttpd-*")
+    theirs = Path(run("c++", "-print-file-name=libmicrohttpd.so").strip())
+    assert ours.read_bytes() != theirs.read_bytes()
+    shutil.copyfile(theirs, ours)
+    monkeypatch.setattr(processes, "BIN", prefix / "bin")
+    with processes.Server() as server:
+        assert str(ours) in Path(f"/proc/{server.process.pid}/maps").read_text()
+        assert "SERVING" in client_of(server.address, tmp_path)("health")
 
 
 def test_neither_wheel_makes_pip_look_for_the_other():

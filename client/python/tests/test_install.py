@@ -8,7 +8,8 @@ import sys
 import pytest
 from interpreters import PACKAGE, PROGRAMS, new_environment, run
 
-from tests.support.processes import BIN
+from tests.support import first_example
+from tests.support.processes import BIN, Server
 
 LOWER_BOUNDS = re.findall(r'"(\w+)>=(\d+\.\d+\.\d+)"', (PACKAGE / "pyproject.toml").read_text())
 OLDEST = [f"{name}=={version}" for name, version in LOWER_BOUNDS]
@@ -38,7 +39,13 @@ def test_from_a_git_url_beside_the_newest_libraries(tmp_path):
         run(*git, *arguments, cwd=clone, GIT_CONFIG_GLOBAL="/dev/null")
     url = f"git+{clone.as_uri()}#subdirectory=client/python"
     newest = as_installed_here(*(name for name, _ in LOWER_BOUNDS))
-    assert_runs_the_main_job(new_environment(tmp_path / "venv", url, *newest), tmp_path)
+    python = new_environment(tmp_path / "venv", url, *newest)
+    assert_runs_the_main_job(python, tmp_path)
+    # The client alone brings no server, so the README's example takes the address of one.
+    (data := tmp_path / "data").mkdir()
+    with Server("--data-root", data) as server:
+        example = first_example.prepare(data, address=server.address)
+        first_example.check(run(python, example, cwd=tmp_path))
 
 
 @pytest.mark.download
