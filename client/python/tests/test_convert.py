@@ -124,6 +124,7 @@ def test_torchvisions_pixels(client, names, version, call, levels):
     [
         "v2.Resize(None, max_size=31)",
         "v2.RandomResize(20, 21)",
+        "v2.RandomShortestSize(90, 31)",
         "v2.Compose([v2.Grayscale(), v2.RGB(), v2.Identity()])",
         "v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.ToPureTensor()])",
         "v2.Compose([v2.ToImage(), v2.ToDtype(torch.float64, scale=True)])",
@@ -159,6 +160,15 @@ def test_torchvisions_pixels(client, names, version, call, levels):
 def test_the_very_values(client, names, call):
     theirs = eval(call, names)
     assert_near(ours(client, theirs), theirs(PICTURE))
+
+
+def test_a_random_shortest_size_is_within_a_pixel(client, names):
+    for height, width, shorter, most in (
+        np.random.default_rng(0).integers(20, 99, (200, 4)).tolist()
+    ):
+        theirs, image = names["v2"].RandomShortestSize(shorter, most), picture(height, width)
+        size = ours(client, theirs, image).shape[1::-1]
+        assert np.abs(np.subtract(size, theirs(image).size)).max() <= 1
 
 
 def test_warps_of_many_sizes_and_angles(client, names):

@@ -91,6 +91,7 @@ def test_torchvisions(client, case, version):
     "case",
     [
         "v2.RandomResize(3, <9|10>)",
+        "v2.RandomShortestSize([6, 12, <18|12>, 60], 82)",
         "rand('rand-m9-mstd0.5<-inc1|>')",
         "rand('rand-m7-mstd3-<n3|n2>')",
         "rand('rand-m8-mstd<101|2>-p0.9-n1')",

@@ -63,6 +63,26 @@ class RandomResize(Transform):
 
 
 @dataclass(eq=False, repr=False)
+class RandomShortestSize(Transform):
+    """To a shorter side that is one of `min_size`, and a longer of at most `max_size`."""
+
+    min_size: int | Sequence[int]
+    max_size: int | None = None
+    interpolation: Interpolation = "bilinear"
+    antialias: bool | None = True
+
+    def _steps(self, picture: Picture) -> list[pb.Step]:
+        step = pb.ResizeStep(**arguments.resampling(self.interpolation, self.antialias, picture))
+        sides = arguments.one_or_more("min_size", self.min_size)
+        if not sides:
+            raise ValueError("min_size must not be empty")
+        step.shorter.one_of.values.extend(arguments.integer("min_size", n, 1) for n in sides)
+        if self.max_size is not None:
+            step.longer = arguments.integer("max_size", self.max_size, 1)
+        return [pb.Step(resize=step)]
+
+
+@dataclass(eq=False, repr=False)
 class CenterCrop(Transform):
     """Keeps the middle, with zeros around a picture that is too small."""
 
