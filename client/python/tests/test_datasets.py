@@ -112,6 +112,8 @@ def test_subsets(tree):
     [batch] = Loader(subset, AUGMENT, 3)
     assert batch["index"].tolist() == [0, 1, 2]
     assert batch["label"].tolist() == subset.targets.tolist() == [3, 3, 2]
+    assert subset.samples == [(tree[i]["image"], tree[i]["label"]) for i in (8, 8, 7)]
+    assert tree.subset([]).samples == []
     assert not np.array_equal(*batch["image"][:2])  # a repeat has draws of its own
     assert (len(tree), len(tree.subset([])), subset.classes) == (9, 0, tree.classes)
     with pytest.raises(IndexError, match="index 9 is out of range for 9 samples"):

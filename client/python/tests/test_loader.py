@@ -37,6 +37,15 @@ def test_a_batch_is_the_map_of_its_samples(client, paths):
     assert loader.waited_seconds > 0 and loader.server_seconds["computing"] > 0
 
 
+def test_batches_as_tuples(client, paths):
+    dataset = ImageFolder(client, "loaded")
+    tuples = Loader(dataset, AUGMENT, 5, as_tuple=["label", "image"])
+    for (labels, images), batch in zip(tuples, Loader(dataset, AUGMENT, 5), strict=True):
+        assert np.array_equal(labels, batch["label"]) and np.array_equal(images, batch["image"])
+    with pytest.raises(ValueError, match="names 'target', and the batch has 'image', 'label', 'i"):
+        list(Loader(dataset, AUGMENT, 5, as_tuple=("image", "target")))
+
+
 def test_how_fields_are_stacked(client):
     def sample(i, _):
         return {
@@ -202,7 +211,13 @@ def test_an_error_of_the_users_function_comes_through(client, error, seen):
         ({"on_error": "zero"}, "on_error is 'zero'; it must be 'raise' or 'skip'"),
         ({"rank": 2, "world_size": 2}, "rank is 2; it must be less than world_size"),
         ({"world_size": 2}, "give both rank and world_size"),
-        ({"num_workers": 8}, "'num_workers' is not an option"),
+        ({"num_workers": 8}, "'num_workers' is not an option; the server does the work"),
+        ({"pin_memory": True}, "'pin_memory' is not an option; use device="),
+        ({"transform": AUGMENT}, "'transform' is not an option; give it as the second"),
+        ({"colour": "red"}, "'colour' is not an option; those of open are"),
+        ({"recipe": 32}, r"as in Loader\(dataset, transform, 32\)"),
+        ({"as_tuple": "image"}, "as_tuple is 'image'; give names"),
+        ({"as_tuple": True}, "as_tuple is True; give names"),
         ({"mode": "CMYK"}, "CMYK"),
         ({"recipe": []}, "list of recipes is empty"),
         ({"dataset": [{}]}, "dataset is a builtins.list"),

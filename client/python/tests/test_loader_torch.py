@@ -58,6 +58,21 @@ def test_arrays_are_tensors_on_the_device(client, device):
         Loader(Computed(client, 2, sample), device="gpu")
 
 
+def test_cuda_without_a_gpu(dataset, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.raises(RuntimeError, match="device is 'cuda', but PyTorch finds no GPU"):
+        list(Loader(dataset, AUGMENT, device="cuda"))
+
+
+def test_a_random_split_becomes_a_subset(dataset):
+    from torch.utils.data import random_split
+
+    part, _ = random_split(dataset, [9, 4])
+    with pytest.raises(TypeError, match=r"such as dataset\.subset\(indices\)"):
+        Loader(part)
+    assert dataset.subset(part.indices).targets.tolist() == [part[i]["label"] for i in range(9)]
+
+
 def test_a_gpu_that_lags_reads_the_right_batches(client):
     import torch
 

@@ -65,3 +65,8 @@ def test_on_another_system_it_points_to_the_container(system, monkeypatch):
 def test_says_why_it_cannot_start(options, kind, words):
     with pytest.raises(kind, match=words), restride.local_server(**options):
         pass
+
+
+def test_a_client_says_that_the_server_needs_its_block():
+    with pytest.raises(TypeError, match=r"with restride\.local_server"):
+        restride.Client(restride.local_server())

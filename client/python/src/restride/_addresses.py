@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from restride._errors import invalid
 
@@ -14,6 +14,11 @@ _HOST = re.compile(
 
 
 def checked(given: str | Sequence[str]) -> tuple[str, ...]:
+    if not isinstance(given, Iterable):
+        raise TypeError(
+            f"the address is a {type(given).__name__}; give HOST:PORT, or for a server of your "
+            "own write `with restride.local_server(...) as address:`"
+        )
     items = given.split(",") if isinstance(given, str) else given
     addresses = tuple(filter(None, map(str.strip, items)))
     if not addresses:

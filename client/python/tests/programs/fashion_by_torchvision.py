@@ -1,4 +1,4 @@
-"""The run of docs/loader.md with torchvision's loader, in the folder of its train.py.
+"""The run of docs/examples/train_fashion.py with torchvision's loader, beside a copy, train.py.
 
 usage: fashion_by_torchvision.py SEEDS
 """

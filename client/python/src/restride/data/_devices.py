@@ -64,6 +64,8 @@ class _CudaDevice(_TorchDevice):
 
     def __init__(self, device: Any) -> None:
         self._cuda = _torch.load().cuda
+        if not self._cuda.is_available():
+            raise RuntimeError(f"device is {str(device)!r}, but PyTorch finds no GPU")
         self._stream = self._cuda.Stream(device)
         super().__init__(self._stream.device)  # a thread's own current device is the first
 

@@ -57,6 +57,12 @@ class ImageFolder(Indexed):
         labels = np.repeat(self._index.folder_labels, self._index.folder_sizes)
         return labels if self._subset is None else labels[self._subset]
 
+    @property
+    def samples(self) -> list[tuple[str, int]]:
+        """The path on the server and the label of each sample, in a new list."""
+        paths, labels = self._look_up(self._rows(np.arange(len(self))))
+        return list(zip(paths, labels.tolist(), strict=True))
+
     def __getitem__(self, index: SupportsIndex) -> dict[str, Any]:
         """The path on the server as `image`, and `label`."""
         [path], [label] = self._look_up(self._rows(self._checked([index])))

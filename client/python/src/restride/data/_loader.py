@@ -4,13 +4,13 @@ import contextlib
 import functools
 import time
 import warnings
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any, SupportsIndex
 
 from restride import _maps
 from restride._connection import Call
 from restride._errors import Error, invalid
-from restride.data import _devices, _state
+from restride.data import _devices, _habits, _state
 from restride.data._ahead import Ahead, default_depth
 from restride.data._batches import Batches, Fetched, Pictures
 from restride.data._dataset import Dataset, whole_number
@@ -52,6 +52,7 @@ class Loader:
         device: Any = None,
         prefetch: SupportsIndex | None = None,
         *,
+        as_tuple: Sequence[str] | None = None,
         finish_locally: bool | None = None,
         **options: Any,
     ) -> None:
@@ -71,15 +72,15 @@ class Loader:
             device: None gives NumPy's arrays, and a device of PyTorch's gives tensors there.
             prefetch: Batches that are fetched ahead, each by its own call. None: two for each of
                 the client's addresses, and at least four.
+            as_tuple: The fields to give as a tuple in place of the dict. With
+                `("image", "label")`, a loop can be `for images, labels in loader`.
             finish_locally: Whether the recipe's last casts, scalings and erasures run here, so
                 that bytes travel. None: only on an accelerator. The values are the same.
             options: `mask_fill`, and those of `Client.open`.
         """
-        if not isinstance(dataset, Dataset):
-            raise TypeError(
-                f"dataset is a {type(dataset).__module__}.{type(dataset).__qualname__}; it must be "
-                "one of restride.data, such as Samples(client, items)"
-            )
+        _habits.refuse(dataset, recipe, options)
+        if isinstance(as_tuple, str) or not isinstance(as_tuple, Sequence | None):
+            raise TypeError(f"as_tuple is {as_tuple!r}; give names, such as ('image', 'label')")
         if on_error not in ("raise", "skip"):
             raise invalid(f"on_error is {on_error!r}; it must be 'raise' or 'skip'")
         self.dataset = dataset
@@ -92,6 +93,7 @@ class Loader:
         self._rank = None if rank is None else whole_number("rank", rank, 0)
         self._world_size = None if world_size is None else whole_number("world_size", world_size, 1)
         self._skips = on_error == "skip"
+        self._as_tuple = None if as_tuple is None else tuple(as_tuple)
         self._device = _devices.checked(device)
         if prefetch is None:
             prefetch = default_depth(dataset._connection)
@@ -112,7 +114,7 @@ class Loader:
         """The steps of a whole epoch, also after resuming in the middle of one."""
         return len(self._schedule(0))
 
-    def __iter__(self) -> Generator[dict[str, Any], None, None]:
+    def __iter__(self) -> Generator[Any, None, None]:
         asked_at = time.perf_counter()
         chosen = start = self._next
         if start.position and not self._is_chosen and not self._schedule(start.position):
@@ -142,7 +144,7 @@ class Loader:
                 for phase, seconds in server_seconds.items():
                     self.server_seconds[phase] = self.server_seconds.get(phase, 0.0) + seconds
                 self._judge(fetched, bad_in_a_row)
-                ready = [batches.deliver(fetched)] if fetched.names else []
+                ready = [self._shaped(batches.deliver(fetched))] if fetched.names else []
                 del fetched  # so that the trainer alone decides how long a batch takes memory
                 self._given = Place(start.epoch, end)
                 if ready:
@@ -189,6 +191,14 @@ class Loader:
             self._loops -= 1
             if self._loops and self._next is chosen:
                 self._given = given
+
+    def _shaped(self, batch: dict[str, Any]) -> dict[str, Any] | tuple[Any, ...]:
+        if self._as_tuple is None:
+            return batch
+        if unknown := [name for name in self._as_tuple if name not in batch]:
+            fields = ", ".join(map(repr, batch))
+            raise invalid(f"as_tuple names {unknown[0]!r}, and the batch has {fields}")
+        return tuple(batch[name] for name in self._as_tuple)
 
     def _ranks(self) -> Ranks:
         return Ranks.find(self._rank, self._world_size)
