@@ -27,9 +27,7 @@ def needs_pytorch(example):
     return re.search(r"^(import|from) torch", example, re.M)
 
 
-@pytest.mark.parametrize(
-    "page", ["docs/python.md", "docs/dask.md", "docs/transforms.md", "docs/statistics.md"]
-)
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/dask.md", "docs/transforms.md"])
 def test_examples(page, tmp_path):
     run_examples([code for code in examples_of(page) if not needs_pytorch(code)], tmp_path)
 

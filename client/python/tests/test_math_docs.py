@@ -31,7 +31,7 @@ def test_rotated_patches(server):
     loader = run_first_example("Train on rotated patches", server)["loader"]
 
     def warped(x, matrix, order):
-        """The conversion that docs/statistics.md gives, backwards."""
+        """The conversion that docs/operations.md gives, backwards."""
         turn = matrix[:, :3]
         offset = matrix[:, 3] - 0.5 + turn.sum(1) / 2
         inside = ndimage.affine_transform(
