@@ -100,6 +100,9 @@ struct MomentsRule : CellRule<Value, double, 4> {
   static HWY_INLINE void Add(D d, V value, KeyRule /*keys*/, V* cell) {
     if constexpr (kSkipsNan) ChoosePivot(d, value, cell);
     V distance = hn::Sub(value, cell[kPivotPlane]);
+    // An infinite value must give NaN, where a distance that overflows gives infinity.
+    if constexpr (std::is_same_v<Value, double>)
+      distance = hn::MulAdd(value, hn::Zero(d), distance);
     if constexpr (kSkipsNan) {
       const auto counts = hn::Eq(value, value);
       distance = hn::IfThenElseZero(counts, distance);

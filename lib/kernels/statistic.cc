@@ -61,10 +61,11 @@ struct Moments {
     if (sum * sum > kMostShareOfOffset * count * squares) MovePivot(pivot + (sum / count));
   }
 
-  // Of the distances from the mean.
-  double SumOfSquares() const {
-    if (count == 0 || !std::isfinite(sum)) return kResultNan;
-    return std::isinf(squares) ? squares : std::max(squares - (sum * (sum / count)), 0.0);
+  // Of the distances from the mean. Narrower values than float64 cannot overflow, so if they reach
+  // infinity, one of them is infinite.
+  double SumOfSquares(Dtype values) const {
+    if (std::isinf(squares)) return values == Dtype::kFloat64 ? squares : kResultNan;
+    return count == 0 ? kResultNan : std::max(squares - (sum * (sum / count)), 0.0);
   }
 
   double sum;
@@ -243,7 +244,7 @@ void StatisticKernel::FinishUncast(const std::byte* cells, int64_t plane_bytes, 
       const double divisor = std::max(moments.count - terms_.ddof, 0.0);
       // As NumPy's nanvar differs from its var.
       if (terms_.skip_nan && divisor == 0) return kResultNan;
-      const double variance = moments.SumOfSquares() / divisor;
+      const double variance = moments.SumOfSquares(values_) / divisor;
       return terms_.goal == Goal::kStd ? std::sqrt(variance) : variance;
     });
   } else if (kind_ == CellKind::kWrappingSum && terms_.goal == Goal::kSum) {

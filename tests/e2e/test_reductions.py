@@ -77,6 +77,20 @@ def test_ddof_is_numpys(stub, name, ddof):
         np.testing.assert_allclose(result(stub, x, reduce(name, 1, ddof=ddof)), expected, 1e-15)
 
 
+@pytest.mark.parametrize("name", ["var", "std", "nanvar"])
+@pytest.mark.parametrize("length", [2, 40, 5000])
+def test_a_variance_is_infinite_by_overflow_and_nan_by_an_infinite_value(stub, name, length):
+    huge = [(1e308, -1e308), (-1e308, 1e308), (0, 1e308), (1e200, 3)]
+    special = [(1, np.inf), (-np.inf, 1), (np.inf, -np.inf), (1, np.nan), (2, 4)]
+    for dtype, ends in ("float64", huge + special), ("float32", special):
+        x = np.zeros((len(ends), length), dtype)
+        x[:, [0, -1]] = ends
+        expected = getattr(np, name)(x.astype(float), 1)
+        assert np.isinf(expected).sum() == len(ends) - len(special)
+        np.testing.assert_allclose(result(stub, x, reduce(name, 1)), expected, 1e-6)
+        np.testing.assert_allclose(result(stub, x.T.copy(), reduce(name, 0)), expected, 1e-6)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int16", "bool"])
 def test_empty_axes(stub, dtype):
     x = np.zeros((2, 0, 3), dtype)
