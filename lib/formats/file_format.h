@@ -125,6 +125,7 @@ struct FileFormat {
   absl::StatusOr<bool> (*is_beyond_chance)(const StorageFile& file,
                                            std::string_view start) = nullptr;
   absl::StatusOr<std::unique_ptr<Header>> (*read)(const HeaderInput& input) = nullptr;
+  std::string_view refusal{};  // in place of `read`: what the file is, and what to do about it
   // A folder with a file of this name is a store, and stands for that file.
   std::string_view name_in_folder{};
   // For a signature that may lie further on. It is asked unless the start shows a binary format.

@@ -255,6 +255,8 @@ absl::StatusOr<ParsedFile> FileSet::ReadHeader(std::shared_ptr<const SourceFile>
 absl::StatusOr<std::shared_ptr<const Header>> FileSet::ParseAs(const FileFormat& format,
                                                                const SourceFile& file,
                                                                std::string_view start) {
+  if (format.read == nullptr)
+    return Error(Reason::kFileUnreadable, "the file is %s", format.refusal);
   int64_t parsing_bytes = 0;
   std::unique_lock turn(large_header_, std::defer_lock);
   const Cover cover = [&](int64_t bytes) {

@@ -65,11 +65,6 @@ bool IsZstd(std::string_view start) {
          (static_cast<uint8_t>(start[4]) & 0x18U) == 0;
 }
 
-absl::Status RefuseCompressed(const char* program) {
-  return Error(Reason::kFileUnreadable, "the file is compressed with %s; unpack it with %s -d",
-               program, program);
-}
-
 bool IsWebPage(std::string_view start) {
   const std::string lower = absl::AsciiStrToLower(std::string(start));
   const absl::string_view text =
@@ -80,88 +75,62 @@ bool IsWebPage(std::string_view start) {
                              [text](const char* tag) { return absl::StartsWith(text, tag); });
 }
 
+bool IsNetCdf3(std::string_view start) {
+  return start.starts_with("CDF\1") || start.starts_with("CDF\2") || start.starts_with("CDF\5");
+}
+
+bool IsOldTorchSave(std::string_view start) {
+  return start.starts_with('\x80') &&
+         start.substr(0, 32).find("\x8a\x0a\x6c\xfc\x9c\x46\xf9") != std::string_view::npos;
+}
+
+constexpr FileFormat kForeignFormats[] = {
+    {.name = "a Git LFS pointer",
+     .is_text = true,
+     .recognise = [](std::string_view start) { return start.starts_with("version http"); },
+     .refusal = "a Git LFS pointer; fetch the real file"},
+    {.name = "a NetCDF-3 file",
+     .recognise = IsNetCdf3,
+     .refusal = "NetCDF-3; convert it with nccopy -k netCDF-4 old.nc new.nc"},
+    {.name = "a MATLAB 5 file",
+     .recognise = [](std::string_view start) { return start.starts_with("MATLAB 5.0 MAT-file"); },
+     .refusal = "a MATLAB file from before version 7.3; save it again with -v7.3"},
+    {.name = "a file from torch.save",
+     .recognise = IsOldTorchSave,
+     .read = [](const HeaderInput&) -> Parsed { return RefuseTorchSave(); }},
+    {.name = "an Analyze header",
+     .recognise = IsAnalyzeHeader,
+     .read = [](const HeaderInput&) -> Parsed { return RefusePair("header", "an Analyze"); }},
+    {.name = "macOS metadata",
+     .recognise = IsMacMetadata,
+     .refusal = "metadata that macOS keeps beside the real files (AppleDouble or .DS_Store); leave "
+                "out .DS_Store and the names that start with ._"},
+    {.name = "a web page",
+     .is_text = true,
+     .recognise = IsWebPage,
+     .refusal = "a web page (HTML or XML), such as a failed download leaves; fetch the real file"},
+    {.name = "a bzip2 file",
+     .recognise = IsBzip2,
+     .refusal = "compressed with bzip2; unpack it with bzip2 -d"},
+    {.name = "an xz file",
+     .recognise = IsXz,
+     .refusal = "compressed with xz; unpack it with xz -d"},
+    {.name = "a zstd file",
+     .recognise = IsZstd,
+     .refusal = "compressed with zstd; unpack it with zstd -d"},
+    {.name = "a WAV file",
+     .recognise = IsWav,
+     .refusal = "WAV sound; give the dtype, shape and offset of its samples, which start 8 bytes "
+                "after the word \"data\", often at 44"}};
+
 }  // namespace
 
-const FileFormat kAnalyzeFormat = {
-    .name = "an Analyze header",
-    .recognise = IsAnalyzeHeader,
-    .read = [](const HeaderInput&) -> Parsed { return RefusePair("header", "an Analyze"); }};
-
-const FileFormat kBzip2Format = {
-    .name = "a bzip2 file", .recognise = IsBzip2, .read = [](const HeaderInput&) -> Parsed {
-      return RefuseCompressed("bzip2");
-    }};
-
-const FileFormat kLfsPointerFormat = {
-    .name = "a Git LFS pointer",
-    .is_text = true,
-    .recognise = [](std::string_view start) { return start.starts_with("version http"); },
-    .read = [](const HeaderInput&) -> Parsed {
-      return Error(Reason::kFileUnreadable, "the file is a Git LFS pointer; fetch the real file");
-    }};
-
-const FileFormat kMacMetadataFormat = {
-    .name = "macOS metadata", .recognise = IsMacMetadata, .read = [](const HeaderInput&) -> Parsed {
-      return Error(Reason::kFileUnreadable,
-                   "the file is metadata that macOS keeps beside the real files (AppleDouble or "
-                   ".DS_Store); leave out .DS_Store and the names that start with ._");
-    }};
-
-const FileFormat kNetCdf3Format = {
-    .name = "a NetCDF-3 file",
-    .recognise =
-        [](std::string_view start) {
-          return start.starts_with("CDF\1") || start.starts_with("CDF\2") ||
-                 start.starts_with("CDF\5");
-        },
-    .read = [](const HeaderInput&) -> Parsed {
-      return Error(Reason::kFileUnreadable,
-                   "the file is NetCDF-3; convert it with nccopy -k netCDF-4 old.nc new.nc");
-    }};
-
-const FileFormat kOldMatlabFormat = {
-    .name = "a MATLAB 5 file",
-    .recognise = [](std::string_view start) { return start.starts_with("MATLAB 5.0 MAT-file"); },
-    .read = [](const HeaderInput&) -> Parsed {
-      return Error(Reason::kFileUnreadable,
-                   "the file is a MATLAB file from before version 7.3; save it again with -v7.3");
-    }};
-
-const FileFormat kOldTorchFormat = {
-    .name = "a file from torch.save",
-    .recognise =
-        [](std::string_view start) {
-          return start.starts_with('\x80') &&
-                 start.substr(0, 32).find("\x8a\x0a\x6c\xfc\x9c\x46\xf9") != std::string_view::npos;
-        },
-    .read = [](const HeaderInput&) -> Parsed { return RefuseTorchSave(); }};
-
-const FileFormat kWavFormat = {
-    .name = "a WAV file", .recognise = IsWav, .read = [](const HeaderInput&) -> Parsed {
-      return Error(Reason::kFileUnreadable,
-                   "the file is WAV sound; give the dtype, shape and offset of its samples, which "
-                   "start 8 bytes after the word \"data\", often at 44");
-    }};
-
-const FileFormat kWebPageFormat = {
-    .name = "a web page",
-    .is_text = true,
-    .recognise = IsWebPage,
-    .read = [](const HeaderInput&) -> Parsed {
-      return Error(Reason::kFileUnreadable,
-                   "the file is a web page (HTML or XML), such as a failed download leaves; fetch "
-                   "the real file");
-    }};
-
-const FileFormat kXzFormat = {
-    .name = "an xz file", .recognise = IsXz, .read = [](const HeaderInput&) -> Parsed {
-      return RefuseCompressed("xz");
-    }};
-
-const FileFormat kZstdFormat = {
-    .name = "a zstd file", .recognise = IsZstd, .read = [](const HeaderInput&) -> Parsed {
-      return RefuseCompressed("zstd");
-    }};
+const FileFormat* FindForeignFormat(std::string_view start) {
+  for (const FileFormat& format : kForeignFormats) {
+    if (format.recognise(start)) return &format;
+  }
+  return nullptr;
+}
 
 std::optional<std::string> HeaderOfPair(const std::string& path) {
   if (path.ends_with(".img")) return path.substr(0, path.size() - 3) + "hdr";

@@ -11,17 +11,8 @@
 
 namespace restride::internal {
 
-extern const FileFormat kAnalyzeFormat;
-extern const FileFormat kBzip2Format;
-extern const FileFormat kLfsPointerFormat;
-extern const FileFormat kMacMetadataFormat;
-extern const FileFormat kNetCdf3Format;
-extern const FileFormat kOldMatlabFormat;
-extern const FileFormat kOldTorchFormat;
-extern const FileFormat kWavFormat;
-extern const FileFormat kWebPageFormat;
-extern const FileFormat kXzFormat;
-extern const FileFormat kZstdFormat;
+// That of a file that starts so, or null.
+const FileFormat* FindForeignFormat(std::string_view start);
 
 // The path of the .hdr file that would belong to an .img file. Absent for any other name.
 std::optional<std::string> HeaderOfPair(const std::string& path);

@@ -158,13 +158,9 @@ class NpyHeader final : public Header {
     const bool wide = ParseNpyHeader(text_, Dtype::kBfloat16).ok();
     ASSIGN_OR_RETURN(const OpenTensor opened,
                      Open(store, {.dtype = wide ? Dtype::kBfloat16 : Dtype::kFloat8E5m2}));
-    const TensorSpec& spec = opened.tensor.spec;
-    if (!after) {
-      visit({.dtype = named ? std::optional(spec.dtype) : std::nullopt,
-             .shape = spec.shape,
-             .bytes = *ByteCount(spec),
-             .version = opened.version});
-    }
+    TensorSummary summary = Summarise("", opened);
+    if (!named) summary.dtype.reset();
+    if (!after) visit(summary);
     return absl::OkStatus();
   }
 

@@ -94,13 +94,7 @@ class PictureFileHeader final : public Header {
       picture = Open(store, {.picture = {.mode = PictureMode::kUnchanged}});
     }
     ASSIGN_OR_RETURN(const OpenTensor opened, std::move(picture));
-    const TensorSpec& spec = opened.tensor.spec;
-    if (!after) {
-      visit({.dtype = spec.dtype,
-             .shape = spec.shape,
-             .bytes = opened.node->size(),
-             .version = opened.version});
-    }
+    if (!after) visit(Summarise("", opened));
     return absl::OkStatus();
   }
 };

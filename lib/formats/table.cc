@@ -20,13 +20,19 @@ namespace restride::internal {
 namespace {
 
 // A tar is first, since it starts with a name, which may look like any signature.
-constexpr const FileFormat* kFormats[] = {
-    &kTarFormat,      &kNpyFormat,          &kSafetensorsFormat, &kShardIndexFormat,
-    &kNpzFormat,      &kHdf5Format,         &kLfsPointerFormat,  &kPictureFormat,
-    &kNiftiFormat,    &kGzippedNiftiFormat, &kNetCdf3Format,     &kOldMatlabFormat,
-    &kOldTorchFormat, &kAnalyzeFormat,      &kMacMetadataFormat, &kWebPageFormat,
-    &kBzip2Format,    &kXzFormat,           &kZstdFormat,        &kWavFormat,
-    &kZarr3Format,    &kZarr2ArrayFormat,   &kZarr2GroupFormat,  &kZarr2AttributesFormat};
+constexpr const FileFormat* kFormats[] = {&kTarFormat,
+                                          &kNpyFormat,
+                                          &kSafetensorsFormat,
+                                          &kShardIndexFormat,
+                                          &kNpzFormat,
+                                          &kHdf5Format,
+                                          &kPictureFormat,
+                                          &kNiftiFormat,
+                                          &kGzippedNiftiFormat,
+                                          &kZarr3Format,
+                                          &kZarr2ArrayFormat,
+                                          &kZarr2GroupFormat,
+                                          &kZarr2AttributesFormat};
 
 bool IsJsonText(std::string_view start) {
   const auto is_binary = [](uint8_t c) { return c < ' ' && !absl::ascii_isspace(c); };
@@ -57,7 +63,8 @@ absl::StatusOr<const FileFormat*> FindFormat(std::string_view path, const Storag
   const auto* const match = std::ranges::find_if(kFormats, [start](const FileFormat* format) {
     return format->recognise != nullptr && format->recognise(start);
   });
-  const FileFormat* const by_start = match == std::end(kFormats) ? nullptr : *match;
+  const FileFormat* const by_start =
+      match == std::end(kFormats) ? FindForeignFormat(start) : *match;
   if (by_start != nullptr && !by_start->is_text) return by_start;
   for (const FileFormat* format : kFormats) {
     if (format->search == nullptr) continue;
