@@ -82,11 +82,8 @@ absl::StatusOr<int64_t> Graph::Builder::AddChain(Chain chain, int most_halvings)
   ASSIGN_OR_RETURN(Program program,
                    internal::Compile(chain.input, chain.operations, meter_, chain.operands));
   const int64_t first_draft = chain.source >= 0 ? inputs_[chain.source].first_draft : -1;
-  if (const int halvings =
-          first_draft >= 0 ? std::min(DraftHalvings(chain.input, chain.operations), most_halvings)
-                           : 0;
-      halvings > 0) {
-    Draft(halvings, chain.input, chain.operations);
+  const int halvings = first_draft >= 0 ? Draft(most_halvings, chain.input, chain.operations) : 0;
+  if (halvings > 0) {
     chain.source = first_draft + halvings - 1;
     ASSIGN_OR_RETURN(program,
                      internal::Compile(chain.input, chain.operations, meter_, chain.operands));

@@ -27,6 +27,7 @@ using DraftSides = std::array<DraftSide, 2>;
 struct DraftableStart {
   DraftSides sides;
   size_t resize;  // its place in the chain
+  int most_halvings = kMostHalvings;
 };
 
 bool MayBeCropOrFlip(const Operation& operation) {
@@ -87,25 +88,28 @@ std::optional<DraftableStart> FindDraftableStart(const TensorSpec& picture,
   if (!sides || !resized.ok() || !std::ranges::is_permutation(resized->axes, std::array{0, 1})) {
     return std::nullopt;
   }
-  for (const int i : {0, 1}) (*sides)[resized->axes[i]].new_extent = resized->size[i];
-  return DraftableStart{*sides, place};
+  DraftableStart start{*sides, place};
+  for (const int i : {0, 1}) {
+    DraftSide& side = start.sides[resized->axes[i]];
+    side.new_extent = resized->size[i];
+    while (start.most_halvings > 0 && side.count >> start.most_halvings < side.new_extent)
+      --start.most_halvings;
+  }
+  return start;
 }
 
 }  // namespace
 
 int DraftHalvings(const StoredTensor& picture, absl::Span<const Operation> operations) {
   const std::optional<DraftableStart> start = FindDraftableStart(picture.spec, operations);
-  if (!start) return 0;
-  int halvings = kMostHalvings;
-  for (const DraftSide& side : start->sides) {
-    while (halvings > 0 && side.count >> halvings < side.new_extent) --halvings;
-  }
-  return halvings;
+  return start ? start->most_halvings : 0;
 }
 
-void Draft(int halvings, StoredTensor& picture, std::vector<Operation>& operations) {
+int Draft(int most_halvings, StoredTensor& picture, std::vector<Operation>& operations) {
   const std::optional<DraftableStart> start = FindDraftableStart(picture.spec, operations);
-  if (!start) return;
+  if (!start) return 0;
+  const int halvings = std::min(start->most_halvings, most_halvings);
+  if (halvings == 0) return 0;
   const auto& resize = std::get<ops::Resize>(operations[start->resize]);
   StoredTensor::Draft& draft = picture.draft.emplace(
       StoredTensor::Draft{picture.spec.shape, {}, {}, resize.method, resize.antialias});
@@ -125,6 +129,7 @@ void Draft(int halvings, StoredTensor& picture, std::vector<Operation>& operatio
     draft.end[axis] = static_cast<double>(first + side.count) / static_cast<double>(factor);
   }
   operations.erase(operations.begin(), operations.begin() + start->resize + 1);
+  return halvings;
 }
 
 }  // namespace restride::internal

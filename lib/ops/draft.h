@@ -15,9 +15,9 @@ inline constexpr int kMostHalvings = 3;
 // How often the picture may be halved for this chain. The chain need not be valid.
 int DraftHalvings(const StoredTensor& picture, absl::Span<const Operation> operations);
 
-// Rewrites both, so that they give the same shape from the bytes of the picture after 1 or more
-// halvings, which DraftHalvings allows.
-void Draft(int halvings, StoredTensor& picture, std::vector<Operation>& operations);
+// Returns that, or `most_halvings` if it is less. Unless the answer is 0, it rewrites both, so that
+// they give the same shape from the bytes of the picture after so many halvings.
+int Draft(int most_halvings, StoredTensor& picture, std::vector<Operation>& operations);
 
 }  // namespace restride::internal
 

@@ -56,7 +56,7 @@ int64_t UploadBytesOf(const v1::Source& source) {
 absl::Status Sources::Add(const v1::Source& source) {
   ASSIGN_OR_RETURN(std::vector<OpenedFile> files, OpenFiles({&source}));
   RETURN_IF_ERROR(Open(source, std::move(files[0])));
-  Finish();
+  if (files_) files_->DropHeaders();
   return absl::OkStatus();
 }
 
@@ -70,6 +70,7 @@ absl::Status Sources::AddAll(const v1::Batch& batch) {
     const int64_t name_bytes = std::ssize(file.path()) + std::ssize(file.member().name());
     RETURN_IF_ERROR(call_.Hold(kBytesPerSource + (4 * name_bytes)));
   }
+  nodes_.resize(sources.size());
   ASSIGN_OR_RETURN(std::vector<OpenedFile> files, OpenFiles(sources));
   for (const v1::Source* source : sources) {
     RETURN_IF_ERROR(call_.stop().Check());
@@ -78,7 +79,7 @@ absl::Status Sources::AddAll(const v1::Batch& batch) {
     }
     if (source->has_file()) inputs_.back().name = NameOf(source->file());
   }
-  Finish();
+  if (files_) files_->DropHeaders();
   return absl::OkStatus();
 }
 
@@ -278,20 +279,11 @@ absl::Status Sources::Push(OpenedFile opened, const v1::FileSource& file) {
     opened->node = internal::MakeMemoryNode({});
   }
   input.tensor = std::move(opened->tensor);
-  if (!opened->drafts.empty()) input.first_draft = std::ssize(drafts_);
-  drafts_.insert(drafts_.end(), opened->drafts.begin(), opened->drafts.end());
-  nodes_.push_back(std::move(opened->node));
+  nodes_[inputs_.size() - 1] = std::move(opened->node);
+  if (!opened->drafts.empty()) input.first_draft = std::ssize(nodes_);
+  nodes_.insert(nodes_.end(), opened->drafts.begin(), opened->drafts.end());
   versions_.push_back(std::move(opened->version));
   return call_.Hold(kBytesPerSource * (std::ssize(opened->drafts) + (opened->member ? 1 : 0)));
-}
-
-void Sources::Finish() {
-  if (files_) files_->DropHeaders();
-  for (internal::Graph::Input& input : inputs_) {
-    if (input.first_draft >= 0) input.first_draft += std::ssize(inputs_);
-  }
-  nodes_.insert(nodes_.end(), drafts_.begin(), drafts_.end());
-  drafts_.clear();
 }
 
 }  // namespace restride::server

@@ -79,7 +79,6 @@ class Sources {
   // For a source that may be a bad sample's. `file` is empty unless the source is one.
   absl::Status Push(OpenedFile opened,
                     const v1::FileSource& file = v1::FileSource::default_instance());
-  void Finish();
 
   Call& call_;
   const bool takes_uploads_;
@@ -94,8 +93,7 @@ class Sources {
   int64_t next_upload_ = 0;  // where the next uploaded source begins
   std::optional<Upload> upload_;
   std::vector<internal::Graph::Input> inputs_;
-  std::vector<internal::NodePtr> nodes_;
-  std::vector<internal::NodePtr> drafts_;  // until all sources are in
+  std::vector<internal::NodePtr> nodes_{nullptr};  // with a place for each source from the start
   std::vector<std::string> versions_;
   std::vector<internal::Transparency> transparency_;  // for each source, or empty
   bool forgives_ = false;  // a source that does not open is kept, with its error
