@@ -40,9 +40,7 @@ ByteRange HullOf(const TensorSpec& spec, const Cuboid& box) {
 }
 
 absl::Status ForEachCuboidOf(const TensorSpec& spec, ByteRange range, CuboidVisitor visit) {
-  const int64_t width = ItemSize(spec.dtype);
-  const int64_t first = range.begin / width;
-  return ForEachCuboid(spec, {width, CeilDiv(range.end, width) - first, {}, {{first, 0}}}, visit);
+  return ForEachCuboid(spec, {1, range.size(), {}, {{range.begin, 0}}}, visit);
 }
 
 // Fills `to` with copies of `pattern`, which is no longer.
@@ -130,7 +128,7 @@ class ElementwiseNode final : public Node {
   }
 
   absl::Status Needs(const Runs& runs, const NeedVisitor& visitor) const override {
-    const auto of_cuboid = [&](const Cuboid& cuboid) {
+    return CoverWithCuboids(result_, runs, [&](const Cuboid& cuboid) {
       RETURN_IF_ERROR(visitor.fork());
       for (const Input& input : inputs_) {
         if (input.node->traits().backing < visitor.least) continue;
@@ -138,10 +136,6 @@ class ElementwiseNode final : public Node {
                                [&](const Runs& box) { return input.node->Needs(box, visitor); }));
       }
       return absl::OkStatus();
-    };
-    if (!runs.loops.empty()) return CoverWithCuboids(result_, runs, of_cuboid);
-    return ForEachRun(runs, [&](ByteRange run, int64_t /*dst*/) {
-      return ForEachCuboidOf(result_, run, of_cuboid);
     });
   }
 

@@ -32,6 +32,15 @@ Cuboid CuboidOf(const Region& region) {
   return cuboid.Packed();
 }
 
+Region RegionAround(const Cuboid& cuboid) {
+  Region region;
+  for (const Side& side : cuboid.sides) {
+    region.first.push_back(side.first);
+    region.count.push_back(side.last() + 1 - side.first);
+  }
+  return region;
+}
+
 Strides DestinationSteps(const Cuboid& cuboid) {
   Strides steps;
   for (const Side& side : cuboid.sides) steps.push_back(side.dst_step);
@@ -69,11 +78,7 @@ class Tiler {
   }
 
   Tile TileOf(Cuboid wanted) const {
-    Region output;
-    for (const Side& side : wanted.sides) {
-      output.first.push_back(side.first);
-      output.count.push_back(side.last() + 1 - side.first);
-    }
+    Region output = RegionAround(wanted);
     if (terms_.whole_pixels) {
       output.first.back() = 0;
       output.count.back() = terms_.output.shape.back();
@@ -311,13 +316,8 @@ class TiledNode final : public Node {
       RETURN_IF_ERROR(SurveyPart(std::move(part), tallies, run));
       return SurveyPart(std::move(rest), tallies, run);
     }
-    Region region;
-    for (const Side& side : part.sides) {
-      region.first.push_back(side.first);
-      region.count.push_back(side.count);
-    }
     Buffer buffer;
-    ASSIGN_OR_RETURN(const InputPatch patch, Load(region, buffer, run));
+    ASSIGN_OR_RETURN(const InputPatch patch, Load(RegionAround(part), buffer, run));
     pass_->Survey(patch, absl::MakeSpan(tallies));
     return absl::OkStatus();
   }
