@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <optional>
 #include <system_error>
@@ -18,6 +19,9 @@ namespace {
 
 // The buffer of a read that may block is outside the budget.
 constexpr int64_t kMostBytesAwaited = 2 << 20;
+// One read in so many is timed and counted. Doing that for all would slow short ones by a
+// twentieth.
+constexpr int kReadsPerSample = 8;
 
 absl::Status ReadBlocking(const Descriptor& descriptor, int64_t offset, absl::Span<std::byte> out) {
   while (!out.empty()) {
@@ -76,10 +80,10 @@ absl::StatusOr<File> File::Open(const std::string& path) {
 }
 
 absl::Status File::ReadAtOnce(int64_t& offset, absl::Span<std::byte>& out) const {
-  // Looking at the clock would add a twentieth to the time of a short read.
   thread_local uint8_t reads = 0;
   std::optional<Pace::Attempt> attempt;
-  if (++reads % 8 == 0 || pace_->suspicious()) attempt.emplace(*pace_, std::ssize(out));
+  const bool sampled = ++reads % kReadsPerSample == 0;
+  if (sampled || pace_->suspicious()) attempt.emplace(*pace_, std::ssize(out));
   while (!out.empty()) {
     const iovec all{out.data(), out.size()};
     const ssize_t count = preadv2(descriptor_->get(), &all, 1, offset, RWF_NOWAIT);
@@ -91,14 +95,26 @@ absl::Status File::ReadAtOnce(int64_t& offset, absl::Span<std::byte>& out) const
     offset += count;
     out.remove_prefix(count);
   }
+  if (sampled && out.empty()) std::atomic_ref(quick_reads_) += kReadsPerSample;
   return absl::OkStatus();
+}
+
+// Fetching ahead reads the gaps between scattered rows too, at ten times the CPU. A few pages that
+// the kernel has dropped are not worth that, even from a disk that takes 10 ms for each.
+bool File::IsStrayWait() const {
+  constexpr int64_t kLeastQuickReads = 32;
+  constexpr int64_t kFreeWaits = 4;
+  constexpr int64_t kQuickReadsPerWait = 256;
+  const int64_t quick = std::atomic_ref(quick_reads_);
+  return ++std::atomic_ref(waits_) <= kFreeWaits + (quick / kQuickReadsPerWait) &&
+         quick >= kLeastQuickReads;
 }
 
 absl::Status File::ReadAt(int64_t offset, absl::Span<std::byte> out) const {
   if (!pace_) return ReadBlocking(*descriptor_, offset, out);
   if (local_ && pace_->may_attempt()) RETURN_IF_ERROR(ReadAtOnce(offset, out));
   for (; !out.empty(); offset += kMostBytesAwaited) {
-    pace_->NoteWait();
+    if (!IsStrayWait()) pace_->NoteWait();
     const auto read =
         [descriptor = descriptor_, offset,
          size = std::min(std::ssize(out), kMostBytesAwaited)]() -> absl::StatusOr<Buffer> {

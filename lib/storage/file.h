@@ -58,12 +58,17 @@ class File final : public StorageFile {
  private:
   // Takes off the front of `out` what can be had without blocking.
   absl::Status ReadAtOnce(int64_t& offset, absl::Span<std::byte>& out) const;
+  // Counts a read that has to wait. True while so few do that the file is all but in memory.
+  bool IsStrayWait() const;
 
   std::shared_ptr<const Descriptor>
       descriptor_;  // a read that was given up on may outlast the file
   FileState state_;
   std::shared_ptr<const Pace> pace_;  // may be null
   bool local_;
+  // Used through atomic_ref, so that a file can be moved.
+  mutable int64_t quick_reads_ = 0;
+  mutable int64_t waits_ = 0;
 };
 
 }  // namespace restride::internal

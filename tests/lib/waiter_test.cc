@@ -1,5 +1,9 @@
 #include "storage/waiter.h"
 
+#include <fcntl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <future>
 #include <latch>
@@ -8,6 +12,7 @@
 #include <vector>
 
 #include "restride/thread_pool.h"
+#include "storage/file.h"
 #include "tests/support/testing.h"
 
 namespace restride::internal {
@@ -69,6 +74,32 @@ TEST(WaiterTest, AThreadOfAPoolThatWaitsHasAStandIn) {
   std::latch both_run(2);
   pool.ParallelFor(2, [&](int64_t) { both_run.arrive_and_wait(); });
   over = true;
+}
+
+// A read past the end is never answered at once, whatever the page cache holds.
+TEST(PaceTest, AFewWaitsAmongManyQuickReadsDoNotMakeStorageSlow) {
+  const auto descriptor =
+      std::make_shared<const Descriptor>(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+  const FileState state = StateOf(*descriptor).value();
+  std::byte byte{};
+  ASSERT_EQ(pread(descriptor->get(), &byte, 1, 0), 1);
+  if (const iovec one{&byte, 1}; preadv2(descriptor->get(), &one, 1, 0, RWF_NOWAIT) != 1) {
+    GTEST_SKIP() << "this file system cannot tell what it has in memory";
+  }
+  const auto waits_until_slow = [&](int quick_reads) {
+    const auto pace = std::make_shared<const Pace>(Waiter());
+    const File file(descriptor, state, pace, true);
+    for (int i = 0; i < quick_reads; ++i) EXPECT_TRUE(file.ReadAt(0, {&byte, 1}).ok());
+    int waits = 0;
+    for (; !pace->waits() && waits < 100; ++waits) {
+      EXPECT_THAT(file.ReadAt(state.size, {&byte, 1}), Fails("SOURCE_CHANGED", "cut short"));
+    }
+    return waits;
+  };
+  EXPECT_EQ(waits_until_slow(0), 1);
+  EXPECT_EQ(waits_until_slow(16), 1);
+  EXPECT_EQ(waits_until_slow(64), 5);
+  EXPECT_EQ(waits_until_slow(2560), 15);
 }
 
 }  // namespace
