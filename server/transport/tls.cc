@@ -1,10 +1,12 @@
 #include "server/transport/tls.h"
 
 #include <fcntl.h>
+#include <openssl/ssl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <mutex>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -20,6 +22,25 @@ namespace {
 // Issuers renew with a third of the lifetime left, so less than this share means that one has not.
 constexpr double kLifetimeLeftAtWarning = 0.2;
 constexpr absl::Duration kBetweenWarnings = absl::Hours(1);
+
+// Clients on OpenSSL ask for AES-256 first, which is slower. One that asks for ChaCha20 first has
+// no instructions for AES, and gets its wish.
+void PreferQuickCipher(void* parent, void* /*item*/, CRYPTO_EX_DATA* /*items*/, int /*index*/,
+                       long /*number*/, void* /*pointer*/) {
+  auto* const context = static_cast<SSL_CTX*>(parent);
+  if (SSL_CTX_get_ssl_method(context) == TLS_client_method()) return;  // libcurl's
+  SSL_CTX_set_ciphersuites(
+      context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+  SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
+}
+
+// gRPC has no setting for the ciphers of TLS 1.3, and does not show its contexts. OpenSSL shows
+// each new one before it applies the operator's configuration, which therefore wins.
+void SetDefaultsOfContexts() {
+  static std::once_flag once;
+  std::call_once(once,
+                 [] { SSL_CTX_get_ex_new_index(0, nullptr, PreferQuickCipher, nullptr, nullptr); });
+}
 
 }  // namespace
 
@@ -67,6 +88,7 @@ absl::StatusOr<std::unique_ptr<Tls>> Tls::Load(const Options& options, const Log
         [&tls](const std::string& pem) { return tls.UseAuthorities(pem); }));
   }
 
+  SetDefaultsOfContexts();
   constexpr unsigned kRefreshSeconds = 1;
   grpc::experimental::TlsServerCredentialsOptions settings(
       std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(

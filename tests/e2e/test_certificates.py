@@ -1,6 +1,7 @@
 """The server's certificate and authorities, as they are issued, renewed and spoilt."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -27,6 +28,34 @@ def test_a_rotated_certificate_is_served_without_a_restart(tmp_path):
             promote(server, *flags, "--deadline", "300ms", status=1)
         new.issue("server")
         wait_until(lambda: promote(server, "--tls-ca", new.cert, status=None).returncode == 0)
+
+
+AES_128, AES_256 = "TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384"
+CHACHA = "TLS_CHACHA20_POLY1305_SHA256"
+
+
+def cipher_chosen(server, *offered):
+    command = ["openssl", "s_client", "-brief", "-alpn", "h2", "-connect", server.address]
+    command += ["-ciphersuites", ":".join(offered)]
+    result = subprocess.run(command, input=b"", capture_output=True, timeout=20, check=False)
+    return re.search(rb"Ciphersuite: (\w+)", result.stderr)[1].decode()
+
+
+def test_the_quickest_cipher_is_chosen(tmp_path):
+    with Server(*Authority(tmp_path).issue("server").flags, env={"OPENSSL_CONF": os.devnull}) as it:
+        assert cipher_chosen(it, AES_256, CHACHA, AES_128) == AES_128
+        assert cipher_chosen(it, CHACHA, AES_128) == CHACHA
+        assert cipher_chosen(it, AES_256) == AES_256
+
+
+@pytest.mark.parametrize("setting", [f"Ciphersuites = {AES_256}", "Options = -ServerPreference"])
+def test_the_configuration_of_openssl_decides_the_cipher(tmp_path, setting):
+    file = tmp_path / "openssl.cnf"
+    file.write_text(
+        f"openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\n{setting}\n"
+    )
+    with Server(*Authority(tmp_path).issue("server").flags, env={"OPENSSL_CONF": str(file)}) as it:
+        assert cipher_chosen(it, AES_256, AES_128) == AES_256
 
 
 def test_bad_certificates_stop_the_start(tmp_path):
