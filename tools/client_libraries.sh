@@ -126,5 +126,5 @@ test_libraries() {
   build_node_library
   npm --prefix client/node run --silent test
   build_java_library test
-  with_go_flags "$python" -m pytest tests/conformance "$@"
+  with_go_flags run_pytest tests/conformance "$@"
 }

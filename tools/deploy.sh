@@ -65,5 +65,5 @@ test_deploy() {
   need_promtool
   need_python test
   cmd_build
-  "$python" -m pytest tests/deploy "$@"
+  run_pytest tests/deploy "$@"
 }

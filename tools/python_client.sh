@@ -33,5 +33,5 @@ lint_python_client() {
 test_python_client() {
   need_apt git openssl
   need_python python-client
-  (cd client/python && "$python" -m pytest "$@")
+  (cd client/python && run_pytest tests "$@")
 }

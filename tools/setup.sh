@@ -36,13 +36,17 @@ need_compiler() {
   need_apt $(cat tools/build-packages.txt) ccache libgmock-dev libgtest-dev
 }
 
+need_venv() {
+  need_apt ca-certificates python3-venv
+  [[ -x $python ]] || /usr/bin/python3 -m venv build/venv
+}
+
 # need_python SET installs tools/requirements/SET.txt into build/venv.
 need_python() {
   local stamp=build/venv/$1.installed
   [[ -f $stamp && -z $(find tools/requirements -newer "$stamp") ]] && return
-  need_apt ca-certificates python3-venv
+  need_venv
   echo "dev: installing into build/venv: tools/requirements/$1.txt"
-  [[ -x $python ]] || /usr/bin/python3 -m venv build/venv
   "$python" -m pip install --quiet --disable-pip-version-check -r "tools/requirements/$1.txt"
   touch "$stamp"
 }
@@ -66,8 +70,9 @@ need_grpcurl() {
   [[ -x build/tools/bin/grpcurl ]] && return
   need_go
   echo "dev: installing into build/tools: grpcurl"
-  # The last release that Debian 12's Go compiles.
-  GOBIN=$PWD/build/tools/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.8.9
+  # The last release that Debian 12's Go compiles. It compiles sooner without optimisation.
+  CGO_ENABLED=0 GOBIN=$PWD/build/tools/bin go install -gcflags='all=-N -l -dwarf=false' -ldflags=-w \
+    github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.8.9
 }
 
 need_promtool() {

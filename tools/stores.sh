@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # tools/stages.sh sets $side_by_side
 # The tests of formats and of the loader, on S3 stores that check signatures.
 
 # need_store NAME installs the store into build/stores/NAME, and puts it on the PATH.
@@ -29,7 +29,7 @@ cmd_test-stores() {
   ((${#stores[@]} > 0)) || stores=(minio seaweedfs)
   for store in "${stores[@]}"; do
     need_store "$store"
-    RESTRIDE_TEST_STORE=$store cmd_e2e -k on_bucket
-    RESTRIDE_TEST_STORE=$store test_python_client -k on_bucket
+    RESTRIDE_TEST_STORE=$store cmd_e2e -k on_bucket "${side_by_side[@]}"
+    RESTRIDE_TEST_STORE=$store test_python_client -k on_bucket "${side_by_side[@]}"
   done
 }
