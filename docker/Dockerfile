@@ -18,7 +18,7 @@ RUN cmake -S /src -B /build -G Ninja -DCMAKE_INSTALL_PREFIX=/usr -DRESTRIDE_BUIL
 
 FROM scratch
 LABEL org.opencontainers.image.title="restride" \
-      org.opencontainers.image.description="Slices, reverses and re-lays-out tensors over gRPC" \
+      org.opencontainers.image.description="Decodes, augments, slices and reduces tensors over gRPC" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /image /
 # A number, because Kubernetes cannot tell from a name that the user is not root.
