@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/errors.h"
+#include "kernels/traversal.h"
 
 namespace restride::internal {
 namespace {
@@ -31,12 +32,16 @@ class JoinNode final : public Node {
 
   absl::Status Read(int64_t offset, absl::Span<std::byte> out, const Run& run) const override {
     const ByteRange range{offset, offset + std::ssize(out)};
+    Run of_parts = run;
+    of_parts.bypass_cache =
+        traits().direct() && (run.bypass_cache || ShouldBypassCache(range.size()));
     const auto read = [&](ByteRange task) {
       for (int64_t i = PartAt(task.begin); starts_[i] < task.end; ++i) {
         const ByteRange within = Within(i, task);
         RETURN_IF_ERROR(run.CheckStop());
         RETURN_IF_ERROR(parts_[i]->Read(
-            within.begin, out.subspan(starts_[i] + within.begin - offset, within.size()), run));
+            within.begin, out.subspan(starts_[i] + within.begin - offset, within.size()),
+            of_parts));
       }
       return absl::OkStatus();
     };

@@ -33,6 +33,25 @@ class UnreadNode final : public Node {
   }
 };
 
+absl::Status CopyRuns(const Node& node, const Runs& runs, std::byte* out, const Run& run) {
+  ASSIGN_OR_RETURN(const Resident resident, node.Pin(run));
+  Cuboid cuboid;
+  Strides strides;
+  for (const auto& [extent, step] : runs.loops) {
+    cuboid.sides.push_back({.count = extent, .dst_step = step.dst});
+    strides.push_back(step.src);
+  }
+  cuboid.sides.push_back({.count = runs.length, .dst_step = 1});
+  strides.push_back(1);
+  for (const auto& [src, dst] : runs.starts) {
+    RETURN_IF_ERROR(run.CheckStop());
+    cuboid.dst = dst;
+    CopyCuboid(cuboid, runs.width, resident.data + ((src * runs.width) - resident.offset), strides,
+               out);
+  }
+  return absl::OkStatus();
+}
+
 Node::Traits AsResident(Node::Traits traits) {
   traits.resident = true;
   return traits;
@@ -74,6 +93,9 @@ absl::Status Run::ForEach(int64_t count, absl::FunctionRef<absl::Status(int64_t)
 }
 
 absl::Status Node::ReadRuns(const Runs& runs, std::byte* out, const Run& run) const {
+  if (traits_.resident && run.by_boxes && !runs.loops.empty()) {
+    return CopyRuns(*this, runs, out, run);
+  }
   // A dense run can be of any length, and a stop must not wait for its end.
   constexpr int64_t kMostAtOnce = 16 << 20;
   return ForEachRun(runs, [&](ByteRange src, int64_t dst) {
@@ -129,7 +151,8 @@ ResidentNode::ResidentNode(Traits traits) : Node(AsResident(traits)) {}
 
 absl::Status ResidentNode::Read(int64_t offset, absl::Span<std::byte> out, const Run& run) const {
   ASSIGN_OR_RETURN(const Resident resident, Pin(run));
-  CopyPart(out.data(), {resident.data + (offset - resident.offset), out.size()}, std::ssize(out));
+  CopyPart(out.data(), {resident.data + (offset - resident.offset), out.size()},
+           run.bypass_cache ? INT64_MAX : std::ssize(out));
   return absl::OkStatus();
 }
 

@@ -32,9 +32,10 @@ struct Run {
   // Adds to the call's reservation, if there is room at once. Without it there always is.
   const std::function<bool(int64_t bytes)>* grow = nullptr;
   int max_threads = INT_MAX;
-  Loader* loader = nullptr;  // with the blocks that were scheduled for
-  int step = 0;              // this step of its round
-  bool by_boxes = false;     // runs with loops are boxes, even if there is no loader
+  Loader* loader = nullptr;   // with the blocks that were scheduled for
+  int step = 0;               // this step of its round
+  bool by_boxes = false;      // runs with loops are boxes, even if there is no loader
+  bool bypass_cache = false;  // the read is part of one that is too large for the cache
 
   // Whether a pass had better hand runs with loops on together than read each by itself.
   bool reads_boxes() const { return by_boxes || loader != nullptr; }
@@ -99,6 +100,9 @@ class Node {
     bool ordered = false;   // it is read in its order, and one step at a time
     bool streamed = false;  // something here or below is an upload
     Backing backing = Backing::kMemory;
+
+    // Whether it goes straight from memory to the output, and so can as well write anywhere.
+    bool direct() const { return backing == Backing::kMemory && scratch_bytes == 0; }
   };
 
   virtual ~Node() = default;

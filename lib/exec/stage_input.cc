@@ -6,12 +6,18 @@
 #include <utility>
 
 #include "exec/node.h"
+#include "kernels/traversal.h"
 
 namespace restride::internal {
 namespace {
 
 constexpr int64_t kMemoryRunBytes = 1024;  // long enough for the prefetcher to help
 constexpr int kSamples = 3;  // tasks of a range whose reads stand for all: early, middle and late
+constexpr int64_t kCoreCacheBytes = 1 << 20;
+// A line that is fetched at random takes as long as two of a run.
+constexpr int64_t kCostOfRandomLine = 2;
+// Enough for a modest tensor to be kept, but never one so large that memory would follow the data.
+constexpr int64_t kMostLineWaste = 24;
 
 // How far apart in the input the iterations of a loop lie, on average.
 int64_t InputStep(const Stage& stage, const Piece& piece, const Loop& loop) {
@@ -123,6 +129,25 @@ int64_t TaskElements(const Stage& stage, bool resident_input) {
     needed = std::max(needed, ElementsForRuns(stage, piece, run, resident_input));
   }
   return needed * std::max<int64_t>(kTaskBytes / ItemSize(stage.output.dtype) / needed, 1);
+}
+
+double LineWaste(const Stage& stage) {
+  const auto piece = std::ranges::find_if(stage.pieces, &Piece::picks);
+  if (piece == stage.pieces.end() || piece->loops.size() < 2) return 0;
+  const int64_t item_size = ItemSize(stage.input.dtype);
+  auto loop = piece->loops.rbegin();
+  const int64_t run = loop->step.src == 1 ? (loop++)->extent : 1;
+  if (std::abs(loop->step.src) * item_size < kCacheLine) return 0;
+  int64_t runs = 1;
+  for (; loop != piece->loops.rend() && loop->step.pick == 0; ++loop) runs *= loop->extent;
+  // A few columns are taken one by one, and what fits the cache is fetched once in any order.
+  if (loop == piece->loops.rend() || runs <= kFewRows ||
+      loop->extent * runs * run <= kCoreCacheBytes / item_size) {
+    return 0;
+  }
+  const int64_t fetches = kCacheLine / item_size / std::max(run, InputStep(stage, *piece, *loop));
+  return fetches > 1 ? static_cast<double>(std::min(kCostOfRandomLine * fetches, kMostLineWaste))
+                     : 0;
 }
 
 ByteRange InputRange(const Stage& stage, absl::Span<const Piece> boxes) {

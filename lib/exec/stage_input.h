@@ -23,6 +23,11 @@ Boxes ClipStage(const Stage& stage, int64_t begin, int64_t end);
 // The elements of output in a task, such that it reads the input in runs of a useful length.
 int64_t TaskElements(const Stage& stage, bool resident_input);
 
+// For each byte of output, the bytes that a gather fetches from memory in vain because each item
+// has a little of many lines, as a row of an array in column order has. Counts only what a copy of
+// the input in the items' order would save.
+double LineWaste(const Stage& stage);
+
 // Whole elements of the input, in bytes, that hold all that the boxes need.
 ByteRange InputRange(const Stage& stage, absl::Span<const Piece> boxes);
 

@@ -18,8 +18,9 @@
 namespace restride::internal {
 namespace {
 
-// With one thread, a task only has to end often enough to look at the stop token.
-constexpr int64_t kLoneTaskBytes = 4 << 20;
+// With one thread, a task only has to end often enough to look at the stop token. The more rows a
+// transpose writes, the longer are the runs that it reads.
+constexpr int64_t kLoneTaskBytes = 16 << 20;
 // Moving so much takes about as long as waking a thread.
 constexpr int64_t kBriefBytes = 2 * kTaskBytes;
 // With fewer parts for each thread, the last to finish would keep the others waiting.
@@ -28,6 +29,10 @@ constexpr int64_t kPartsPerThread = 4;
 constexpr double kGainOfSharing = 1.5;
 // Halves that together reach this many times as far as the whole overlap too much to be a help.
 constexpr double kMostReachOfHalves = 1.25;
+// Shorter rows are quicker to interleave from a buffer than to write one part after another.
+constexpr int64_t kShortestRowInPlace = 32;
+// The lines at a row's ends are shared with other parts, and cannot bypass the cache.
+constexpr int64_t kShortestStreamedRow = 2048;
 
 // Several tasks may share a range of the output, each taking one part of every box.
 struct Share {
@@ -67,6 +72,67 @@ std::optional<Boxes> ClipToCuboid(const Stage& stage, const Cuboid& cuboid) {
   return Boxes(pieces.begin(), pieces.end());
 }
 
+// Whether the runs are one range of a node, and go to rows that lie further apart.
+bool AreRows(const Runs& runs) {
+  return runs.loops.size() == 1 && runs.starts.size() == 1 &&
+         runs.loops[0].step.src == runs.length && runs.loops[0].step.dst >= runs.length;
+}
+
+// The boxes that produce such runs, each in its place.
+std::optional<Boxes> ClipToRows(const Stage& stage, const Runs& runs) {
+  const Loop& rows = runs.loops[0];
+  const Runs::Start& start = runs.starts[0];
+  const Boxes packed = ClipStage(stage, start.src, start.src + (rows.extent * runs.length));
+  std::vector<Piece> pieces(packed.begin(), packed.end());
+  if (!Align(pieces, runs.length)) return std::nullopt;
+  const auto spread = [&](int64_t dst) {
+    return (dst / runs.length * rows.step.dst) + (dst % runs.length);
+  };
+  for (Piece& piece : pieces) {
+    piece.origin.dst = start.dst + spread(piece.origin.dst);
+    for (Loop& loop : piece.loops) loop.step.dst = spread(loop.step.dst);
+    Simplify(piece);
+  }
+  return Boxes(pieces.begin(), pieces.end());
+}
+
+// A box that only cuts long ranges of the input into rows, as that of a join does.
+struct Rows {
+  int64_t length;
+  Loops in_range;  // the loop over the rows of one range, unless each has just one
+  Loops ranges;
+};
+
+std::optional<Rows> AsRows(const Stage& stage, const Piece& box) {
+  if (!stage.steps.empty() || box.picks || box.time_stride != 0 || box.loops.empty()) {
+    return std::nullopt;
+  }
+  const auto& [length, along] = box.loops.back();
+  const int64_t item_size = ItemSize(stage.input.dtype);
+  if (along.dst != 1 || along.src != 1 || length * item_size < kShortestRowInPlace) {
+    return std::nullopt;
+  }
+  Rows rows{.length = length, .in_range = {}, .ranges = {}};
+  for (const Loop& loop : absl::MakeConstSpan(box.loops).first(box.loops.size() - 1)) {
+    (loop.step.src == length && rows.in_range.empty() ? rows.in_range : rows.ranges)
+        .push_back(loop);
+  }
+  const int64_t range = length * (rows.in_range.empty() ? 1 : rows.in_range[0].extent);
+  // What is needed twice had better be computed once.
+  const auto overlaps = [range](const Loop& loop) { return std::abs(loop.step.src) < range; };
+  if (range * item_size < kMaxGapBytes || std::ranges::any_of(rows.ranges, overlaps)) {
+    return std::nullopt;
+  }
+  return rows;
+}
+
+bool IsAllLongRows(const Stage& stage) {
+  return std::ranges::all_of(stage.pieces, [&stage](const Piece& piece) {
+    const std::optional<Rows> rows = AsRows(stage, piece);
+    return rows && rows->length * ItemSize(stage.input.dtype) >= kWideBytes;
+  });
+}
+
 // For the largest piece, as a task of an input in memory would see it.
 std::string KernelLine(const Stage& stage) {
   const auto largest = std::ranges::max_element(stage.pieces, {}, [](const Piece& piece) {
@@ -89,7 +155,8 @@ class StridedNode final : public Node {
       : Node(TraitsOf(*stage, *input)),
         stage_(std::move(stage)),
         input_(std::move(input)),
-        width_(ItemSize(stage_->output.dtype)) {}
+        width_(ItemSize(stage_->output.dtype)),
+        in_long_rows_(input_->traits().direct() && IsAllLongRows(*stage_)) {}
 
   absl::Status Read(int64_t offset, absl::Span<std::byte> out, const Run& run) const override {
     Reading reading{.run = run};
@@ -106,15 +173,15 @@ class StridedNode final : public Node {
 
   absl::Status ReadRuns(const Runs& runs, std::byte* out, const Run& run) const override {
     if (!run.reads_boxes() || runs.loops.empty()) return Node::ReadRuns(runs, out, run);
+    if (input_->traits().resident && AreRows(runs)) {
+      if (std::optional<Boxes> boxes = ClipToRows(*stage_, runs)) {
+        return ReadBoxes(*std::move(boxes), out, run);
+      }
+    }
     return ReadPacked(stage_->output, runs, out, [&](const Cuboid& cuboid, std::byte* to) {
       RETURN_IF_ERROR(run.CheckStop());
       if (std::optional<Boxes> boxes = ClipToCuboid(*stage_, cuboid)) {
-        Reading reading{.run = run};
-        if (input_->traits().resident && !InputRange(*stage_, *boxes).empty()) {
-          ASSIGN_OR_RETURN(reading.input, input_->Pin(run));
-        }
-        ASSIGN_OR_RETURN(Boxes to_read, RunWhatIsAtHand(reading, *std::move(boxes), to));
-        return BoxReader(*stage_, *input_, run).ReadAndRun(std::move(to_read), to);
+        return ReadBoxes(*std::move(boxes), to, run);
       }
       return ByHulls(cuboid, kPackingBytes, [&](const Cuboid& part, Interval hull) {
         ASSIGN_OR_RETURN(const Buffer buffer,
@@ -198,6 +265,15 @@ class StridedNode final : public Node {
     return ByHulls(std::move(rest), most_bytes, visit);
   }
 
+  absl::Status ReadBoxes(Boxes boxes, std::byte* output, const Run& run) const {
+    Reading reading{.run = run, .bypass_cache = run.bypass_cache};
+    if (input_->traits().resident && !InputRange(*stage_, boxes).empty()) {
+      ASSIGN_OR_RETURN(reading.input, input_->Pin(run));
+    }
+    ASSIGN_OR_RETURN(Boxes to_read, RunWhatIsAtHand(reading, std::move(boxes), output));
+    return BoxReader(*stage_, *input_, run).ReadAndRun(std::move(to_read), output);
+  }
+
   absl::Status ReadElements(Reading reading, int64_t begin, int64_t end, std::byte* output) const {
     const bool resident = input_->traits().resident;
     // Moving one slab in memory is over too soon to be worth waking a thread, unless it reads far
@@ -206,13 +282,14 @@ class StridedNode final : public Node {
                        stage_->input_bytes() / 2 <= size();
     const int threads = brief ? 1 : reading.run.thread_count();
     int64_t grain = traits().grain / width_;
-    if (threads == 1 && resident) grain *= CeilDiv(kLoneTaskBytes, grain * width_);
+    if (threads == 1 && (resident || in_long_rows_))
+      grain *= CeilDiv(kLoneTaskBytes, grain * width_);
     const int64_t ranges = CeilDiv(end - begin, grain);
     // Thinner ranges would read the input in shorter runs, so a few large ones are shared instead.
     const bool shared =
         ranges < kPartsPerThread * threads && std::min(grain, end - begin) * width_ > kBriefBytes;
     const int64_t shares = shared ? threads : 1;
-    reading.bypass_cache = ShouldBypassCache((end - begin) * width_);
+    reading.bypass_cache = reading.run.bypass_cache || ShouldBypassCache((end - begin) * width_);
     return reading.run.ForEach(ranges * shares, [&](int64_t index) {
       const int64_t skipped = index / shares * grain;
       return RunTask(reading, begin + skipped, std::min(begin + skipped + grain, end),
@@ -233,14 +310,33 @@ class StridedNode final : public Node {
            static_cast<int64_t>(kMostReachOfHalves * static_cast<double>(hull));
   }
 
-  // Runs the fills, and all boxes of a resident input. Returns the others.
+  // Has the input write each row in its place.
+  absl::Status ReadRows(const Reading& reading, const Rows& rows, const Coord& origin,
+                        std::byte* output) const {
+    Run run = reading.run;
+    run.by_boxes = true;
+    run.bypass_cache = reading.bypass_cache && rows.length * width_ >= kShortestStreamedRow;
+    absl::Status status;
+    ForEachOrigin(rows.ranges, origin, [&](const Coord& at) {
+      if (!status.ok()) return;
+      status =
+          input_->ReadRuns({width_, rows.length, rows.in_range, {{at.src, at.dst}}}, output, run);
+    });
+    return status;
+  }
+
+  // Runs the boxes that need no buffer, which are all of a resident input. Returns the others.
   absl::StatusOr<Boxes> RunWhatIsAtHand(const Reading& reading, Boxes boxes, std::byte* output,
                                         Share share = {}) const {
     Boxes to_read;
     for (Piece& box : boxes) {
       if (share.count > 1 && !TakeShare(box, share)) continue;
       if (box.fill < 0 && !input_->traits().resident) {
-        to_read.push_back(std::move(box));
+        if (const auto rows = input_->traits().direct() ? AsRows(*stage_, box) : std::nullopt) {
+          RETURN_IF_ERROR(ReadRows(reading, *rows, box.origin, output));
+        } else {
+          to_read.push_back(std::move(box));
+        }
         continue;
       }
       if (box.fill < 0) box.origin.src -= reading.input.offset / ItemSize(stage_->input.dtype);
@@ -268,6 +364,7 @@ class StridedNode final : public Node {
   const std::shared_ptr<const Stage> stage_;
   const NodePtr input_;
   const int64_t width_;
+  const bool in_long_rows_;  // that the input writes, so a task need not stay in the cache
 };
 
 }  // namespace
@@ -280,6 +377,7 @@ Pass::Estimate StridedPass::Meet(const Demand& demand, Input input) const {
   // Every read of a stage looks at all its pieces.
   double cost = demand.bytes + (demand.reads * 64 * static_cast<double>(stage_.pieces.size()));
   if (input.backing == Backing::kBlocks) cost += BoxReader::CostOfItems(stage_, demand.bytes);
+  if (input.at_hand && input.backing == Backing::kMemory) cost += demand.bytes * LineWaste(stage_);
   if (input.at_hand) return {{}, cost};
   const Demand needed = InputDemand(stage_, demand);
   return {needed, cost + needed.cost()};
