@@ -37,11 +37,10 @@ PieceCopier::PieceCopier(const Stage& stage, const Piece& piece, Loops loops, in
     : item_size_(item_size),
       time_stride_(piece.time_stride),
       lengths_(stage.lengths),
-      offsets_(piece.picks ? stage.offsets.data() : nullptr),
+      offsets_(piece.picks ? stage.offsets.data() : Offsets::Table()),
       outer_(std::move(loops)) {
   const auto moves_table = [this](const Loop& loop) {
-    return (time_stride_ != 0 && loop.step.row != 0) ||
-           (offsets_ != nullptr && loop.step.pick != 0);
+    return (time_stride_ != 0 && loop.step.row != 0) || (has_picks() && loop.step.pick != 0);
   };
   const auto is_plain = [&](const Loop& loop) {
     return !moves_table(loop) && (time_stride_ == 0 || loop.step.time == 0);
@@ -57,10 +56,10 @@ PieceCopier::PieceCopier(const Stage& stage, const Piece& piece, Loops loops, in
     width_ *= block.back().extent;
     around_run.remove_suffix(1);
   }
-  if (offsets_ != nullptr && time_stride_ == 0 && !outer_.empty() && ChoosePicks(around_run))
-    return;
+  if (has_picks() && time_stride_ == 0 && !outer_.empty() && ChoosePicks(around_run)) return;
   if (outer_.empty() || !around_run.empty()) {
     block_ = Copier::Shared(item_size, ToDims(block, item_size), bypass_cache);
+    if (has_picks() && !outer_.empty()) ChooseFetchOfItems({.origin = {}, .loops = block});
     return;
   }
   inner_ = outer_.back();
@@ -77,7 +76,7 @@ bool PieceCopier::ChoosePicks(absl::Span<const Loop> around_run) {
   if (width_ >= kWideBytes || around_run.size() > 1) return false;
   const Loop loop = outer_.back();
   Picks picks = {.width = width_,
-                 .item_size = item_size_,
+                 .item_size = item_size_ * offsets_.stride,
                  .row = {},
                  .pick = {loop.extent, loop.step.dst * item_size_, loop.step.pick},
                  .col = around_run.empty() ? Dim{} : ToDims(around_run, item_size_)[0]};
@@ -96,6 +95,21 @@ bool PieceCopier::ChoosePicks(absl::Span<const Loop> around_run) {
   pick_kernel_ = ChoosePickKernel(picks);
   leaf_ = &PieceCopier::CopyPicked;
   return true;
+}
+
+// The copier cannot know where the next items lie, and a small one is over before its own
+// prefetching helps.
+void PieceCopier::ChooseFetchOfItems(const Piece& item) {
+  const auto [low, high] = RangeOf(item, &Coord::src);
+  const ByteRange hull{low * item_size_, (high + 1) * item_size_};
+  if (outer_.back().step.pick == 0 || hull.size() > kShortRunBytes ||
+      hull.size() / kCacheLine > ElementCount(item)) {
+    return;
+  }
+  item_ = hull;
+  inner_ = outer_.back();
+  outer_.pop_back();
+  leaf_ = &PieceCopier::CopyPickedBlocks;
 }
 
 void PieceCopier::ChooseAlongTime(bool bypass_cache) {
@@ -133,7 +147,7 @@ void PieceCopier::ChooseAcrossRows(bool bypass_cache) {
       &PieceCopier::CopyAcrossRows<4>, &PieceCopier::CopyAcrossRows<8>};
   const auto width = static_cast<uint64_t>(width_);
   leaf_ = &PieceCopier::CopyRunsAcrossRows;
-  if (offsets_ == nullptr && width_ > 0 && width <= 8 && std::has_single_bit(width)) {
+  if (!has_picks() && width_ > 0 && width <= 8 && std::has_single_bit(width)) {
     leaf_ = kSequences[std::countr_zero(width)];
   }
   const VectorKernels& kernels = GetVectorKernels();
@@ -162,7 +176,7 @@ void PieceCopier::RunFrom(size_t depth, std::byte* dst, const std::byte* input,
     for (int64_t i = 0; i < loop.extent; ++i, next = next + loop.step) {
       RunFrom(depth + 1, dst, input, next);
     }
-  } else if (block_) {
+  } else if (leaf_ == nullptr) {
     block_->Run(dst + (at.dst * item_size_), Source(input, at));
   } else {
     (this->*leaf_)(dst + (at.dst * item_size_), input, at);
@@ -170,7 +184,7 @@ void PieceCopier::RunFrom(size_t depth, std::byte* dst, const std::byte* input,
 }
 
 const std::byte* PieceCopier::Source(const std::byte* input, const Coord& at) const {
-  const int64_t src = at.src + (offsets_ != nullptr ? offsets_[at.pick] : 0);
+  const int64_t src = at.src + (has_picks() ? offsets_[at.pick] : 0);
   if (time_stride_ == 0) return input + (src * item_size_);
   const int64_t length = lengths_[at.row];
   const int64_t time = at.time < length ? length - 1 - at.time : at.time;
@@ -180,7 +194,7 @@ const std::byte* PieceCopier::Source(const std::byte* input, const Coord& at) co
 void PieceCopier::CopyShortSequences(std::byte* dst, const std::byte* input,
                                      const Coord& at) const {
   const int64_t row_bytes = inner_.extent * width_;
-  const int64_t src = at.src + (offsets_ != nullptr ? offsets_[at.pick] : 0);
+  const int64_t src = at.src + (has_picks() ? offsets_[at.pick] : 0);
   const int64_t row_stride = rows_.step.src * item_size_;
   GetVectorKernels().reverse_sequences(
       {.dst = dst,
@@ -248,8 +262,21 @@ void PieceCopier::CopyAcrossRows(std::byte* dst, const std::byte* input, const C
   }
 }
 
+void PieceCopier::CopyPickedBlocks(std::byte* dst, const std::byte* input, const Coord& at) const {
+  const int64_t ahead = std::min(CeilDiv(kPrefetchBytes, item_.size()), kPagesAhead);
+  Coord next = at;
+  for (int64_t i = 0; i < inner_.extent; ++i, next = next + inner_.step) {
+    if (i + ahead < inner_.extent) {
+      const std::byte* const later = Source(input, next + inner_.step * ahead);
+      for (int64_t b = item_.begin; b < item_.end; b += kCacheLine) Prefetch(later, b);
+      Prefetch(later, item_.end - 1);
+    }
+    block_->Run(dst + (i * inner_.step.dst * item_size_), Source(input, next));
+  }
+}
+
 void PieceCopier::CopyPicked(std::byte* dst, const std::byte* input, const Coord& at) const {
-  pick_kernel_(picks_, dst, input, at.src * item_size_, offsets_ + at.pick);
+  pick_kernel_(picks_, dst, input, at.src * item_size_, offsets_.positions + at.pick);
 }
 
 }  // namespace restride::internal

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "absl/types/span.h"
+#include "base/byte_range.h"
 #include "kernels/copier.h"
 #include "plan/stage.h"
 
@@ -30,7 +31,9 @@ class PieceCopier {
   std::string Describe() const;
 
  private:
+  bool has_picks() const { return offsets_.positions != nullptr; }
   bool ChoosePicks(absl::Span<const Loop> around_run);
+  void ChooseFetchOfItems(const Piece& item);
   void ChooseAlongTime(bool bypass_cache);
   void ChooseAcrossRows(bool bypass_cache);
   void RunFrom(size_t depth, std::byte* dst, const std::byte* input, const Coord& at) const;
@@ -39,6 +42,7 @@ class PieceCopier {
   void CopyAlongTime(std::byte* dst, const std::byte* input, const Coord& at) const;
   template <int kWidth>
   void CopyAcrossRows(std::byte* dst, const std::byte* input, const Coord& at) const;
+  void CopyPickedBlocks(std::byte* dst, const std::byte* input, const Coord& at) const;
   void CopyPicked(std::byte* dst, const std::byte* input, const Coord& at) const;
   void CopyRunsAcrossRows(std::byte* dst, const std::byte* input, const Coord& at) const;
   const std::byte* Source(const std::byte* input, const Coord& at) const;
@@ -48,11 +52,11 @@ class PieceCopier {
   int64_t item_size_;
   int64_t time_stride_;
   absl::Span<const int64_t> lengths_;
-  const int64_t* offsets_;  // null unless the piece picks
+  Offsets::Table offsets_;  // without positions unless the piece picks
   Loops outer_;
-  // Inside `outer_` comes either a block that no table affects,
+  // Inside `outer_` comes a block that no table affects,
   std::shared_ptr<const Copier> block_;
-  // or one more loop, with a routine of its own.
+  // or one more loop with a routine of its own, or that loop around the block.
   Loop inner_{};
   Loop rows_{};        // around it, for CopyShortSequences
   int64_t width_ = 0;  // the bytes that one step of it copies
@@ -60,6 +64,7 @@ class PieceCopier {
   RunKernel write_ = nullptr;  // for the routines that move whole runs
   Picks picks_;
   PickKernel pick_kernel_ = nullptr;
+  ByteRange item_;  // the input of a picked block, counted from its first element
   std::optional<RowCopier> reversed_;
   std::optional<RowCopier> straight_;
 };

@@ -11,6 +11,7 @@ restride_add_layer(kernels USES tensor SOURCES
   float_kernels.cc
   hue.cc
   noise.cc
+  offsets.cc
   real_blend.cc
   resampler.cc
   sharpen.cc
@@ -28,7 +29,7 @@ target_compile_options(restride_kernels PRIVATE -ffp-contract=off)
 
 # Highway includes each of these from itself.
 set_source_files_properties(accumulate.cc arithmetic.cc blur.cc colour.cc fixed_blend.cc float_kernels.cc hue.cc noise.cc
-  real_blend.cc sharpen.cc tables.cc vector_kernels.cc warp.cc
+  offsets.cc real_blend.cc sharpen.cc tables.cc vector_kernels.cc warp.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Either would keep the compiler from vectorising, and neither changes a result.

@@ -1,14 +1,16 @@
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
 
+#include "base/arithmetic.h"
 #include "kernels/copy_kernel.h"
 
 namespace restride::internal {
 namespace {
 
-// About as many lines as a core can wait for at once.
-constexpr int64_t kPicksAhead = 24;
+// About as many lines as a core and its second cache can wait for at once.
+constexpr int64_t kLinesAhead = 96;
 
 // Prefetches the input for one element in `kPeriod`, and not the same one in each row.
 template <int kLeastWidth, int kPeriod, typename Move>
@@ -51,8 +53,10 @@ void ForEachElement(const CopyParams& params, const Block& block, Move move) {
   };
   if (shares_lines(params.col) || shares_lines(params.row)) {
     ForEachElement<kLeastWidth, 4>(params, block, move);
+  } else if (kLeastWidth < kVectorBytes || std::abs(params.col.src) <= kCacheLine / 2) {
+    ForEachElement<kLeastWidth, 2>(params, block, move);
   } else {
-    ForEachElement<kLeastWidth, (kLeastWidth < kVectorBytes ? 2 : 1)>(params, block, move);
+    ForEachElement<kLeastWidth, 1>(params, block, move);
   }
 }
 
@@ -107,21 +111,40 @@ void CopyPicks(const Picks& picks, std::byte* dst, const std::byte* src, int64_t
                const int64_t* offsets) {
   const auto [width, item_size, row, pick, col] = picks;  // copies, as in ForEachElement
   const Move move(width);
-  const int64_t last_byte = ((col.extent - 1) * col.src) + width - 1;
+  // An item is fetched at so many points, from its lowest byte to its highest.
+  constexpr bool kOnePoint = kOneColumn && Move::kLeastWidth <= kVectorBytes;
+  const int64_t lowest = std::min<int64_t>((col.extent - 1) * col.src, 0);
+  const int64_t highest = std::max<int64_t>((col.extent - 1) * col.src, 0) + width - 1;
+  const int64_t apart = std::max(std::abs(col.src), kCacheLine);
+  const int64_t ahead =
+      kOnePoint ? kLinesAhead : CeilDiv(kLinesAhead, 2 + ((highest - lowest) / apart));
+  const auto fetch = [&](int64_t item) {
+    if (kOnePoint) return Prefetch(src, item);
+    for (int64_t b = lowest; b < highest; b += apart) Prefetch(src, item + b);
+    Prefetch(src, item + highest);
+  };
+  // With too few picks to look ahead in, a row fetches a later one, unless the CPU foresees that.
+  const bool fetches_rows = pick.extent <= ahead && std::abs(row.src) > 2 * kCacheLine;
+  const int64_t later_row = Ahead(CeilDiv(ahead, pick.extent), row.src);
   for (int64_t r = 0; r < row.extent; ++r) {
     std::byte* const to = dst + (r * row.dst);
     const int64_t from = start + (r * row.src);
-    const auto copy = [&, pick = pick, col = col, size = item_size](int64_t i) {
-      const std::byte* const item = src + (from + (offsets[i * pick.src] * size));
+    const auto place = [&, step = pick.src, size = item_size](int64_t i) {
+      return from + (offsets[i * step] * size);
+    };
+    const auto copy = [&, pick = pick, col = col](int64_t i) {
+      const std::byte* const item = src + place(i);
       for (int64_t c = 0; c < (kOneColumn ? 1 : col.extent); ++c) {
         move(to + (i * pick.dst) + (c * col.dst), item + (c * col.src));
       }
     };
     int64_t i = 0;
-    for (; i + kPicksAhead < pick.extent; ++i) {
-      const int64_t later = from + (offsets[(i + kPicksAhead) * pick.src] * item_size);
-      Prefetch(src, later);
-      if (!kOneColumn || Move::kLeastWidth > kVectorBytes) Prefetch(src, later + last_byte);
+    for (; i + ahead < pick.extent; ++i) {
+      fetch(place(i + ahead));
+      copy(i);
+    }
+    for (; fetches_rows && i < pick.extent; ++i) {
+      fetch(place(i) + later_row);
       copy(i);
     }
     for (; i < pick.extent; ++i) copy(i);

@@ -216,7 +216,7 @@ void Builder::View(const Shape& shape, absl::Span<const int64_t> strides, int64_
 }
 
 absl::Status Builder::Pick(absl::Span<const int> axes, absl::Span<const int64_t> sizes,
-                           int64_t count, LocateBoxes locate) {
+                           int64_t count, LocateBoxes locate, absl::Span<const int64_t> positions) {
   Shape boxes = shape();
   for (size_t i = 0; i < axes.size(); ++i) boxes[axes[i]] = sizes[i];
   boxes.insert(boxes.begin(), count);
@@ -226,14 +226,14 @@ absl::Status Builder::Pick(absl::Span<const int> axes, absl::Span<const int64_t>
     for (size_t i = 0; i < axes.size(); ++i) {
       int64_t position = 0;
       strides[i] = 1;
-      RETURN_IF_ERROR(locate(strides, {&position, 1}));
+      RETURN_IF_ERROR(locate(strides, 0, {&position, 1}));
       strides[i] = 0;
       SliceAxis(axes[i], position, sizes[i]);
     }
     stage().output.shape = std::move(boxes);
     return absl::OkStatus();
   }
-  RETURN_IF_ERROR(Charge(count * int64_t{sizeof(int64_t)}));
+  const int64_t places = shape()[axes[0]] - sizes[0] + 1;
   Rewrite(boxes, [&](std::vector<Piece>& pieces) {
     if (stage().offsets.size() > 0) return false;
     // Cut the tensor down to the box at the origin, of which every other is a shifted copy.
@@ -253,9 +253,17 @@ absl::Status Builder::Pick(absl::Span<const int> axes, absl::Span<const int64_t>
     return true;
   });
   if (stage().pieces.empty()) return absl::OkStatus();
-  std::vector<int64_t> offsets(count);
-  RETURN_IF_ERROR(locate(strides, absl::MakeSpan(offsets)));
-  stage().offsets = Offsets(std::move(offsets));
+  if (auto given =
+          positions.empty() ? std::nullopt : Offsets::Borrow(positions, places, strides[0])) {
+    stage().offsets = *std::move(given);
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(Charge(count * int64_t{sizeof(int64_t)}));
+  const auto locate_some = [&](int64_t first, absl::Span<int64_t> offsets) {
+    RETURN_IF_ERROR(Charge(0));
+    return locate(strides, first, offsets);
+  };
+  ASSIGN_OR_RETURN(stage().offsets, Offsets::Make(count, locate_some));
   return absl::OkStatus();
 }
 

@@ -64,13 +64,16 @@ class Builder {
   // Every element of the view lies inside the current tensor.
   void View(const Shape& shape, absl::Span<const int64_t> strides, int64_t offset);
 
-  // Adds position * strides[i] to each box's offset, for its first position on each axis i.
+  // Adds position * strides[i] to the offsets of some boxes, from box `first` on, for their first
+  // position on each axis i.
   using LocateBoxes = absl::FunctionRef<absl::Status(absl::Span<const int64_t> strides,
-                                                     absl::Span<int64_t> offsets)>;
+                                                     int64_t first, absl::Span<int64_t> offsets)>;
 
   // Takes `count` boxes along a new first axis. They have `sizes` on `axes`, and lie inside.
+  // For one axis, `positions` may list where they begin. Unless one of those lies outside, the
+  // program refers to the list in place of a table of its own.
   absl::Status Pick(absl::Span<const int> axes, absl::Span<const int64_t> sizes, int64_t count,
-                    LocateBoxes locate);
+                    LocateBoxes locate, absl::Span<const int64_t> positions = {});
 
   void ReverseSequences(int batch_axis, int seq_axis, const std::vector<int64_t>& lengths);
 

@@ -18,7 +18,8 @@ absl::Status CheckOperationCount(size_t count);
 absl::Status AboutOperation(const absl::Status& status, absl::Span<const Operation> operations,
                             size_t place);
 
-// The program that reads a tensor's bytes as they are stored and applies `operations`.
+// The program that reads a tensor's bytes as they are stored and applies `operations`. Those
+// must outlive it, since it may refer to their indices.
 absl::StatusOr<Program> Compile(const StoredTensor& input, absl::Span<const Operation> operations,
                                 Meter meter = Unmetered, absl::Span<const Operand> operands = {});
 

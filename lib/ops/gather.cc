@@ -3,6 +3,7 @@
 #include <deque>
 #include <numeric>
 
+#include "kernels/offsets.h"
 #include "ops/apply.h"
 
 namespace restride::internal {
@@ -17,7 +18,8 @@ struct AxisIndices {
   int64_t extent;  // of that axis
   absl::Span<const int64_t> values;
   Shape shape;
-  size_t array;  // its place in the request
+  size_t array;            // its place in the request
+  bool in_request = true;  // so the values outlive the program
 };
 
 // Holds the indices that masks stand for.
@@ -41,7 +43,7 @@ absl::Status AddMask(const std::vector<bool>& flags, AxisIndices first, const Bu
     for (int64_t flat = 0; flat < std::ssize(flags); ++flat) {
       if (flags[flat]) indices.push_back(mask.size() == 1 ? flat : axis.IndexOf(flat));
     }
-    all.push_back({first.axis + i, mask[i], indices, {count}, first.array});
+    all.push_back({first.axis + i, mask[i], indices, {count}, first.array, false});
   }
   return absl::OkStatus();
 }
@@ -72,24 +74,36 @@ absl::Status CheckBounds(const AxisIndices& indices) {
                  extent == 0 ? "none" : absl::StrFormat("%d to %d", -extent, extent - 1));
 }
 
-// Adds index * stride to each of `offsets`, which have the shape `common`. The array's own shape is
-// as long, and `values` point at its first index.
-void AddOffsets(const AxisIndices& indices, const int64_t* values, absl::Span<const int64_t> own,
-                absl::Span<const int64_t> common, int64_t stride, absl::Span<int64_t> offsets) {
-  if (own == common || ElementCount(own) == 1) {
-    const size_t step = own == common ? 1 : 0;
-    for (size_t i = 0; i < offsets.size(); ++i) {
-      const int64_t index = values[i * step];
-      offsets[i] += (index < 0 ? index + indices.extent : index) * stride;
+// Adds index * stride to `offsets`, which are those from place `first` on in the shape `common`.
+// The array's own shape is as long. False if an index is out of range.
+bool AddOffsets(const AxisIndices& indices, absl::Span<const int64_t> own,
+                absl::Span<const int64_t> common, int64_t stride, int64_t first,
+                absl::Span<int64_t> offsets) {
+  // Along the inner axes, the array either has an index for each place or one for all.
+  const bool repeats = own.back() == 1;
+  size_t outer = own.size();
+  while (outer > 0 && own[outer - 1] == (repeats ? 1 : common[outer - 1])) --outer;
+  const int64_t run = ElementCount(common.subspan(outer));
+  while (!offsets.empty()) {
+    const auto some = offsets.subspan(0, run - (first % run));
+    int64_t place = repeats ? 0 : first % run;
+    int64_t step = repeats ? 1 : run;
+    int64_t rest = first / run;
+    for (size_t axis = outer; axis-- > 0; rest /= common[axis], step *= own[axis]) {
+      if (own[axis] > 1) place += rest % common[axis] * step;
     }
-    return;
+    const auto values = indices.values.subspan(place, repeats ? 1 : some.size());
+    const auto [least, greatest] = ExtremesOf(values);
+    if (least < -indices.extent || greatest >= indices.extent) return false;
+    if (repeats) {
+      for (int64_t& offset : some) offset += (least < 0 ? least + indices.extent : least) * stride;
+    } else {
+      AddIndices(some, values.data(), indices.extent, stride);
+    }
+    first += std::ssize(some);
+    offsets.remove_prefix(some.size());
   }
-  const int64_t step = own[0] == 1 ? 0 : ElementCount(own.subspan(1));
-  const size_t inner = offsets.size() / common[0];
-  for (int64_t i = 0; i < common[0]; ++i) {
-    AddOffsets(indices, values + (i * step), own.subspan(1), common.subspan(1), stride,
-               offsets.subspan(i * inner, inner));
-  }
+  return true;
 }
 
 // The first and the last axis along which the array varies. For one that does not, both are the
@@ -117,14 +131,17 @@ absl::Status PickGroup(absl::Span<const AxisIndices> group, const Shape& common,
   }
   std::vector<int> axes;
   for (const AxisIndices& indices : group) axes.push_back(indices.axis + added);
-  return builder.Pick(axes, Shape(axes.size(), 1), count, [&](auto strides, auto offsets) {
+  const auto locate = [&](auto strides, int64_t first, auto offsets) {
     for (size_t i = 0; i < group.size(); ++i) {
-      RETURN_IF_ERROR(builder.Charge(0));
-      AddOffsets(group[i], group[i].values.data(), part(group[i].shape), part(common), strides[i],
-                 offsets);
+      if (!AddOffsets(group[i], part(group[i].shape), part(common), strides[i], first, offsets)) {
+        return CheckBounds(group[i]);
+      }
     }
     return absl::OkStatus();
-  });
+  };
+  const bool are_positions = group.size() == 1 && group[0].in_request;
+  return builder.Pick(axes, Shape(axes.size(), 1), count, locate,
+                      are_positions ? group[0].values : absl::Span<const int64_t>());
 }
 
 // Arrays that vary along different axes, as those of numpy.ix_ do, are picked by one after another,
@@ -176,9 +193,12 @@ absl::Status Apply(const ops::Gather& op, Builder& builder) {
     builder.View(result, {}, 0);
     return absl::OkStatus();
   }
-  for (const AxisIndices& indices : all) RETURN_IF_ERROR(CheckBounds(indices));
-
-  ASSIGN_OR_RETURN(const int added, PickAll(std::move(all), common, builder));
+  const absl::StatusOr<int> picked = PickAll(all, common, builder);
+  // Picking checks the indices that it uses, but not in the order of the request.
+  if (!picked.ok() || ElementCount(result) == 0) {
+    for (const AxisIndices& indices : all) RETURN_IF_ERROR(CheckBounds(indices));
+  }
+  ASSIGN_OR_RETURN(const int added, picked);
   // Turn the new axes round, since the last group is now in front, and move them to their place.
   std::vector<int> permutation(builder.rank());
   std::iota(permutation.begin(), permutation.end(), 0);

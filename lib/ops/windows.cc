@@ -62,9 +62,10 @@ absl::Status Apply(const ops::Windows& op, Builder& builder) {
     }
     RETURN_IF_ERROR(builder.PadAxis(axes[i], before[i], after, fill));
   }
-  return builder.Pick(axes, op.size, count, [&](auto strides, auto offsets) {
-    for (int64_t box = 0; box < count; ++box) {
-      for (int64_t i = 0; i < rank; ++i) offsets[box] += (before[i] + begin(box, i)) * strides[i];
+  return builder.Pick(axes, op.size, count, [&](auto strides, int64_t box, auto offsets) {
+    for (int64_t& offset : offsets) {
+      for (int64_t i = 0; i < rank; ++i) offset += (before[i] + begin(box, i)) * strides[i];
+      ++box;
     }
     return absl::OkStatus();
   });

@@ -6,11 +6,14 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "base/byte_range.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "kernels/convert.h"
 #include "plan/piece.h"
 #include "restride/shape.h"
@@ -43,25 +46,40 @@ struct Fill {
 // Where each gathered item lies in the input, in elements. Immutable, so thread-safe.
 class Offsets {
  public:
-  Offsets() = default;
-  explicit Offsets(std::vector<int64_t> values)
-      : values_(std::move(values)), hulls_(size(), [this](int64_t i) { return Item(i); }) {}
+  // Adds to some offsets, which are 0 and begin with that of pick `first`.
+  using Locate = absl::FunctionRef<absl::Status(int64_t first, absl::Span<int64_t> offsets)>;
 
-  const int64_t* data() const { return values_.data(); }
-  int64_t size() const { return std::ssize(values_); }
+  // Each offset is a position times the stride.
+  struct Table {
+    const int64_t* positions = nullptr;
+    int64_t stride = 1;
+
+    int64_t operator[](int64_t pick) const { return positions[pick] * stride; }
+  };
+
+  // Has a few at a time located, so that they go to memory only once.
+  static absl::StatusOr<Offsets> Make(int64_t count, Locate locate);
+
+  // Makes no copy, so `positions` must outlive the result. Absent unless all are in [0, end).
+  static std::optional<Offsets> Borrow(absl::Span<const int64_t> positions, int64_t end,
+                                       int64_t stride);
+
+  Table data() const { return {positions().data(), stride_}; }
+  int64_t size() const { return std::ssize(positions()); }
 
   // The least and the greatest of those in an interval of picks.
-  Interval Over(Interval picks) const {
-    const ByteRange hull =
-        hulls_.Over(picks.low, picks.high + 1, [this](int64_t i) { return Item(i); });
-    return {hull.begin, hull.end - 1};
-  }
+  Interval Over(Interval picks) const;
 
  private:
-  ByteRange Item(int64_t i) const { return {values_[i], values_[i] + 1}; }
+  absl::Span<const int64_t> positions() const { return owned_.empty() ? borrowed_ : owned_; }
+  void NoteBlock(absl::Span<const int64_t> block);
 
-  std::vector<int64_t> values_;
-  HullIndex hulls_;
+  std::vector<int64_t> owned_;
+  absl::Span<const int64_t> borrowed_;
+  int64_t stride_ = 1;
+  // Of each block of positions.
+  std::vector<int64_t> least_;
+  std::vector<int64_t> greatest_;
 };
 
 // One pass over memory.

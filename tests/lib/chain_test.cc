@@ -19,6 +19,9 @@ using internal::Graph;
 using internal::NodePtr;
 using internal::Pipeline;
 
+// A program refers to its chain's operations, so a list of chains must grow without copying them.
+static_assert(std::is_nothrow_move_constructible_v<Graph::Chain>);
+
 // Stands in for a file.
 class ReadNode final : public internal::Node {
  public:
@@ -284,6 +287,28 @@ TEST(BoxReaderTest, ReadsWhatTheOutputNeedsAndTheSmallGapsBetween) {
 TEST(BoxReaderTest, GatheredNeighboursAreReadInOneCall) {
   const ops::Gather rows{{{0, {7, 150, 5, 6, 151, 7}}}};
   EXPECT_THAT(Reading(rows, 60'000), testing::Pair(50'000, 2));
+}
+
+TEST(JoinTest, PartsInMemoryWriteTheirRowsInPlace) {
+  for (int seed = 0; seed < 40 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    ModelBatch batch = RandomChain(random, 10'000, 40'000);
+    AddJoin(random, 0, batch);
+    CheckBatch(random, batch, nullptr);
+  }
+  const TensorSpec spec{Dtype::kUint8, {1000, 400}};
+  const Bytes data(*ByteCount(spec));
+  const Graph graph = *Graph::Compile(
+      {{{spec}}},
+      {{from::Source{0}}, {from::Source{0}, {ops::Reverse{{1}}}}, {from::Concatenate{{0, 1}, 1}}},
+      {});
+  Bytes output(graph.output_bytes());
+  const Pipeline pipeline =
+      *Pipeline::Build(graph, {internal::MakeMemoryNode(data)}, {0, graph.output_bytes()}, {});
+  internal::BufferPool buffers(INT64_MAX, INT64_MAX);
+  ASSERT_THAT(pipeline.Read(0, absl::MakeSpan(output), {.buffers = &buffers}), IsOk());
+  EXPECT_EQ(buffers.idle_bytes(), 0);  // none was taken
 }
 
 TEST(JoinTest, ReadsOnlyThePartsThatTheRangeTouches) {

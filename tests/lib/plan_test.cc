@@ -1,6 +1,8 @@
 #include "restride/plan.h"
 
+#include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "restride/batch.h"
 #include "tests/lib/model.h"
@@ -108,6 +110,84 @@ TEST(PlanTest, NamesItsKernel) {
   EXPECT_THAT(kernel({512, 512}, ops::Reverse{{1}}), HasSubstr("kernel: shuffles of"));
   EXPECT_THAT(kernel({512, 512}, ops::Transpose{}), HasSubstr("kernel: transposes of 4-byte"));
   EXPECT_THAT(kernel({2, int64_t{1} << 56, 2}, ops::Transpose{}), HasSubstr("kernel: "));
+}
+
+TEST(PlanTest, GathersByThousandsOfIndicesThatBroadcast) {
+  ops::IndexArray rows{.axis = 0, .shape = Shape{70, 1}};
+  ops::IndexArray columns{.axis = 1, .shape = Shape{70, 33}};
+  ops::IndexArray layers{.axis = 2, .shape = Shape{33}};
+  for (int64_t i = 0; i < 33; ++i) layers.indices.push_back((i % 4) - 2);
+  std::vector<int32_t> expected;
+  for (int64_t i = 0; i < 70; ++i) {
+    rows.indices.push_back((i * 7 % 18) - 9);
+    for (const int64_t layer : layers.indices) {
+      const int64_t column = columns.indices.emplace_back((std::ssize(expected) * 13 % 100) - 50);
+      expected.push_back(static_cast<int32_t>(((rows.indices[i] + 9) % 9 * 100) +
+                                              ((column + 50) % 50 * 2) + ((layer + 2) % 2)));
+    }
+  }
+  EXPECT_EQ(Evaluate({9, 50, 2}, {ops::Gather{{rows, columns, layers}}}), expected);
+}
+
+TEST(PlanTest, NamesTheFirstIndexThatIsOutOfRange) {
+  std::vector<int64_t> late(3000);
+  std::vector<int64_t> early(3000);
+  late[2900] = -6;
+  early[1] = 7;
+  const ops::Gather gather{{{0, late}, {1, early}}};
+  for (const int64_t depth : {0, 1}) {
+    EXPECT_THAT(Plan::Create({Dtype::kUint8, {5, 7, depth}}, {gather}),
+                IsInvalid("arrays[0]: indices[2900] is -6"));
+  }
+}
+
+TEST(PlanTest, PutsAModestArrayInRowOrderBeforeItGathersMostRows) {
+  const auto plan = [](int64_t columns, int64_t rows, int64_t picks) {
+    std::vector<int64_t> indices(picks);
+    std::iota(indices.rbegin(), indices.rend(), 0);
+    const ops::Gather gather{{{0, indices}}};
+    return Plan::Create({Dtype::kFloat32, {columns, rows}}, {ops::Transpose{}, gather})->Describe();
+  };
+  EXPECT_THAT(plan(100, 10'000, 10'000), HasSubstr("keep that"));
+  EXPECT_THAT(plan(100, 10'000, 700), testing::Not(HasSubstr("keep that")));
+  EXPECT_THAT(plan(10'000, 10'000, 10'000), testing::Not(HasSubstr("keep that")));
+}
+
+TEST(BatchPlanTest, OutlivesTheIndicesThatItWasGiven) {
+  std::optional<BatchPlan> copy;
+  {
+    std::vector<Part> parts(9, {from::Source{0}, {ops::Reverse{{0}}, ops::Gather{{{0, {0, 2}}}}}});
+    // Unpacking a join adds chains, which moves those before them.
+    parts.push_back({from::Concatenate{{0, 4, 8}}, {ops::Unpack{Dtype::kFloat32}}});
+    const BatchPlan plan = *BatchPlan::Create({{Dtype::kUint8, {3}}}, parts);
+    copy = plan;
+  }
+  Bytes output(copy->output_bytes());
+  ASSERT_THAT(copy->Execute({BytesOf<uint8_t>({5, 6, 7})}, absl::MakeSpan(output)), IsOk());
+  EXPECT_THAT(ValuesOf<float>(output), ElementsAre(7, 5, 7, 5, 7, 5));
+}
+
+TEST(BatchPlanTest, JoinsPartsThatAreTooLargeForTheCache) {
+  constexpr int64_t kRows = 300;
+  constexpr int64_t kColumns = 7001;
+  std::vector<int32_t> input(kRows * kColumns);
+  std::iota(input.begin(), input.end(), 0);
+  for (const int64_t axis : {0, 1}) {
+    const BatchPlan plan = *BatchPlan::Create({{Dtype::kInt32, {kRows, kColumns}}},
+                                              {{from::Source{0}},
+                                               {from::Source{0}, {ops::Reverse{{1}}}},
+                                               {from::Concatenate{{0, 1}, axis}}});
+    std::vector<int32_t> expected(2 * input.size());
+    for (int64_t row = 0; row < kRows; ++row) {
+      const auto from = input.begin() + (row * kColumns);
+      const auto to = expected.begin() + (row * kColumns * (1 + axis));
+      std::copy_n(from, kColumns, to);
+      std::reverse_copy(from, from + kColumns, to + (axis == 0 ? kRows * kColumns : kColumns));
+    }
+    Bytes output(plan.output_bytes(), kDirt);
+    ASSERT_THAT(plan.Execute({BytesOf(input)}, absl::MakeSpan(output)), IsOk());
+    EXPECT_TRUE(ValuesOf<int32_t>(output) == expected) << axis;
+  }
 }
 
 TEST(BatchPlanTest, LaysItsResultsEndToEnd) {
