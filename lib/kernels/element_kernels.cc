@@ -126,6 +126,7 @@ void CopyPicks(const Picks& picks, std::byte* dst, const std::byte* src, int64_t
   // With too few picks to look ahead in, a row fetches a later one, unless the CPU foresees that.
   const bool fetches_rows = pick.extent <= ahead && std::abs(row.src) > 2 * kCacheLine;
   const int64_t later_row = Ahead(CeilDiv(ahead, pick.extent), row.src);
+  const auto* const table = reinterpret_cast<const std::byte*>(offsets);
   for (int64_t r = 0; r < row.extent; ++r) {
     std::byte* const to = dst + (r * row.dst);
     const int64_t from = start + (r * row.src);
@@ -140,6 +141,9 @@ void CopyPicks(const Picks& picks, std::byte* dst, const std::byte* src, int64_t
     };
     int64_t i = 0;
     for (; i + ahead < pick.extent; ++i) {
+      // Among so many misses, the CPU no longer follows the table or the output by itself.
+      Prefetch(table, (i * pick.src * int64_t{sizeof *offsets}) + kPrefetchBytes);
+      Prefetch(to, (i * pick.dst) + kLeadBytes);
       fetch(place(i + ahead));
       copy(i);
     }
