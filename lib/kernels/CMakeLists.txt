@@ -16,6 +16,7 @@ restride_add_layer(kernels USES tensor SOURCES
   resampler.cc
   sharpen.cc
   shuffle.cc
+  staged_tiles.cc
   statistic.cc
   tables.cc
   traversal.cc

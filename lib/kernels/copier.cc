@@ -70,6 +70,16 @@ Copier::Copier(int64_t width, const Dims& dims, bool bypass_cache) : outer_(Merg
     if (width >= kWideBytes) plane_.kind = Plane::Kind::kWideElements;
     ChooseRows();
   }
+  if (bypass_cache) staged_ = StagedTiles::For(plane_, fewest_cols_);
+  if (staged_) {
+    params_ = staged_->KernelParams();
+  } else {
+    Traverse(bypass_cache);
+  }
+  if (plane_.kind == Plane::Kind::kElements) kernel_ = ElementKernel(params_);
+}
+
+void Copier::Traverse(bool bypass_cache) {
   traversal_ = PlanTraversal(plane_, outer_, bypass_cache);
   write_ = traversal_.bypass_cache ? GetVectorKernels().stream : GetVectorKernels().copy;
 
@@ -80,7 +90,6 @@ Copier::Copier(int64_t width, const Dims& dims, bool bypass_cache) : outer_(Merg
   params_.streams = traversal_.kernel_streams;
   if (traversal_.buffer_stride != 0) params_.row.dst = traversal_.buffer_stride;
   if (traversal_.swapped) std::swap(params_.row, params_.col);
-  if (plane_.kind == Plane::Kind::kElements) kernel_ = ElementKernel(params_);
 }
 
 std::shared_ptr<const Copier> Copier::Shared(int64_t width, const Dims& dims, bool bypass_cache) {
@@ -117,6 +126,7 @@ std::string Copier::Describe() const {
     case Plane::Kind::kTranspose:
       text = absl::StrFormat("transposes of %d-byte elements (%s)", params_.width, set);
   }
+  if (staged_) return text + ", in staged tiles";
   if (traversal_.block_rows == INT64_MAX) return text;
   return absl::StrFormat("%s, in tiles of %d x %d%s", text,
                          std::min(traversal_.block_rows, plane_.row.extent),
@@ -221,6 +231,7 @@ void Copier::RunFrom(size_t depth, std::byte* dst, const std::byte* src, std::by
     }
     return;
   }
+  if (staged_) return staged_->Run(kernel_, params_, dst, src);
   const Dim& row = plane_.row;
   for (int64_t r = 0, rows = 0; r < row.extent; r += rows) {
     r = std::min(r, row.extent - fewest_rows_);

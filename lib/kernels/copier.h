@@ -4,10 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/types/span.h"
 #include "kernels/copy_kernel.h"
+#include "kernels/staged_tiles.h"
 #include "kernels/traversal.h"
 
 namespace restride::internal {
@@ -34,6 +36,7 @@ class Copier {
   bool ChooseTranspose();
   bool ChooseShuffle();
   void ChooseRows();
+  void Traverse(bool bypass_cache);
   Dim TakeDim(size_t index);
   void RunFrom(size_t depth, std::byte* dst, const std::byte* src, std::byte* buffer) const;
   void RunRows(size_t depth, std::byte* dst, const std::byte* src, int64_t rows,
@@ -48,9 +51,10 @@ class Copier {
   int64_t fewest_rows_ = 1;
   int64_t fewest_cols_ = 1;
   Traversal traversal_;
-  CopyKernel kernel_ = nullptr;  // null for wide elements
-  CopyParams params_;            // the plane as the kernel sees it
-  RunKernel write_ = nullptr;    // for wide elements, and for what leaves the buffer
+  std::optional<StagedTiles> staged_;  // in place of the traversal
+  CopyKernel kernel_ = nullptr;        // null for wide elements
+  CopyParams params_;                  // the plane as the kernel sees it
+  RunKernel write_ = nullptr;          // for wide elements, and for what leaves the buffer
 };
 
 // Copies one part of something that has `whole_bytes` in all.

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernels/copy_kernel.h"
+#include "kernels/staged_tiles.h"
 #include "kernels/wide_kernels.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -30,6 +31,8 @@ const VectorKernels* Kernels() {
                                              .stream = Copy};
   return &kKernels;
 }
+
+RelayKernel Relay() { return nullptr; }
 
 #else
 
@@ -231,6 +234,13 @@ HWY_INLINE void CopyLine(std::byte* dst, const std::byte* src) {
   }
 }
 
+HWY_INLINE void StreamLine(std::byte* dst, const std::byte* src) {
+  for (size_t i = 0; i < kCacheLine; i += hn::Lanes(Widest())) {
+    hn::Stream(hn::LoadU(Widest(), reinterpret_cast<const uint8_t*>(src) + i), Widest(),
+               reinterpret_cast<uint8_t*>(dst) + i);
+  }
+}
+
 // For sizes like ours glibc uses `rep movsb`, which on some CPUs is slow unless the two addresses
 // are aligned alike.
 void Copy(std::byte* dst, const std::byte* src, int64_t size, Lead lead) {
@@ -263,13 +273,45 @@ void Stream(std::byte* dst, const std::byte* src, int64_t size, Lead lead) {
   edge(0, head);
   for (int64_t at = head; at < end; at += kCacheLine) {
     Prefetch(src, at + lead.src);
-    for (size_t i = 0; i < kCacheLine; i += hn::Lanes(Widest())) {
-      hn::Stream(hn::LoadU(Widest(), reinterpret_cast<const uint8_t*>(src + at) + i), Widest(),
-                 reinterpret_cast<uint8_t*>(dst + at) + i);
-    }
+    StreamLine(dst + at, src + at);
   }
   edge(end, size);
 }
+
+void RelayStrip(const Strip& strip, Intake& intake, int64_t lines) {
+  constexpr int64_t kBufferLead = 8 * kCacheLine;  // it is in the second cache
+  // Copies, because a store of bytes could alias them and force reloads.
+  const auto [dst, src, rows, size, starts_rows, ends_rows] = strip;
+  auto [to, from, runs, run_size, prefetch, done] = intake;
+  for (int64_t r = 0; r < rows.extent; ++r) {
+    for (int64_t line = 0; line < lines && runs.extent > 0; ++line) {
+      const int64_t at = std::min(done, run_size - kCacheLine);
+      Prefetch(from, at + prefetch);
+      Prefetch(to, at + kBufferLead);
+      CopyLine(to + at, from + at);
+      done += kCacheLine;
+      if (done < run_size || --runs.extent == 0) continue;
+      done = 0;
+      to += runs.dst;
+      from += runs.src;
+    }
+    std::byte* const row_dst = dst + (r * rows.dst);
+    const std::byte* const row_src = src + (r * rows.src);
+    const int64_t begin = starts_rows ? 0 : -BytesPastBoundary(row_dst, kCacheLine);
+    const int64_t end = ends_rows ? size : size - BytesPastBoundary(row_dst + size, kCacheLine);
+    if (starts_rows || ends_rows) {
+      Stream(row_dst + begin, row_src + begin, end - begin, {});
+      continue;
+    }
+    for (int64_t at = begin; at < end; at += kCacheLine) StreamLine(row_dst + at, row_src + at);
+  }
+  intake.dst = to;
+  intake.src = from;
+  intake.runs.extent = runs.extent;
+  intake.done = done;
+}
+
+RelayKernel Relay() { return RelayStrip; }
 
 const VectorKernels* Kernels() {
   static const VectorKernels kKernels = {
@@ -297,8 +339,11 @@ HWY_AFTER_NAMESPACE();
 namespace restride::internal {
 
 HWY_EXPORT(Kernels);
+HWY_EXPORT(Relay);
 
 const VectorKernels& GetVectorKernels() { return *HWY_DYNAMIC_DISPATCH(Kernels)(); }
+
+RelayKernel GetRelayKernel() { return HWY_DYNAMIC_DISPATCH(Relay)(); }
 
 void FlushStreams() { hwy::FlushStream(); }
 

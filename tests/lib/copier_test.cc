@@ -134,6 +134,27 @@ TEST_P(CopierTest, TransposesAcrossTileEdges) {
   }
 }
 
+TEST_P(CopierTest, StagedTilesAtEveryAlignment) {
+  for (const int64_t width : {1, 2, 4, 8, 16, 24, 32, 255}) {
+    // One block of rows, and several.
+    const int64_t run = width < kVectorBytes ? 512 : 2048;
+    for (const int64_t rows : {(run / width) + 1, (3 * run / width) + 2}) {
+      for (const int64_t more : {0, 1, 3, 16}) {
+        const int64_t cols = (2303 / width) + 1 + more;
+        const int64_t sign = more % 2 == 0 ? 1 : -1;
+        const int64_t row = (cols * width) + (more == 3 ? 5 : 0);
+        const Dims dims = {{rows, row, width < kVectorBytes && more > 1 ? -width : width},
+                           {cols, width, sign * (rows + 1) * width}};
+        EXPECT_EQ(Copier(width, dims, true).Describe().ends_with("staged tiles"),
+                  GetParam() != HWY_SCALAR);
+        ASSERT_NO_FATAL_FAILURE(CheckCopy(width, dims, true));
+      }
+    }
+  }
+  // Loops around the plane, and between its rows and columns.
+  CheckCopy(4, {{2, 780'000, 780'000}, {130, 6000, 4}, {2, 3000, 520}, {750, 4, 1040}}, true);
+}
+
 TEST_P(CopierTest, LoopsBetweenRowsAndColumns) {
   for (const int64_t width : {1, 2, 4, 8, 16}) {
     for (const int64_t rows : {17, 530}) {
