@@ -41,6 +41,11 @@ std::optional<StagedTiles> StagedTiles::For(const Plane& plane, int64_t fewest) 
       plane.row.extent * width < (transposes ? kShortestTransposedRun : kShortestElementRun)) {
     return std::nullopt;
   }
+  // Rows that are not aligned alike have some columns transposed twice. Narrow vectors lose by
+  // that.
+  if (transposes && plane.row.dst % kCacheLine != 0 && GetVectorKernels().wide_shuffle == nullptr) {
+    return std::nullopt;
+  }
   const RelayKernel relay = GetRelayKernel();
   if (relay == nullptr) return std::nullopt;
   return StagedTiles(plane, fewest, relay);

@@ -145,8 +145,10 @@ TEST_P(CopierTest, StagedTilesAtEveryAlignment) {
         const int64_t row = (cols * width) + (more == 3 ? 5 : 0);
         const Dims dims = {{rows, row, width < kVectorBytes && more > 1 ? -width : width},
                            {cols, width, sign * (rows + 1) * width}};
+        const bool gains =
+            width >= kVectorBytes || row % kCacheLine == 0 || GetParam() == HWY_AVX3_DL;
         EXPECT_EQ(Copier(width, dims, true).Describe().ends_with("staged tiles"),
-                  GetParam() != HWY_SCALAR);
+                  gains && GetParam() != HWY_SCALAR);
         ASSERT_NO_FATAL_FAILURE(CheckCopy(width, dims, true));
       }
     }
