@@ -1,6 +1,7 @@
 #include "graph/graph.h"
 
 #include <algorithm>
+#include <type_traits>
 #include <utility>
 #include <variant>
 
@@ -13,6 +14,9 @@ namespace {
 
 // What a join holds for each part, here and in its node.
 constexpr int64_t kBytesPerJoinedPart = 64;
+
+// Or a growing list would copy its chains, and leave their programs with the old operations.
+static_assert(std::is_nothrow_move_constructible_v<Graph::Chain>);
 
 std::string Label(int64_t part, const std::string& name) {
   return absl::StrFormat("parts[%d]%s", part, name.empty() ? "" : " (" + name + ")");

@@ -51,6 +51,10 @@ class Graph {
     SampleFault fault;
   };
 
+  // A program may refer to the indices in its chain's operations, so those must only ever move.
+  Graph(Graph&&) = default;
+  Graph& operator=(Graph&&) = default;
+
   // Empty `results` mean the last part.
   static absl::StatusOr<Graph> Compile(absl::Span<const Input> inputs, std::vector<Part> parts,
                                        absl::Span<const int64_t> results, Meter meter = Unmetered);
