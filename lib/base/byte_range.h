@@ -36,15 +36,8 @@ class HullIndex {
 
   template <typename Item>
   HullIndex(int64_t count, Item item) : blocks_(count / kBlock) {
-    for (int64_t block = 0; block < std::ssize(blocks_); ++block) {
-      // Hull would test the result for being empty at each of a gather's millions of items.
-      ByteRange hull{INT64_MAX, INT64_MIN};
-      for (int64_t i = block * kBlock; i < (block + 1) * kBlock; ++i) {
-        const ByteRange range = item(i);
-        if (range.empty()) continue;
-        hull = {std::min(hull.begin, range.begin), std::max(hull.end, range.end)};
-      }
-      if (!hull.empty()) blocks_[block] = hull;
+    for (int64_t i = 0; i < std::ssize(blocks_) * kBlock; ++i) {
+      blocks_[i / kBlock] = Hull(blocks_[i / kBlock], item(i));
     }
   }
 

@@ -90,7 +90,8 @@ inline const void* AddressAt(const std::byte* base, int64_t offset) {
   return reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset);
 }
 
-inline void Prefetch(const std::byte* base, int64_t offset) {
+// GCC may drop a call that only prefetches, unless it is inlined first.
+[[gnu::always_inline]] inline void Prefetch(const std::byte* base, int64_t offset) {
   __builtin_prefetch(AddressAt(base, offset));
 }
 

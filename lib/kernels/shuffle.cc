@@ -28,6 +28,8 @@ int ListColumnBytes(int64_t width, absl::Span<const Dim> inner, Shuffle& shuffle
 bool PlanShuffle(int64_t width, absl::Span<const Dim> inner, int64_t src_step, int vector_bytes,
                  Shuffle& shuffle) {
   if (src_step == 0) return false;
+  // A load would bring only one or two such elements, which are quicker to move by themselves.
+  if (width >= 8 && inner.empty() && std::abs(src_step) >= 32) return false;
   const int column_bytes = ListColumnBytes(width, inner, shuffle);
   shuffle.cols = vector_bytes / column_bytes;
   const int bytes = shuffle.cols * column_bytes;
