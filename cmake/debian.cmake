@@ -25,4 +25,10 @@ string(JOIN ", " CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS "restride (= ${PROJECT
   libjpeg62-turbo-dev liblz4-dev libpng-dev libprotobuf-dev libssl-dev libwebp-dev libzip-dev
   libzstd-dev pkg-config protobuf-compiler-grpc)
 
+# No dependency brings the licences of what is compiled in.
+foreach(package libcli11-dev libhdf5-dev nlohmann-json3-dev)
+  install(FILES /usr/share/doc/${package}/copyright TYPE DOC RENAME copyright.${package}
+    COMPONENT runtime OPTIONAL)
+endforeach()
+
 include(CPack)

@@ -92,6 +92,12 @@ def test_the_runtime_deb_alone_does_the_job(debs, tmp_path, monkeypatch):
     check_programs(tmp_path / "usr", tmp_path, monkeypatch)
 
 
+def test_the_runtime_deb_has_the_licences_of_what_is_compiled_in(debs):
+    listing = run("dpkg-deb", "--contents", debs["restride"])
+    for package in ("libcli11-dev", "libhdf5-dev", "nlohmann-json3-dev"):
+        assert f"./usr/share/doc/restride/copyright.{package}\n" in listing
+
+
 def test_the_debs_hold_all_that_is_installed(debs, prefix, tmp_path):
     for deb in debs.values():
         run("dpkg-deb", "--extract", deb, tmp_path)
