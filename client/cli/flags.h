@@ -114,7 +114,7 @@ struct CommandLine {
     return option;
   }
 
-  CLI::App app{"Slices, reverses and re-lays-out tensors.", "restride"};
+  CLI::App app{"Decodes, augments, slices and reduces tensors.", "restride"};
   Arguments arguments;
   std::map<const CLI::Option*, std::vector<std::string>> choices;
   Runner run;

@@ -2781,7 +2781,8 @@ type ResizeOp struct {
 	Axes []int64 `protobuf:"varint,3,rep,packed,name=axes,proto3" json:"axes,omitempty"`
 	// Unspecified: nearest for a palette's indices, and otherwise linear. Another method is an error
 	// for such indices, unless they have been cast to a float. They stay indices through every
-	// movement, join, clip and cast, until a normalize, a rescale or a cast to bool.
+	// movement, join, clip and cast, until a step plainly means other numbers, such as a division, a
+	// normalize, a rescale, a sum or a cast to bool.
 	Method ResizeMethod `protobuf:"varint,4,opt,name=method,proto3,enum=restride.v1.ResizeMethod" json:"method,omitempty"`
 	// False: do not widen the filter when shrinking. Absent: true. The nearest method ignores it.
 	Antialias *bool `protobuf:"varint,5,opt,name=antialias,proto3,oneof" json:"antialias,omitempty"`
