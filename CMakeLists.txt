@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 include(cmake/version.cmake)
 project(restride VERSION ${restride_release} LANGUAGES CXX
-  DESCRIPTION "Slices, reverses and re-lays-out tensors, over gRPC or in process")
+  DESCRIPTION "Decodes, augments, slices and reduces tensors, over gRPC or in process")
 
 option(RESTRIDE_BUILD_SERVICE "Build the server, the client and the command line, which need gRPC"
   ${PROJECT_IS_TOP_LEVEL})
@@ -20,6 +20,11 @@ if(PROJECT_IS_TOP_LEVEL)
   # GCC 12 sees overlap in ordinary string concatenation.
   add_compile_options(-Wall -Wextra -Wshadow $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 endif()
+# Much of a file's time goes to headers and their templates, so each target is compiled as one file.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -29,6 +34,11 @@ if(RESTRIDE_SANITIZERS)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${RESTRIDE_SANITIZERS})
 endif()
+
+# For code that no tensor's bytes pass through in bulk. It compiles a third sooner.
+function(restride_optimise_for_size target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+endfunction()
 
 find_package(absl CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)

@@ -31,6 +31,7 @@ if(EXPAT_LIBRARY MATCHES "\\.a$")
 endif()
 
 add_executable(restride-server telemetry/library_logs.cc main.cc transport/socket_hooks.cc)
+restride_optimise_for_size(restride-server)
 target_link_libraries(restride-server PRIVATE restride_server CLI11::CLI11
   $<TARGET_NAME_IF_EXISTS:absl::log_initialize> $<TARGET_NAME_IF_EXISTS:absl::log_globals>
   $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry>)

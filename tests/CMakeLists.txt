@@ -9,6 +9,7 @@ function(restride_add_test name)
   add_executable(${name} ${arg_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} restride_internal hwy::hwy GTest::gmock_main)
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-Og>) # compiles in half the time
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
     PROPERTIES LABELS ${name} TIMEOUT 300)
   add_dependencies(unit_tests ${name})

@@ -5,7 +5,6 @@ foreach(shell bash zsh fish)
 endforeach()
 configure_file(completions/completion_scripts.h.in completion_scripts.h @ONLY)
 
-# The files that include CLI11 come first, so that a unity build compiles it once.
 add_executable(restride-cli
   completion.cc flags.cc help_flags.cc main.cc query_flags.cc tensor_flags.cc typos.cc words.cc
   arguments.cc backend.cc bad_samples.cc contact_sheet.cc elements.cc excerpt.cc float_digits.cc
@@ -13,6 +12,7 @@ add_executable(restride-cli
   operation_parts.cc output_file.cc output_stream.cc overwriting.cc piped_inputs.cc printing.cc
   progress.cc queries.cc recipe_file.cc reduce_operations.cc resize_operations.cc result_writer.cc
   scratch_file.cc show.cc streams.cc summary.cc tls_hint.cc transform.cc)
+restride_optimise_for_size(restride-cli)
 set_target_properties(restride-cli PROPERTIES OUTPUT_NAME restride)
 target_include_directories(restride-cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(restride-cli

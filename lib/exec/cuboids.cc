@@ -91,6 +91,12 @@ int64_t Cuboid::count() const {
   return count;
 }
 
+Strides DestinationSteps(const Cuboid& cuboid) {
+  Strides steps;
+  for (const Side& side : cuboid.sides) steps.push_back(side.dst_step);
+  return steps;
+}
+
 Cuboid Cuboid::Packed() const {
   Cuboid packed{sides};
   int64_t stride = 1;

@@ -85,6 +85,8 @@ void CopyCuboid(const Cuboid& cuboid, int64_t width, const std::byte* from,
 
 using Strides = absl::InlinedVector<int64_t, kInlineLoops>;
 
+Strides DestinationSteps(const Cuboid& cuboid);
+
 // Of a tensor in C order, in elements.
 Strides StridesOf(const Shape& shape);
 

@@ -14,12 +14,6 @@ namespace {
 // Keeping a box apart is worth it only to save this many bytes.
 constexpr int64_t kCostOfPart = 64;
 
-Strides DestinationSteps(const Cuboid& cuboid) {
-  Strides steps;
-  for (const Side& side : cuboid.sides) steps.push_back(side.dst_step);
-  return steps;
-}
-
 // The destination of the first element of `part`, which lies in `whole`.
 int64_t PlaceIn(const Cuboid& whole, const Cuboid& part) {
   int64_t place = whole.dst;

@@ -20,7 +20,7 @@ constexpr double kMostWasteOfInput = 4;
 constexpr double kLeastSavingOfCut = 0.2;
 constexpr int64_t kLeastCutInputBytes = 64 << 10;
 // Reads grow up to this size, so that their tiles can be thick.
-constexpr int64_t kMostGrainBytes = 16 << 20;
+constexpr int64_t kMostThickReadBytes = 16 << 20;
 
 Region WholeOf(const Shape& shape) { return {Strides(shape.size()), {shape.begin(), shape.end()}}; }
 
@@ -39,12 +39,6 @@ Region RegionAround(const Cuboid& cuboid) {
     region.count.push_back(side.last() + 1 - side.first);
   }
   return region;
-}
-
-Strides DestinationSteps(const Cuboid& cuboid) {
-  Strides steps;
-  for (const Side& side : cuboid.sides) steps.push_back(side.dst_step);
-  return steps;
 }
 
 // The elements of the tensor from the region's first to its last, in bytes.
@@ -134,8 +128,8 @@ class Tiler {
     Cuboid best = MiddleRead(TiledPass::kTileBytes / width);
     if (input_in_memory_ || size <= TiledPass::kTileBytes) return best.count() * width;
     double least = WasteOf(Typical(TileOf(best)));
-    for (int64_t bytes = 2 * TiledPass::kTileBytes; bytes <= kMostGrainBytes && bytes / 2 < size;
-         bytes *= 2) {
+    for (int64_t bytes = 2 * TiledPass::kTileBytes;
+         bytes <= kMostThickReadBytes && bytes / 2 < size; bytes *= 2) {
       Cuboid read = MiddleRead(bytes / width);
       const double waste = WasteOf(Typical(TileOf(read)));
       if (waste >= least * (1 - kLeastSavingOfCut)) continue;

@@ -37,10 +37,11 @@ set_source_files_properties(accumulate.cc arithmetic.cc blur.cc colour.cc fixed_
 set_source_files_properties(arithmetic.cc PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
 
 # Of AVX-512, only the set with VBMI: earlier CPUs slow down for it, and later sets add nothing that
-# is used here. Scalable vectors would add only code that the tests seldom reach. A better target
-# has a lower bit, so these masks also cover those that newer versions of Highway name.
+# is used here. SSSE3 serves all CPUs before AVX2. Scalable vectors would add only code that the
+# tests seldom reach. A better target has a lower bit, so these masks also cover those that newer
+# versions of Highway name.
 set(later_x86 "(HWY_AVX3_DL-1)")
 set(later_arm "((HWY_NEON-1)&~((2LL<<HWY_HIGHEST_TARGET_BIT_X86)-1))")
 target_compile_definitions(restride_kernels_headers INTERFACE
   HWY_COMPILE_ALL_ATTAINABLE HWY_WANT_AVX3_DL HWY_DISABLED_TARGETS=RESTRIDE_UNUSED_TARGETS
-  "RESTRIDE_UNUSED_TARGETS=(HWY_AVX3|${later_x86}|${later_arm}|HWY_RVV)")
+  "RESTRIDE_UNUSED_TARGETS=(HWY_SSE4|HWY_AVX3|${later_x86}|${later_arm}|HWY_RVV)")

@@ -21,6 +21,7 @@ add_library(restride_s3 STATIC
   signature.cc
   transfer.cc
   xml.cc)
+restride_optimise_for_size(restride_s3)
 target_include_directories(restride_s3 PUBLIC ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(restride_s3
   PUBLIC restride restride_storage_headers
