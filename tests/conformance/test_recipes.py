@@ -60,7 +60,7 @@ class Reference:
                 assert (error.code, error.reason, error.of_mask) == (code.value[0], *rest)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def reference(server: Server, data_root: Path) -> Reference:
     folder, rng = data_root / "recipes", np.random.default_rng(0)
     folder.mkdir(exist_ok=True)

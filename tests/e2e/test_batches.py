@@ -23,7 +23,7 @@ def gather(*arrays):
     return on_x(gather={"arrays": arrays})
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def paths(data_root):
     (data_root / "many").mkdir()
     for i in range(1000):

@@ -40,7 +40,7 @@ def save_sharded(folder):
     (folder / INDEX).write_text(json.dumps(index, indent=2))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def stores(data_root):
     top = data_root / "stores"
     save_sharded(top / "sharded")

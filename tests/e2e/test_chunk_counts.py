@@ -49,7 +49,7 @@ CHAINS = {
 }
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="session", autouse=True)
 def arrays(data_root):
     """Not compressed, so that all chunks have one size."""
     with h5py.File(data_root / "counted.h5", "w") as file:

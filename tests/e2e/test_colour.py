@@ -174,7 +174,7 @@ def test_a_mean_halfway_between_two_levels_is_rounded_up(stub):
     assert run(stub, x, operation).tolist() == function(x).tolist() == [[[11], [11]]]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def large(data_root):
     """A picture of several tiles, in a plain file, in chunks and as a PNG."""
     x = some_picture(random.Random(3), (700, 1100, 3))

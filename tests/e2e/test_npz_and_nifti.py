@@ -120,7 +120,7 @@ def test_members_past_4_gib(stub, data_root):
         stock.assert_same(read(stub, "far.npz", name), np.load(data_root / "far.npz")[name])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def streams(data_root):
     """By path: the array, and the index of a little of its start."""
     x = noise((256, 256, 192))

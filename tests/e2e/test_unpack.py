@@ -81,7 +81,7 @@ def check_as_xarray(stub, path, dataset):
     return len(numeric)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def packed(data_root):
     write_netcdf(data_root / "packed.nc", PACKINGS)
     return decoded(data_root / "packed.nc")

@@ -21,7 +21,7 @@ X = np.arange(1000 * 6, dtype=np.int32).reshape(1000, 2, 3)
 PATHS = [f"rows/{i}.npy" for i in range(len(X))]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def files(client, data_root):
     (data_root / "rows").mkdir()
     for path, row in zip(PATHS, X, strict=True):

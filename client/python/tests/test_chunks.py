@@ -22,7 +22,7 @@ NUMBERS = np.ravel_multi_index(
 )
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def numbered(client, data_root):
     with h5py.File(data_root / "numbered.h5", "w") as file:
         file.create_dataset("x", data=NUMBERS, chunks=CHUNKS).attrs["units"] = "m"

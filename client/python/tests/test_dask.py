@@ -16,7 +16,7 @@ from tests.support.stock import assert_same
 X = np.arange(64 * 128 * 256, dtype=np.float32).reshape(64, 128, 256)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def volume(client, data_root):
     np.save(data_root / "volume.npy", X)
     return client.open("volume.npy")

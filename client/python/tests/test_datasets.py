@@ -32,7 +32,7 @@ LABELS = [0, 1, 1, 1, 1, 1, 1, 2, 3]
 FROZEN_INDEX = Path(__file__).with_name("frozen") / "image_folder_1.npz"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def tree(client, data_root):
     write_files(data_root / "tree", [*TREE, "loose.png", "ant/notes.txt", "ant/x.gif"])
     return ImageFolder(client, "tree")

@@ -12,7 +12,7 @@ from restride.data import Computed, ImageFolder, Loader, Samples
 from restride.data._order import Order
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def paths(data_root):
     return [f"loaded/{name}" for name in write_classes(data_root / "loaded", 12, per_class=4)]
 

@@ -16,7 +16,7 @@ DATA_SETS = {
 }
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def bucket(data_root):
     names = write_classes(data_root / "failing/train", COUNT)
     for shard in range(4):

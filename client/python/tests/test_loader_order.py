@@ -46,7 +46,7 @@ def on_ranks(make, world_size, steps=None, state=None):
     return [batch for step in zip(*runs, strict=True) for batch in step], states[0]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def folder(client, data_root):
     write_classes(data_root / "ordered", 30)
     return ImageFolder(client, "ordered")

@@ -14,7 +14,7 @@ from restride.data import Computed, ImageFolder, Loader
 pytestmark = pytest.mark.torch
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def dataset(client, data_root):
     write_classes(data_root / "ranked", 13)
     return ImageFolder(client, "ranked")

@@ -29,7 +29,7 @@ CROP = T.Compose([T.RandomResizedCrop((16, 24)), T.RandomHorizontalFlip()])
 SEEDS = range(len(PATHS))
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="session", autouse=True)
 def files(data_root):
     (data_root / "map").mkdir()
     for path, data, mask in zip(PATHS, ENCODED, MASKS, strict=True):

@@ -65,7 +65,7 @@ BAD = {
 }
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="session", autouse=True)
 def files(data_root):
     (data_root / "bad").mkdir()
     for name, (picture, mask, *_) in {**BAD, "good": (GOOD, MASK)}.items():

@@ -51,7 +51,7 @@ STORES = {
 }
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="session", autouse=True)
 def stores(data_root):
     for name, write in STORES.items():
         write(data_root / name)

@@ -80,7 +80,7 @@ def folder(data_root, tmp_path):
     return data_root / tmp_path.name
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def as_the_package_reads(data_root):
     folder = data_root / "peers"
     folder.mkdir()
@@ -239,7 +239,7 @@ def test_bad_samples_are_found_and_skipped_but_a_changed_shard_is_an_error(clien
             list(Loader(each, AUGMENT, 8, on_error="skip"))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def frozen_shards(client, data_root):
     for shard in range(2):
         members = [
