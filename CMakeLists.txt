@@ -65,10 +65,10 @@ if(RESTRIDE_BUILD_SERVICE)
   include(proto/generate.cmake)
   add_subdirectory(lib/wire)
   add_subdirectory(lib/recipes)
+  add_subdirectory(client/cli) # early, because Ninja starts in this order and it takes longest
   add_subdirectory(lib/s3)
   add_subdirectory(server)
   add_subdirectory(client/cpp)
-  add_subdirectory(client/cli)
 endif()
 
 include(cmake/install.cmake)
