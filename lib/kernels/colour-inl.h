@@ -43,9 +43,9 @@ struct RgbBytes {
 };
 
 HWY_API RgbBytes LoadRgb(const uint8_t* pixels) {
-  RgbBytes rgb;
-  hn::LoadInterleaved3(ByteTag(), pixels, rgb.r, rgb.g, rgb.b);
-  return rgb;
+  Bytes r, g, b;  // GCC compiles a struct's implicit constructor without the target's features
+  hn::LoadInterleaved3(ByteTag(), pixels, r, g, b);
+  return {r, g, b};
 }
 
 HWY_API void StoreRgb(const RgbBytes& rgb, uint8_t* pixels) {

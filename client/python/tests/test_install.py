@@ -54,4 +54,5 @@ def test_the_suite_on_the_oldest_libraries(tmp_path):
     python = new_environment(tmp_path, *OLDEST, *others)
     left_out = "install", "dask", "docs", "stored_arrays"
     elsewhere = [f"--ignore=tests/test_{name}.py" for name in left_out]
-    run(python, "-m", "pytest", *elsewhere, cwd=PACKAGE, seconds=600, RESTRIDE_BIN=str(BIN))
+    pytest_run = python, "-m", "pytest", *elsewhere, "-k", "not on_bucket"  # that needs moto
+    run(*pytest_run, cwd=PACKAGE, seconds=600, RESTRIDE_BIN=str(BIN))
