@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from restride import transforms as T
+from restride.v1 import operations_pb2
 from tests.support import pictures, stock, traces
 from tests.support.processes import REPOSITORY
 from tests.support.stock import assert_same
@@ -136,7 +137,7 @@ def as_for_a_mask(operation):
     kind, changed = operation.WhichOneof("kind"), type(operation)()
     changed.CopyFrom(operation)
     if kind in ("resize", "warp"):
-        getattr(changed, kind).method = "RESIZE_METHOD_NEAREST"
+        getattr(changed, kind).method = operations_pb2.RESIZE_METHOD_NEAREST
     if kind in ("pad", "warp"):
         fill = changed.pad.channel_constants if kind == "pad" else changed.warp.fill
         del fill[:]

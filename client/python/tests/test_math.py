@@ -71,7 +71,7 @@ def test_numpy_still_fetches_and_gives_its_own_values(client):
         lambda x: np.minimum(x, 0.5),
     ]
     for other, function in itertools.product(
-        [x[0], np.array(2.0), np.float32(3), np.float64(3), np.int64(3)],
+        [x[0], np.array(2.5), np.float32(3), np.float64(3), np.int64(3)],
         [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow],
     ):
         functions += [

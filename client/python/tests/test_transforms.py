@@ -182,7 +182,7 @@ def test_steps_that_are_meant_for_bytes_refuse_floats(client, transform):
     with pytest.raises(ValueError, match=r"uint8.*float32"):
         client.map(transform, [floats])
     [values] = client.map(T.Compose([T.ToDtype("float32"), transform]), [floats]).values
-    assert values.max() == PIXELS.max() / np.float32(255)
+    assert values.max() == (PIXELS / np.float32(255)).max()
 
 
 def test_every_transform_is_tested():
