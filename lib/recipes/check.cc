@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "recipes/numbers.h"
 #include "restride/plan.h"
@@ -324,7 +325,7 @@ absl::Status CheckDtype(const v1::Step& step, Dtype dtype) {
 
 std::string NameOf(const v1::Step& step, const v1::Recipe& recipe) {
   const auto* const kind = v1::Step::descriptor()->FindFieldByNumber(step.kind_case());
-  return PlaceOf(step, recipe.steps()) + (kind != nullptr ? ", " + kind->name() : "");
+  return PlaceOf(step, recipe.steps()) + (kind != nullptr ? absl::StrCat(", ", kind->name()) : "");
 }
 
 }  // namespace restride::recipes
