@@ -50,7 +50,9 @@ def test_from_a_git_url_beside_the_newest_libraries(tmp_path):
 
 @pytest.mark.download
 def test_the_suite_on_the_oldest_libraries(tmp_path):
-    others = as_installed_here("pytest", "h5py", "hypothesis", "pillow", "safetensors", "webdataset")
+    others = as_installed_here(
+        "pytest", "h5py", "hypothesis", "pillow", "safetensors", "webdataset"
+    )
     python = new_environment(tmp_path, *OLDEST, *others)
     left_out = "install", "dask", "docs", "stored_arrays"
     elsewhere = [f"--ignore=tests/test_{name}.py" for name in left_out]
