@@ -39,7 +39,8 @@ from google.protobuf import json_format
 
 from restride.v1 import service_pb2 as pb
 from tests.conformance.cases import Status, new_response
-from tests.support.processes import REPOSITORY, environment
+from tests.conformance.messages import has_data, repeated
+from tests.support.processes import REPOSITORY, Server, environment
 
 LANGUAGES = ["go", "node", "java"]
 CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
@@ -128,7 +129,11 @@ class Driver:
 
 @contextlib.contextmanager
 def start_driver(language: str, **variables: str) -> Iterator[Driver]:
-    """It uses no proxy of the developer's, since all its servers are on this machine."""
+    """It uses no proxy of the developer's, since all its servers are on this machine.
+
+    It has made a call already. A JVM's first one loads classes, which on a busy machine takes
+    longer than many tests' timeouts.
+    """
     env = {name: value for name, value in environment().items() if "_proxy" not in name.lower()}
     command, pipe = driver_command(language), subprocess.PIPE
     with (
@@ -138,6 +143,10 @@ def start_driver(language: str, **variables: str) -> Iterator[Driver]:
         ) as process,
     ):
         try:
-            yield Driver(process, Path(scratch))
+            driver = Driver(process, Path(scratch))
+            with Server() as server:
+                driver.connect(server.address, connectTimeout=PATIENCE_SECONDS)
+                assert has_data(driver.call("TransformBatch", repeated(1)), b"\1")
+            yield driver
         finally:
             process.kill()
