@@ -15,7 +15,7 @@ namespace {
 
 // A plane within so many bytes costs less to copy than to call a kernel for.
 constexpr int64_t kTinyPlaneBytes = 512;
-// A loop further out is worth taking for the rows only if it spares this many calls.
+// Another loop is worth taking for the rows only if it spares this many calls.
 constexpr int64_t kManyRows = 2 * kFewRows;
 // Rows of a block lie apart in the output, where the CPU does not foresee them.
 constexpr int64_t kRowsAhead = 4;
@@ -163,10 +163,8 @@ bool Copier::ChooseTranspose() {
 }
 
 bool Copier::ChooseShuffle() {
-  // A vector of elements from as many lines gains nothing, and a tile would use those lines up.
-  if (const size_t finest = FinestInInput(outer_);
-      finest + 1 < outer_.size() && outer_[finest].extent > kFewRows &&
-      std::abs(outer_.back().src) >= kCacheLine &&
+  // A vector of elements from as many lines gains nothing.
+  if (!outer_.empty() && std::abs(outer_.back().src) >= kCacheLine &&
       outer_.back().extent * params_.width > kVectorBytes)
     return false;
   // Count the innermost loops that are dense in the output and begin within one vector. The
@@ -205,8 +203,10 @@ void Copier::ChooseRows() {
     plane_.crosses_input =
         finest < outer_.size() && std::abs(outer_[finest].src) < std::abs(plane_.col.src);
     if (plane_.crosses_input) rows = finest;
-    // A tiny plane is not worth a call to the kernel, so a longer loop further out gives the rows.
-    size_t longer = rows;
+    // A tiny plane is not worth a call to the kernel, so a longer loop gives the rows. With one
+    // further in, the input is passed over once for each of the present rows, so they must be few.
+    const bool few = outer_[rows].extent <= kFewRows && plane_.col.extent <= kManyRows;
+    size_t longer = few ? outer_.size() - 1 : rows;
     while (longer > 0 && outer_[longer].extent <= kManyRows) --longer;
     if (longer != rows && outer_[longer].extent > kManyRows &&
         std::max(outer_[longer].dst, std::abs(outer_[longer].src)) <= kTinyPlaneBytes) {

@@ -123,35 +123,42 @@ void CopyPicks(const Picks& picks, std::byte* dst, const std::byte* src, int64_t
     for (int64_t b = lowest; b < highest; b += apart) Prefetch(src, item + b);
     Prefetch(src, item + highest);
   };
-  // With too few picks to look ahead in, a row fetches a later one, unless the CPU foresees that.
-  const bool fetches_rows = pick.extent <= ahead && std::abs(row.src) > 2 * kCacheLine;
-  const int64_t later_row = Ahead(CeilDiv(ahead, pick.extent), row.src);
+  const auto place = [&, row = row, step = pick.src, size = item_size](int64_t r, int64_t i) {
+    return start + (r * row.src) + (offsets[i * step] * size);
+  };
+  const auto copy = [&, row = row, pick = pick, col = col](int64_t r, int64_t i) {
+    std::byte* const to = dst + (r * row.dst) + (i * pick.dst);
+    const std::byte* const item = src + place(r, i);
+    for (int64_t c = 0; c < (kOneColumn ? 1 : col.extent); ++c) {
+      move(to + (c * col.dst), item + (c * col.src));
+    }
+  };
+  if (pick.extent <= ahead) {
+    // With too few picks to look ahead in, a row fetches a later one, unless the CPU foresees that.
+    const bool fetches_rows = std::abs(row.src) > 2 * kCacheLine;
+    const int64_t later_row = Ahead(CeilDiv(ahead, pick.extent), row.src);
+    for (int64_t r = 0; r < row.extent; ++r) {
+      for (int64_t i = 0; fetches_rows && i < pick.extent; ++i) fetch(place(r, i) + later_row);
+      for (int64_t i = 0; i < pick.extent; ++i) copy(r, i);
+    }
+    return;
+  }
+  // So many picks share a line of the table, and mostly one of the output.
+  constexpr int64_t kGroup = kOnePoint ? (Move::kLeastWidth < kVectorBytes ? 8 : 4) : 1;
   const auto* const table = reinterpret_cast<const std::byte*>(offsets);
   for (int64_t r = 0; r < row.extent; ++r) {
-    std::byte* const to = dst + (r * row.dst);
-    const int64_t from = start + (r * row.src);
-    const auto place = [&, step = pick.src, size = item_size](int64_t i) {
-      return from + (offsets[i * step] * size);
-    };
-    const auto copy = [&, pick = pick, col = col](int64_t i) {
-      const std::byte* const item = src + place(i);
-      for (int64_t c = 0; c < (kOneColumn ? 1 : col.extent); ++c) {
-        move(to + (i * pick.dst) + (c * col.dst), item + (c * col.src));
-      }
-    };
     int64_t i = 0;
-    for (; i + ahead < pick.extent; ++i) {
+    for (; i + ahead + kGroup <= pick.extent; i += kGroup) {
       // Among so many misses, the CPU no longer follows the table or the output by itself.
       Prefetch(table, (i * pick.src * int64_t{sizeof *offsets}) + kPrefetchBytes);
-      Prefetch(to, (i * pick.dst) + kLeadBytes);
-      fetch(place(i + ahead));
-      copy(i);
+      Prefetch(dst, (r * row.dst) + (i * pick.dst) + kLeadBytes);
+#pragma GCC unroll 8
+      for (int64_t k = 0; k < kGroup; ++k) {
+        fetch(place(r, i + k + ahead));
+        copy(r, i + k);
+      }
     }
-    for (; fetches_rows && i < pick.extent; ++i) {
-      fetch(place(i) + later_row);
-      copy(i);
-    }
-    for (; i < pick.extent; ++i) copy(i);
+    for (; i < pick.extent; ++i) copy(r, i);
   }
 }
 

@@ -241,6 +241,21 @@ HWY_INLINE void StreamLine(std::byte* dst, const std::byte* src) {
   }
 }
 
+// A load waits for an earlier store to the same place in another page. Where the output lies just
+// ahead of the input in that way, a line at a time goes at half the speed.
+constexpr int64_t kBurstBytes = 4 * kCacheLine;
+
+HWY_INLINE void StreamBurst(std::byte* dst, const std::byte* src) {
+  constexpr size_t kSize = hn::MaxLanes(Widest());
+  hn::Vec<Widest> held[kBurstBytes / kSize];
+#pragma GCC unroll 16
+  for (size_t i = 0; i < std::size(held); ++i)
+    held[i] = hn::LoadU(Widest(), reinterpret_cast<const uint8_t*>(src) + (i * kSize));
+#pragma GCC unroll 16
+  for (size_t i = 0; i < std::size(held); ++i)
+    hn::Stream(held[i], Widest(), reinterpret_cast<uint8_t*>(dst) + (i * kSize));
+}
+
 // For sizes like ours glibc uses `rep movsb`, which on some CPUs is slow unless the two addresses
 // are aligned alike.
 void Copy(std::byte* dst, const std::byte* src, int64_t size, Lead lead) {
@@ -270,11 +285,19 @@ void Stream(std::byte* dst, const std::byte* src, int64_t size, Lead lead) {
       hn::Stream(LoadBytes(src + at), Bytes(), reinterpret_cast<uint8_t*>(dst + at));
     }
   };
+  Prefetch(src, lead.src);  // a later run's edges may lie on lines of their own
   edge(0, head);
-  for (int64_t at = head; at < end; at += kCacheLine) {
+  int64_t at = head;
+  for (; at + kBurstBytes <= end; at += kBurstBytes) {
+    for (int64_t i = 0; i < kBurstBytes; i += kCacheLine) Prefetch(src, at + i + lead.src);
+    StreamBurst(dst + at, src + at);
+  }
+  for (; at < end; at += kCacheLine) {
     Prefetch(src, at + lead.src);
     StreamLine(dst + at, src + at);
   }
+  Prefetch(src, end + lead.src);
+  Prefetch(src, size - 1 + lead.src);
   edge(end, size);
 }
 

@@ -73,6 +73,12 @@ TEST_P(CopierTest, ChannelsReorderedInterleavedAndSeparated) {
   }
 }
 
+TEST_P(CopierTest, StreamsRunsOfEverySize) {
+  for (int64_t size = kWideBytes; size < 4 * kWideBytes; ++size) {
+    ASSERT_NO_FATAL_FAILURE(CheckCopy(size, {{3, size, -size}}, true));
+  }
+}
+
 TEST_P(CopierTest, ShufflesStreamToEveryPlaceInALine) {
   for (int64_t count = 700; count < 700 + kCacheLine; ++count) {
     const int64_t row = 3 * count;
@@ -164,12 +170,16 @@ TEST_P(CopierTest, LoopsBetweenRowsAndColumns) {
         const int64_t row = cols * width;
         const int64_t line = rows * width;
         for (const bool bypass_cache : {false, true}) {
-          // A transpose with a third axis, one with a broadcast, and a stack of tiny ones.
+          // A transpose with a third axis, one with a broadcast, a stack of tiny ones, and one
+          // whose short axis is outermost.
           CheckCopy(width, {{rows, 3 * row, -width}, {3, row, line}, {cols, width, 3 * line}},
                     bypass_cache);
           CheckCopy(width, {{rows, 3 * row, width}, {3, row, 0}, {cols, width, -line}},
                     bypass_cache);
           CheckCopy(width, {{rows, 3 * row, -3 * row}, {3, row, width}, {cols, width, 3 * width}},
+                    bypass_cache);
+          CheckCopy(width,
+                    {{3, rows * row, width}, {rows, row, 3 * width}, {cols, width, 3 * line}},
                     bypass_cache);
         }
       }

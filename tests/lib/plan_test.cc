@@ -129,6 +129,27 @@ TEST(PlanTest, GathersByThousandsOfIndicesThatBroadcast) {
   EXPECT_EQ(Evaluate({9, 50, 2}, {ops::Gather{{rows, columns, layers}}}), expected);
 }
 
+// The kernel looks about a hundred indices ahead, and takes several at a time.
+TEST(PlanTest, GathersAnyNumberOfElementsFromEachRow) {
+  constexpr int64_t kRows = 3;
+  constexpr int64_t kColumns = 50;
+  for (const int64_t depth : {1, 3, 4}) {
+    std::vector<int64_t> indices;
+    while (indices.size() < 130) {
+      indices.push_back(std::ssize(indices) * 7 % kColumns);
+      std::vector<int32_t> expected;
+      for (int64_t row = 0; row < kRows; ++row) {
+        for (const int64_t index : indices) {
+          for (int64_t i = 0; i < depth; ++i) {
+            expected.push_back(static_cast<int32_t>((((row * kColumns) + index) * depth) + i));
+          }
+        }
+      }
+      ASSERT_EQ(Evaluate({kRows, kColumns, depth}, {ops::Gather{{{1, indices}}}}), expected);
+    }
+  }
+}
+
 TEST(PlanTest, NamesTheFirstIndexThatIsOutOfRange) {
   std::vector<int64_t> late(3000);
   std::vector<int64_t> early(3000);
