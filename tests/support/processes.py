@@ -131,9 +131,16 @@ class Server:
         return [line for line in lines if line["event"] == name]
 
     def calls(self, count):
-        """The calls' log lines, once there are this many. A success is logged after its reply."""
+        """The calls' log lines, once there are this many.
+
+        A success is logged after its reply, so the next call's line may overtake it. They are put
+        in order by the server's ids, which count up as calls end, unless a client has set its own.
+        """
         wait_until(lambda: len(self.events("call")) >= count)
-        return self.events("call")
+        calls = self.events("call")
+        if all(re.fullmatch("[0-9a-f]{16}", call["id"]) for call in calls):
+            calls.sort(key=lambda call: call["id"])
+        return calls
 
     def metrics_text(self):
         with urllib.request.urlopen(f"http://{self._metrics_address}/metrics") as page:
