@@ -42,10 +42,11 @@ def test_an_error_has_the_id_in_the_servers_log(
     client: Driver, server: Server, method: str, request_: Any
 ) -> None:
     def logged_id(**options: Any) -> str:
+        before = len(server.events("call"))
         error = client.call(method, request_, **options)
         assert error == Status("NOT_FOUND", "FILE_NOT_FOUND")
         assert "absent" in error.message
-        wait_until(lambda: server.events("call")[-1]["id"] == error.request_id)
+        wait_until(lambda: error.request_id in [c["id"] for c in server.events("call")[before:]])
         return str(error.request_id)
 
     assert logged_id()

@@ -37,12 +37,11 @@ class Meter:
         self.server, self.stub = server, stock.connect(server.address)
 
     def run(self, sources, parts, results=()):
-        read, cpu = self.server.metric("read_bytes_total"), self.server.cpu_seconds()
-        count = len(self.server.events("call"))
-        arrays = stock.to_arrays(stock.transform_batch(self.stub, sources, parts, results))
+        cpu = self.server.cpu_seconds()
+        replies = stock.transform_batch(self.stub, sources, parts, results)
+        arrays = stock.to_arrays(replies)
         self.cpu = self.server.cpu_seconds() - cpu
-        self.server.calls(count + 1)
-        self.read = self.server.metric("read_bytes_total") - read
+        self.read = self.server.call(dict(replies.trailing_metadata())["x-request-id"])["read"]
         return arrays
 
     def least_cpu(self, *batch):
@@ -51,9 +50,7 @@ class Meter:
     def times(self, sources, parts, results=()):
         """How often `Explain` says that a block is decoded at most."""
         batch = {"sources": [{"file": s} for s in sources], "parts": parts, "results": results}
-        count = len(self.server.events("call"))
         plan = self.stub.Explain(pb.ExplainRequest(batch=batch)).plan
-        self.server.calls(count + 1)
         counts = re.findall(r"^decode (about)?.* each (?:once|up to \D*(\d+) times)", plan, re.M)
         # What it has reckoned from the start of a long result is no bound.
         return sum(int(count or 1) * (2 if about else 1) for about, count in counts)

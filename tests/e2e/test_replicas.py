@@ -173,4 +173,4 @@ def test_no_call_fails_while_token_authority_and_certificates_are_rotated(tmp_pa
             assert set(each(lambda caller: caller.call(token="old"))) == {
                 "UNAUTHENTICATED BAD_TOKEN"
             }
-        assert [s.events("call")[-1]["client"] for s in servers] == ["renewed"] * 2
+        assert [s.calls(1)[-1]["client"] for s in servers] == ["renewed"] * 2

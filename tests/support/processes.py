@@ -142,6 +142,10 @@ class Server:
             calls.sort(key=lambda call: call["id"])
         return calls
 
+    def call(self, request_id):
+        """The last log line of calls with this id, once there is one."""
+        return wait_until(lambda: [c for c in self.events("call") if c["id"] == request_id])[-1]
+
     def metrics_text(self):
         with urllib.request.urlopen(f"http://{self._metrics_address}/metrics") as page:
             return page.read().decode()
