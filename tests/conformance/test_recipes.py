@@ -21,7 +21,7 @@ from tests.conformance.drivers import Driver
 from tests.conformance.messages import Fields, file, has_data, picture, tensor
 from tests.conformance.retry_cases import serving
 from tests.support import pictures, stock
-from tests.support.processes import MIB, REPOSITORY, Server, environment, wait_until
+from tests.support.processes import MIB, REPOSITORY, Server, environment
 
 INVALID = Status("INVALID_ARGUMENT", "INVALID_REQUEST")
 SEEDS = [0, 2**53 + 1, 7, 2**64 - 1, 2**63, 3, 4]
@@ -142,7 +142,7 @@ def test_large_pictures_are_uploaded(
     response = run_all(driver, reference, *(padded(data_root / path) for path in PATHS[:2]))
     assert has_data(response, *reference.results)
     reference.check(response.reports)
-    [call] = wait_until(lambda: [call for call in server.events("call") if call["id"] == name])
+    call = server.call(name)
     assert call["method"] == "TransformBatchUpload"
 
 

@@ -57,7 +57,7 @@ def test_inline_or_upload_is_chosen_by_the_total(
     name = f"{language}-{sum(sizes)}"
     request = each(*(tensor(noise("uint8", size)) for size in sizes))
     client.call("TransformBatch", request, headers={"x-request-id": name})
-    [call] = wait_until(lambda: [call for call in server.events("call") if call["id"] == name])
+    call = server.call(name)
     assert (call["method"], call["status"]) == (method, "OK")
 
 

@@ -143,8 +143,9 @@ class Server:
         return calls
 
     def call(self, request_id):
-        """The last log line of calls with this id, once there is one."""
-        return wait_until(lambda: [c for c in self.events("call") if c["id"] == request_id])[-1]
+        """The log line of the only call with this id, once it is there."""
+        [line] = wait_until(lambda: [c for c in self.events("call") if c["id"] == request_id])
+        return line
 
     def metrics_text(self):
         with urllib.request.urlopen(f"http://{self._metrics_address}/metrics") as page:

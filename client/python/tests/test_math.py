@@ -70,8 +70,10 @@ def test_numpy_still_fetches_and_gives_its_own_values(client):
         lambda x: np.max(x, 0, np.empty(4, np.float32), initial=0.999),
         lambda x: np.minimum(x, 0.5),
     ]
+    # On NumPy 1.24, `x ** np.array(2.0)` and ours differ in the last bit.
+    two = [np.array(2.0)] if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else []
     for other, function in itertools.product(
-        [x[0], np.array(2.5), np.float32(3), np.float64(3), np.int64(3)],
+        [x[0], *two, np.array(2.5), np.float32(3), np.float64(3), np.int64(3)],
         [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow],
     ):
         functions += [
